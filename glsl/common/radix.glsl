@@ -1,0 +1,30 @@
+// What the kernels of one radix sort pass share. The constants are also in `plan/scatter/sort.rs`.
+
+const uint GROUP = 128;
+// Entries that one workgroup counts and places.
+const uint TILE = 2048;
+const uint MOST_DIGITS = 512;
+// Counts that one workgroup scans.
+const uint SCAN_BLOCK = 1024;
+
+struct Pass {
+    uint entries;
+    uint tiles;
+    uint shift;
+    uint digits;
+};
+
+Pass next_pass() {
+    uvec2 sizes = next_pair();
+    uvec2 digit = next_pair();
+    return Pass(sizes.x, sizes.y, digit.x, digit.y);
+}
+
+uint digit_of(Pass pass, uint key) {
+    return (key >> pass.shift) & (pass.digits - 1);
+}
+
+// Counts are ordered by digit and then tile, so that their scan gives each its first place.
+uint count_index(Pass pass, uint digit) {
+    return digit * pass.tiles + workgroup_index();
+}

@@ -1,0 +1,115 @@
+// One stage of an index map, applied to four lanes at once. `plan/kernel/stage.rs` writes its parameters.
+#include "common/packed.glsl"
+#include "ops/reshape.glsl"
+#include "ops/slice.glsl"
+#include "ops/pad.glsl"
+#include "ops/gather_nd.glsl"
+
+layout(binding = 2) readonly buffer SourceIndices { uint source_indices[]; };
+layout(binding = 3) readonly buffer DestinationIndices { uint destination_indices[]; };
+const bool OF_SOURCE = true;
+const bool OF_DESTINATION = false;
+
+// A form is a specialisation constant that says what a stage can do, so that the rest compiles away.
+// Bits 0 to 3 are the rank and bits 4 to 7 the index depth; with rank 0, both are parameters.
+const uint MASKS = 1 << 8;
+const uint PAIRS = 1 << 9;
+const uint REPEATS = 1 << 10;
+const uint WINDOWS = 1 << 11;
+const uint WIDE = 1 << 12;
+
+bool is_general(uint form) { return (form & 15) == 0; }
+bool has(uint form, uint feature) { return (form & feature) != 0; }
+
+struct Lanes {
+    // Row-major into the next stage; after the last, an address.
+    uvec4 index;
+    // Still headed for memory. The other lanes hold their fill value.
+    bvec4 pending;
+    // Indexed into a window that another dispatch serves.
+    bvec4 elsewhere;
+    uvec4 fill_low;
+    uvec4 fill_high;
+};
+
+Lanes start_lanes(uvec4 index, bvec4 pending) {
+    return Lanes(index, pending, bvec4(false), uvec4(0), uvec4(0));
+}
+
+uvec4 next_offset(uint form, uvec4 position) {
+    uvec4 offset = slice_offset(position, next_word());
+    if (has(form, PAIRS)) offset += pair_offset(position, next_word());
+    return offset;
+}
+
+uvec4 load_index_words(bool side, uvec4 at) {
+    if (side == OF_SOURCE) {
+        return uvec4(source_indices[at.x], source_indices[at.y], source_indices[at.z], source_indices[at.w]);
+    }
+    return uvec4(
+        destination_indices[at.x], destination_indices[at.y], destination_indices[at.z], destination_indices[at.w]);
+}
+
+Indices load_indices(uint form, bool side, uint rule, uvec4 at) {
+    if (is_general(form) ? has(rule, INDICES_WIDE) : has(form, WIDE)) {
+        return Indices(load_index_words(side, 2 * at), load_index_words(side, 2 * at + 1));
+    }
+    uvec4 low = load_index_words(side, at);
+    return Indices(low, has(rule, INDICES_SIGNED) ? uvec4(ivec4(low) >> 31) : uvec4(0));
+}
+
+// Adds the coordinates in each lane's index tuple to its address. A lane out of range keeps fill 0.
+void look_up(uint form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
+    uint rule = next_word();
+    bvec4 in_range = lanes.pending;
+    bvec4 in_window = bvec4(true);
+    [[unroll]] for (uint axis = 0; axis < depth; axis++) {
+        uvec4 at = mix(uvec4(0), tuple + next_word(), lanes.pending);
+        Indices indices = load_indices(form, side, rule, at);
+        uvec2 length = has(form, WINDOWS) ? next_pair() : uvec2(next_word(), 0);
+        in_range = both(in_range, resolve_indices(indices, length, rule));
+        if (has(form, WINDOWS)) {
+            uvec2 first = next_pair();
+            in_window = both(in_window, enter_window(indices, first, next_word()));
+        }
+        lanes.index += next_offset(form, indices.low);
+    }
+    lanes.elsewhere = either(lanes.elsewhere, both(in_range, not(in_window)));
+    lanes.pending = both(in_range, in_window);
+}
+
+void apply_stage(uint form, bool side, inout Lanes lanes) {
+    uint rank = is_general(form) ? next_word() : form & 15;
+    uint depth = is_general(form) ? next_word() : (form >> 4) & 15;
+    uvec4 outer = lanes.index;
+    uvec4 tuple = uvec4(0);
+    bvec4 inside = bvec4(true);
+    lanes.index = slice_start(next_word());
+
+    // Axes come innermost first, so what remains of the index is the outermost coordinate.
+    [[unroll]] for (uint axis = 0; axis < rank; axis++) {
+        uvec4 position = outer;
+        if (axis + 1 < rank) position = peel(outer, next_extent());
+        if (has(form, MASKS)) {
+            uint before = next_word();
+            inside = both(inside, pad_constant(position, before, next_word()));
+        }
+        if (has(form, REPEATS)) {
+            uint highest = next_word();
+            Extent period = next_extent();
+            uint mirror = next_word();
+            if (period.size != 0) position = pad_repeat(position, highest, period, mirror);
+        }
+        lanes.index += next_offset(form, position);
+        if (depth > 0) tuple += next_offset(form, position);
+    }
+
+    if (has(form, MASKS)) {
+        uvec2 fill = next_pair();
+        bvec4 in_border = both(lanes.pending, not(inside));
+        lanes.fill_low = mix(lanes.fill_low, fill.xxxx, in_border);
+        lanes.fill_high = mix(lanes.fill_high, fill.yyyy, in_border);
+        lanes.pending = both(lanes.pending, inside);
+    }
+    if (depth > 0) look_up(form, side, depth, tuple, lanes);
+}

@@ -1,0 +1,17 @@
+#version 450
+// `bounds: error`: finds the first index tuple that is out of range.
+#include "common/kernel.glsl"
+#include "common/stage.glsl"
+
+layout(constant_id = 1) const uint FORM = 0;
+
+// The host sets this to all ones.
+layout(binding = 1) buffer Verdict { uint first_bad_tuple; };
+
+void main() {
+    uint tuple = invocation_index();
+    if (tuple >= next_word()) return;
+    Lanes lanes = start_lanes(uvec4(tuple), bvec4(true));
+    apply_stage(FORM, OF_DESTINATION, lanes);
+    if (!lanes.pending.x && !lanes.elsewhere.x) atomicMin(first_bad_tuple, tuple);
+}

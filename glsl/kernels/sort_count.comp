@@ -1,0 +1,26 @@
+#version 450
+// Radix sort, first step: how often each digit occurs in each tile.
+#include "common/kernel.glsl"
+#include "common/radix.glsl"
+
+layout(binding = 0) readonly buffer Entries { uvec2 entries[]; };
+layout(binding = 1) writeonly buffer Counts { uint counts[]; };
+
+shared uint histogram[MOST_DIGITS];
+
+void main() {
+    Pass pass = next_pass();
+    if (workgroup_index() >= pass.tiles) return;
+    uint member = gl_LocalInvocationID.x;
+
+    for (uint digit = member; digit < pass.digits; digit += GROUP) histogram[digit] = 0;
+    barrier();
+    uint first = workgroup_index() * TILE;
+    for (uint at = first + member; at < min(first + TILE, pass.entries); at += GROUP) {
+        atomicAdd(histogram[digit_of(pass, entries[at].x)], 1);
+    }
+    barrier();
+    for (uint digit = member; digit < pass.digits; digit += GROUP) {
+        counts[count_index(pass, digit)] = histogram[digit];
+    }
+}

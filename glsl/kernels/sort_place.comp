@@ -1,0 +1,68 @@
+#version 450
+// Radix sort, last step: moves each entry to its place, keeping equal digits in order.
+#include "common/kernel.glsl"
+#include "common/radix.glsl"
+
+layout(binding = 0) readonly buffer Entries { uvec2 entries[]; };
+layout(binding = 1) writeonly buffer Sorted { uvec2 sorted[]; };
+layout(binding = 2) readonly buffer Counts { uint counts[]; };
+
+const uint SET_WORDS = GROUP / 32;
+
+shared uint next_place[MOST_DIGITS];
+// For each digit, the set of members that hold it in this round. It ranks them without subgroup
+// operations, which Vulkan 1.1 does not guarantee.
+shared uint holders[MOST_DIGITS * SET_WORDS];
+
+// The sum of all counts before `index`, from every level of the scan.
+uint scanned(uint index, uint level_length) {
+    uint sum = 0;
+    for (uint level_start = 0; level_length > 1; index /= SCAN_BLOCK) {
+        sum += counts[level_start + index];
+        level_start += level_length;
+        level_length = (level_length + SCAN_BLOCK - 1) / SCAN_BLOCK;
+    }
+    return sum;
+}
+
+void clear_holders(uint digit) {
+    [[unroll]] for (uint word = 0; word < SET_WORDS; word++) holders[digit * SET_WORDS + word] = 0;
+}
+
+void main() {
+    Pass pass = next_pass();
+    if (workgroup_index() >= pass.tiles) return;
+    uint member = gl_LocalInvocationID.x;
+    uint own_word = member / 32;
+    uint own_bit = 1u << (member % 32);
+
+    for (uint digit = member; digit < pass.digits; digit += GROUP) {
+        next_place[digit] = scanned(count_index(pass, digit), pass.digits * pass.tiles);
+        clear_holders(digit);
+    }
+
+    uint end = min((workgroup_index() + 1) * TILE, pass.entries);
+    for (uint round_start = workgroup_index() * TILE; round_start < end; round_start += GROUP) {
+        bool present = round_start + member < end;
+        uvec2 entry = entries[min(round_start + member, end - 1)];
+        uint digit = digit_of(pass, entry.x);
+        barrier();
+        if (present) atomicOr(holders[digit * SET_WORDS + own_word], own_bit);
+        barrier();
+
+        uint rank = 0, total = 0;
+        [[unroll]] for (uint word = 0; word < SET_WORDS; word++) {
+            uint set = holders[digit * SET_WORDS + word];
+            total += bitCount(set);
+            rank += bitCount(set & (word < own_word ? ~0u : word == own_word ? own_bit - 1 : 0));
+        }
+        uint place = next_place[digit];
+        barrier();
+
+        if (present) sorted[place + rank] = entry;
+        if (present && rank == 0) {
+            next_place[digit] = place + total;
+            clear_holders(digit);
+        }
+    }
+}

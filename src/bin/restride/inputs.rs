@@ -1,0 +1,186 @@
+//! The tensors that a plan can name: its constants, and those in the input files. Each goes to the
+//! device when it is first used.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use memmap2::Mmap;
+use restride::{Context, Layout, Tensor};
+use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+
+use crate::dtypes;
+use crate::output::{PACKED_KEY, PackedShapes, has_extension};
+use crate::plan_file::Constant;
+
+#[derive(Clone)]
+pub struct InputFile {
+    /// The name of a `.npy` file's tensor.
+    name: Option<String>,
+    path: PathBuf,
+}
+
+impl FromStr for InputFile {
+    type Err = &'static str;
+
+    fn from_str(argument: &str) -> Result<Self, Self::Err> {
+        match argument.split_once('=') {
+            _ if has_extension(argument, "safetensors") => {
+                Ok(Self { name: None, path: argument.into() })
+            }
+            Some((name, path)) if !name.is_empty() && has_extension(path, "npy") => {
+                Ok(Self { name: Some(name.into()), path: path.into() })
+            }
+            _ => Err("expected FILE.safetensors or NAME=FILE.npy"),
+        }
+    }
+}
+
+impl InputFile {
+    #[allow(
+        unsafe_code,
+        reason = "mapping lets a plan use a few tensors of a file larger than memory"
+    )]
+    pub fn map(&self) -> Result<Mmap> {
+        // SAFETY: the bytes are only read, and the manual asks that inputs not change during a run.
+        let mapped = File::open(&self.path).and_then(|file| unsafe { Mmap::map(&file) });
+        mapped.with_context(|| self.path.display().to_string())
+    }
+}
+
+enum Source<'a> {
+    Constant(&'a Constant),
+    Npy(&'a [u8]),
+    /// With its logical shape, if it is packed.
+    Safetensors(TensorView<'a>, Option<Vec<usize>>),
+}
+
+struct Input<'a> {
+    source: Source<'a>,
+    file: &'a Path,
+    tensor: OnceCell<Tensor>,
+}
+
+#[derive(Default)]
+pub struct Inputs<'a>(BTreeMap<String, Input<'a>>);
+
+impl<'a> Inputs<'a> {
+    pub fn add_constants(
+        &mut self,
+        plan: &'a Path,
+        constants: &'a [(String, Constant)],
+    ) -> Result<()> {
+        constants
+            .iter()
+            .try_for_each(|(name, constant)| self.add(name, Source::Constant(constant), plan))
+    }
+
+    pub fn add_file(&mut self, file: &'a InputFile, bytes: &'a [u8]) -> Result<()> {
+        if let Some(name) = &file.name {
+            return self.add(name, Source::Npy(bytes), &file.path);
+        }
+        let read = || -> Result<(SafeTensors, PackedShapes)> {
+            let (_, header) =
+                SafeTensors::read_metadata(bytes).map_err(|error| anyhow!("{error}"))?;
+            let packed = header.metadata().as_ref().and_then(|metadata| metadata.get(PACKED_KEY));
+            let packed = packed
+                .map(|shapes| serde_json::from_str(shapes).context(PACKED_KEY))
+                .transpose()?;
+            Ok((SafeTensors::deserialize(bytes)?, packed.unwrap_or_default()))
+        };
+        let (tensors, mut packed) = read().with_context(|| file.path.display().to_string())?;
+        tensors.iter().try_for_each(|(name, view)| {
+            self.add(name, Source::Safetensors(view, packed.remove(name)), &file.path)
+        })
+    }
+
+    fn add(&mut self, name: &str, source: Source<'a>, file: &'a Path) -> Result<()> {
+        match self.0.insert(name.into(), Input { source, file, tensor: OnceCell::new() }) {
+            Some(other) => bail!(
+                "the name `{name}` is given twice: in {} and in {}",
+                other.file.display(),
+                file.display()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn get(&self, gpu: &Context, name: &str) -> Result<Option<&Tensor>> {
+        let Some(input) = self.0.get(name) else { return Ok(None) };
+        if input.tensor.get().is_none() {
+            let tensor = input
+                .source
+                .upload(gpu)
+                .with_context(|| format!("`{name}` in {}", input.file.display()))?;
+            input.tensor.get_or_init(|| tensor);
+        }
+        Ok(input.tensor.get())
+    }
+}
+
+impl Source<'_> {
+    fn upload(&self, gpu: &Context) -> Result<Tensor> {
+        match self {
+            Self::Constant(Constant { dtype, shape, data }) => {
+                let elements = data
+                    .iter()
+                    .map(|number| number.0.to_bytes(dtype.0))
+                    .collect::<Result<Vec<_>, _>>()?;
+                Ok(gpu.upload_bytes(&elements.concat(), dtype.0, shape, Layout::Dense)?)
+            }
+            Self::Npy(bytes) => upload_npy(gpu, bytes),
+            Self::Safetensors(view, packed) => {
+                let dtype = dtypes::from_safetensors(view.dtype())
+                    .with_context(|| format!("type {} is not supported", view.dtype()))?;
+                let (shape, layout) = packed
+                    .as_deref()
+                    .map_or((view.shape(), Layout::Dense), |shape| (shape, Layout::Packed));
+                ensure!(
+                    layout.storage_shape(shape) == view.shape(),
+                    "{:?} is not the storage of a packed {shape:?}",
+                    view.shape()
+                );
+                Ok(gpu.upload_bytes(view.data(), dtype, shape, layout)?)
+            }
+        }
+    }
+}
+
+fn upload_npy(gpu: &Context, mut bytes: &[u8]) -> Result<Tensor> {
+    let header = npyz::NpyHeader::from_reader(&mut bytes)?;
+    let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
+    let dtype =
+        dtypes::from_npy(&stored).with_context(|| format!("type {stored} is not supported"))?;
+    let shape = header
+        .shape()
+        .iter()
+        .map(|&length| length.try_into())
+        .collect::<Result<Vec<usize>, _>>()?;
+
+    let mut data = Cow::Borrowed(bytes);
+    if stored.endianness() == npyz::Endianness::Big {
+        data.to_mut().chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
+    }
+    let tensor = gpu.upload_bytes(&data, dtype, &shape, Layout::Dense)?;
+    if header.order() == npyz::Order::C {
+        return Ok(tensor);
+    }
+    let strides: Vec<_> = header.strides().iter().map(|&stride| stride as isize).collect();
+    let mut batch = gpu.batch();
+    let row_major = batch.output(&tensor.strided(0, shape, strides)?)?;
+    batch.submit()?.wait()?;
+    Ok(row_major)
+}

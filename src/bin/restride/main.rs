@@ -1,0 +1,94 @@
+//! The `restride` program: a client of the library's public API.
+
+mod dtypes;
+mod inputs;
+mod json;
+mod op;
+mod output;
+mod plan_file;
+mod run;
+mod timing;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, ValueEnum};
+
+use inputs::InputFile;
+use output::OutputFile;
+
+/// Moves tensor data on a Vulkan device.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// List the Vulkan devices.
+    Devices,
+    /// Run a plan as one batch.
+    Run(RunArgs),
+}
+
+#[derive(Args)]
+struct RunArgs {
+    /// The plan: a JSON file of steps.
+    plan: PathBuf,
+    /// FILE.safetensors, whose tensors keep their names, or NAME=FILE.npy.
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<InputFile>,
+    /// FILE.safetensors, or FILE.npy for a single output.
+    #[arg(short, long)]
+    output: OutputFile,
+    /// An index from `restride devices`, or part of a name [default: the best].
+    #[arg(long, value_name = "NAME_OR_INDEX")]
+    device: Option<String>,
+    /// Which kind of device to plan for.
+    #[arg(long, value_enum, default_value_t = Profile::Auto)]
+    profile: Profile,
+    /// Fail if the Khronos validation layer reports an error, or is missing.
+    #[arg(long)]
+    validate: bool,
+    /// Print the batch's commands and scratch memory as a line of JSON.
+    #[arg(long)]
+    stats: bool,
+    /// Time N more runs, and add their median and a plain copy's to that line.
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    /// Whatever suits the device.
+    Auto,
+    /// As for a discrete GPU.
+    Gpu,
+    /// As for a discrete GPU, with only what Vulkan 1.1 guarantees.
+    Minimum,
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Devices => list_devices(),
+        Command::Run(args) => run::run(&args),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // There is nowhere left to report a failure to report.
+    let _ = writeln!(io::stderr(), "restride: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn list_devices() -> Result<()> {
+    for device in restride::devices()? {
+        let [major, minor, patch] = device.vulkan_version;
+        writeln!(
+            io::stdout(),
+            "{}: {} ({}, Vulkan {major}.{minor}.{patch}, tensors up to {} MiB)",
+            device.index,
+            device.name,
+            device.kind,
+            device.limits.max_tensor_bytes >> 20,
+        )?;
+    }
+    Ok(())
+}

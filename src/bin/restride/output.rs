@@ -1,0 +1,89 @@
+//! Writes the outputs, wholly or not at all.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use npyz::WriterBuilder;
+use restride::{Layout, Tensor};
+use safetensors::tensor::TensorView;
+
+use crate::dtypes;
+
+/// The safetensors metadata key whose value is [`PackedShapes`], as JSON.
+pub const PACKED_KEY: &str = "restride.packed";
+/// The logical shape of each packed tensor, by name.
+pub type PackedShapes = BTreeMap<String, Vec<usize>>;
+
+pub fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
+    path.as_ref().extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+#[derive(Clone)]
+pub struct OutputFile(PathBuf);
+
+impl FromStr for OutputFile {
+    type Err = &'static str;
+
+    fn from_str(path: &str) -> Result<Self, Self::Err> {
+        let is_known = has_extension(path, "safetensors") || has_extension(path, "npy");
+        is_known.then(|| Self(path.into())).ok_or("expected FILE.safetensors or FILE.npy")
+    }
+}
+
+impl OutputFile {
+    pub fn write(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
+        let write = if has_extension(&self.0, "npy") { write_npy } else { write_safetensors };
+        self.replace(|path| write(path, outputs)).with_context(|| self.0.display().to_string())
+    }
+
+    /// Has `write` make a file beside this one, which then takes its place and its permissions.
+    fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let folder = self.0.parent().unwrap_or(Path::new("."));
+        let new = tempfile::Builder::new()
+            .make_in(folder, |path| File::create_new(path))?
+            .into_temp_path();
+        let permissions = fs::metadata(&self.0).or_else(|_| fs::metadata(&new))?.permissions();
+        write(&new)?;
+        File::options().write(true).open(&new)?.sync_all()?;
+        fs::set_permissions(&new, permissions)?;
+        Ok(new.persist(&self.0).map_err(|failure| failure.error)?)
+    }
+}
+
+fn write_npy(path: &Path, outputs: &[(&str, Tensor)]) -> Result<()> {
+    ensure!(
+        outputs.len() == 1,
+        "a .npy file holds one tensor, but the plan has {} outputs",
+        outputs.len()
+    );
+    let tensor = &outputs[0].1;
+    let dtype = dtypes::to_npy(tensor.dtype())
+        .with_context(|| format!("a .npy file cannot hold {}", tensor.dtype()))?;
+    let shape: Vec<_> = tensor.storage_shape().iter().map(|&length| length as u64).collect();
+    let header =
+        npyz::WriteOptions::new_header_only().dtype(npyz::DType::Plain(dtype)).shape(&shape);
+    Ok(header.writer(File::create(path)?).write_header_only()?.write_all(&tensor.to_bytes()?)?)
+}
+
+fn write_safetensors(path: &Path, outputs: &[(&str, Tensor)]) -> Result<()> {
+    let data =
+        outputs.iter().map(|(_, tensor)| tensor.to_bytes()).collect::<Result<Vec<_>, _>>()?;
+    let (mut views, mut packed) = (Vec::new(), PackedShapes::new());
+    for ((name, tensor), data) in outputs.iter().zip(&data) {
+        ensure!(*name != "__metadata__", "safetensors reserves the name `{name}`");
+        let dtype = dtypes::to_safetensors(tensor.dtype())
+            .with_context(|| format!("safetensors cannot hold {}", tensor.dtype()))?;
+        views.push((name, TensorView::new(dtype, tensor.storage_shape(), data)?));
+        if tensor.layout() == Layout::Packed {
+            packed.insert(name.to_string(), tensor.shape().to_vec());
+        }
+    }
+    let metadata = HashMap::from([(PACKED_KEY.to_string(), serde_json::to_string(&packed)?)]);
+    // Its errors already say their cause, which they would otherwise repeat.
+    safetensors::serialize_to_file(views, (!packed.is_empty()).then_some(metadata), path)
+        .map_err(|error| anyhow!("{error}"))
+}

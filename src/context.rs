@@ -1,0 +1,153 @@
+//! A device, and making tensors on it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::profile::Tuning;
+use crate::spec::Spec;
+use crate::vulkan::{self, Runtime};
+use crate::{
+    Batch, ContextOptions, DType, DeviceInfo, DeviceKind, Element, Fault, Layout, Limits, MAX_RANK,
+    Profile, Result, Tensor,
+};
+
+/// Lists the devices that a [`Context`] can use. There is at least one, or an error says what to install.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    vulkan::devices()
+}
+
+/// A Vulkan device with its memory and pipelines.
+///
+/// Clones are cheap and share the device, between threads too. Tensors, batches and submissions
+/// keep it alive, so they may be dropped in any order.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) runtime: Arc<Runtime>,
+    pub(crate) tuning: Tuning,
+    limits: Limits,
+}
+
+impl Context {
+    /// Opens the best device: a discrete GPU first, a software driver last.
+    pub fn new() -> Result<Self> {
+        Self::with_options(ContextOptions::new())
+    }
+
+    /// Opens a device as `options` say.
+    pub fn with_options(options: ContextOptions) -> Result<Self> {
+        let runtime = Arc::new(Runtime::new(&options.device, options.validate)?);
+        let DeviceInfo { kind, limits: own, .. } = *runtime.info();
+        let of_profile = if options.profile == Profile::Minimum { Limits::GUARANTEED } else { own };
+        let limits = own.within(of_profile).within(options.limits.unwrap_or(own));
+        let is_software = options.profile == Profile::Auto && kind == DeviceKind::Software;
+        Ok(Self {
+            runtime,
+            limits,
+            tuning: if is_software { Tuning::SOFTWARE } else { Tuning::GPU },
+        })
+    }
+
+    /// The device in use.
+    pub fn device(&self) -> &DeviceInfo {
+        self.runtime.info()
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// How many pipelines have been compiled so far. Each is made on first use and kept, and none
+    /// depends on a shape or a value.
+    pub fn pipeline_count(&self) -> usize {
+        self.runtime.pipeline_count()
+    }
+
+    /// Starts a batch of ops.
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.clone())
+    }
+
+    /// Copies row-major `data` to the device.
+    pub fn upload<T: Element>(&self, data: &[T], shape: impl AsRef<[usize]>) -> Result<Tensor> {
+        self.upload_bytes(bytemuck::cast_slice(data), T::DTYPE, shape, Layout::Dense)
+    }
+
+    /// Copies the storage of a packed tensor, whose logical shape is `shape`, to the device.
+    ///
+    /// ```
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// // [[1, 2, 3]] takes two texels. The lanes that hold 9 lie past its edges.
+    /// let x = gpu.upload_packed(&[1, 2, 9, 9, 3, 9, 9, 9], [1, 3])?;
+    /// assert_eq!(x.storage_shape(), [1, 2, 4]);
+    /// # Ok(()) }
+    /// ```
+    pub fn upload_packed<T: Element>(
+        &self,
+        storage: &[T],
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Tensor> {
+        self.upload_bytes(bytemuck::cast_slice(storage), T::DTYPE, shape, Layout::Packed)
+    }
+
+    /// Copies a tensor's storage, as little-endian bytes with any alignment, to the device.
+    pub fn upload_bytes(
+        &self,
+        storage: &[u8],
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        layout: Layout,
+    ) -> Result<Tensor> {
+        let spec = self.spec("upload", dtype, shape.as_ref(), layout)?;
+        let expected = spec.storage_bytes() as usize;
+        if storage.len() != expected {
+            let size = if storage.len().is_multiple_of(dtype.size()) { dtype.size() } else { 1 };
+            let (len, expected) = (storage.len() / size, expected / size);
+            return Err(Fault::WrongLength { argument: "data", len, expected }.in_op("upload"));
+        }
+        let tensor = Tensor::allocate(self, spec)?;
+        self.runtime.upload(storage, tensor.block())?;
+        tensor.mark_computed();
+        Ok(tensor)
+    }
+
+    /// A tensor of zeros, such as a cache that later batches write into.
+    pub fn zeros(
+        &self,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        layout: Layout,
+    ) -> Result<Tensor> {
+        let spec = self.spec("zeros", dtype, shape.as_ref(), layout)?;
+        Fault::check_rank(spec.rank(), MAX_RANK).map_err(|fault| fault.in_op("zeros"))?;
+        let mut batch = self.batch();
+        let zeros = batch.full(dtype, shape, layout, 0)?;
+        let tensor = batch.output(zeros)?;
+        let _in_flight = batch.submit()?;
+        Ok(tensor)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.runtime, &other.runtime)
+    }
+
+    fn spec(
+        &self,
+        op: &'static str,
+        dtype: DType,
+        shape: &[usize],
+        layout: Layout,
+    ) -> Result<Spec> {
+        let spec =
+            Spec::of_operand(dtype, shape.to_vec(), layout).map_err(|fault| fault.in_op(op))?;
+        spec.check_size(self.limits.max_tensor_bytes).map_err(|fault| fault.in_op(op))?;
+        Ok(spec)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("device", &self.device().name).finish_non_exhaustive()
+    }
+}

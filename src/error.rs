@@ -1,0 +1,191 @@
+//! Everything that can go wrong.
+
+use crate::{DType, Reduce};
+
+/// The result of a fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// The arguments of `op` were refused. Nothing was recorded, and the batch stays usable.
+    #[error("{op}: {fault}")]
+    Invalid { op: &'static str, fault: Fault },
+
+    /// An op with [`Bounds::Error`](crate::Bounds::Error) met an index out of range. `step` counts
+    /// the batch's ops from 0, and `position` is that of the first bad index tuple.
+    #[error("step {step} ({op}): the index at position {position:?} is out of range")]
+    #[non_exhaustive]
+    IndexOutOfRange { step: usize, op: &'static str, position: Vec<usize> },
+
+    /// An output was used although its batch has not been submitted.
+    #[error("this tensor is the output of a batch that has not been submitted")]
+    NotComputed,
+
+    /// The system has no Vulkan loader.
+    #[error(
+        "no Vulkan loader ({cause}); install libvulkan1 on Debian or Ubuntu, \
+         the GPU's driver on Windows, or the Vulkan SDK on macOS"
+    )]
+    #[non_exhaustive]
+    NoLoader { cause: String },
+
+    /// The loader knows no device with Vulkan 1.1 and a compute queue.
+    #[error(
+        "no Vulkan 1.1 device; install your GPU's Vulkan driver, or a software one \
+         (mesa-vulkan-drivers on Debian or Ubuntu)"
+    )]
+    NoDevice,
+
+    /// The requested device does not exist.
+    #[error("no device matches {wanted}; the devices are {available:?}")]
+    #[non_exhaustive]
+    DeviceNotFound { wanted: String, available: Vec<String> },
+
+    /// Validation was requested, but the layer is not installed.
+    #[error(
+        "the Khronos validation layer is missing; install vulkan-validationlayers on Debian or \
+         Ubuntu, or the Vulkan SDK"
+    )]
+    NoValidationLayer,
+
+    /// The validation layer reported errors.
+    #[error("the validation layer reports: {}", .messages.join("; "))]
+    #[non_exhaustive]
+    Validation { messages: Vec<String> },
+
+    /// The host or the device ran out of memory.
+    #[error("out of memory in {call}")]
+    #[non_exhaustive]
+    OutOfMemory { call: &'static str },
+
+    /// The device is lost, and with it every tensor of this context.
+    #[error("the device was lost")]
+    DeviceLost,
+
+    /// A Vulkan call failed in some other way. `code` is its `VkResult`.
+    #[error("{call} failed with {:?}", ash::vk::Result::from_raw(*.code))]
+    #[non_exhaustive]
+    Vulkan { call: &'static str, code: i32 },
+}
+
+/// What is wrong with the arguments of a call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Fault {
+    #[error("rank {rank} is above the limit of {limit}")]
+    RankTooHigh { rank: usize, limit: usize },
+
+    #[error("`{argument}` has rank {rank}, but needs {expected}")]
+    WrongRank { argument: &'static str, rank: usize, expected: &'static str },
+
+    #[error("shape {shape:?} is too large for any device")]
+    ShapeOverflows { shape: Vec<u128> },
+
+    #[error("shape {shape:?} takes {bytes} bytes, but the device allocates at most {limit}")]
+    TooLarge { shape: Vec<usize>, bytes: u64, limit: u64 },
+
+    #[error("`{argument}` has {len} entries, but needs {expected}")]
+    WrongLength { argument: &'static str, len: usize, expected: usize },
+
+    #[error("`{argument}` is {value}, but must be at least {least}")]
+    TooSmall { argument: &'static str, value: i64, least: i64 },
+
+    #[error("`{argument}` has shape {shape:?}, but needs {expected:?}")]
+    WrongShape { argument: &'static str, shape: Vec<usize>, expected: Vec<usize> },
+
+    #[error("`{argument}` has type {dtype}, but needs {expected}")]
+    WrongType { argument: &'static str, dtype: DType, expected: DType },
+
+    #[error("start {start} and size {size} do not fit axis {axis}, of length {length}")]
+    WindowOutside { axis: usize, start: i64, size: i64, length: usize },
+
+    #[error("axis {axis}, of length {length}, cannot be padded by ({before}, {after})")]
+    BadPadding { axis: usize, length: usize, before: i64, after: i64 },
+
+    #[error("{dtype} cannot hold the value {value}")]
+    ValueDoesNotFit { value: String, dtype: DType },
+
+    #[error("shape {from:?} cannot become {to:?}: {reason}")]
+    BadReshape { from: Vec<usize>, to: Vec<i64>, reason: &'static str },
+
+    #[error("indices have type {dtype}, but need i32, u32 or i64")]
+    NotIndices { dtype: DType },
+
+    #[error("index tuples have {depth} coordinates, but there are only {axes} axes to index")]
+    IndexTooDeep { depth: usize, axes: usize },
+
+    #[error("`batch_dims` is {batch_dims}, but can be at most {most}")]
+    BadBatchDims { batch_dims: i64, most: usize },
+
+    #[error("{reduce} is not defined for {dtype}, only for f32, f16, bf16, i32, u32 and i64")]
+    BadReduction { reduce: Reduce, dtype: DType },
+
+    #[error("{count} {what} are above the limit of {limit}")]
+    TooMany { what: &'static str, count: u64, limit: u64 },
+
+    #[error(
+        "a view with offset {offset}, shape {shape:?} and strides {strides:?} leaves its {len} elements"
+    )]
+    ViewOutside { offset: usize, shape: Vec<usize>, strides: Vec<isize>, len: usize },
+
+    #[error("the tensor must be dense and contiguous")]
+    NotContiguous,
+
+    #[error("the destination's strides may reach an element twice")]
+    DestinationOverlaps,
+
+    #[error("the tensor belongs to another context")]
+    ForeignTensor,
+
+    #[error("the value belongs to another batch")]
+    ForeignValue,
+}
+
+impl Fault {
+    pub(crate) fn in_op(self, op: &'static str) -> Error {
+        Error::Invalid { op, fault: self }
+    }
+
+    pub(crate) fn check_rank(rank: usize, limit: usize) -> Result<(), Self> {
+        if rank <= limit { Ok(()) } else { Err(Self::RankTooHigh { rank, limit }) }
+    }
+
+    pub(crate) fn check_length(
+        argument: &'static str,
+        len: usize,
+        expected: usize,
+    ) -> Result<(), Self> {
+        if len == expected { Ok(()) } else { Err(Self::WrongLength { argument, len, expected }) }
+    }
+
+    pub(crate) fn check_type(
+        argument: &'static str,
+        dtype: DType,
+        expected: DType,
+    ) -> Result<(), Self> {
+        if dtype == expected { Ok(()) } else { Err(Self::WrongType { argument, dtype, expected }) }
+    }
+
+    pub(crate) fn check_shape(
+        argument: &'static str,
+        shape: &[usize],
+        expected: &[usize],
+    ) -> Result<(), Self> {
+        if shape == expected {
+            return Ok(());
+        }
+        Err(Self::WrongShape { argument, shape: shape.to_vec(), expected: expected.to_vec() })
+    }
+
+    /// `value` as a length or position, if it is at least `least`, which must not be negative.
+    pub(crate) fn at_least(argument: &'static str, value: i64, least: i64) -> Result<usize, Self> {
+        if value < least {
+            return Err(Self::TooSmall { argument, value, least });
+        }
+        Ok(value.try_into().unwrap_or(usize::MAX))
+    }
+}

@@ -1,0 +1,51 @@
+//! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, gather and
+//! scatter, dense or in TensorFlow.js's 2x2 packed layout.
+//!
+//! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
+//! them at once and runs them all in one submission. Only outputs need to exist in memory.
+//!
+//! ```
+//! # fn main() -> restride::Result<()> {
+//! let gpu = restride::Context::new()?;
+//! let table = gpu.upload(&[0.0f32, 0.5, 1.0, 1.5, 2.0, 2.5], [3, 2])?;
+//! let ids = gpu.upload(&[2, 0], [2, 1])?;
+//!
+//! let mut batch = gpu.batch();
+//! let rows = batch.gather_nd(&table, &ids)?;
+//! let padded = batch.pad(rows, &[(0, 1), (0, 0)], -1.0)?;
+//! let y = batch.output(padded)?;
+//! batch.submit()?.wait()?;
+//!
+//! assert_eq!(y.to_vec::<f32>()?, [2.0, 2.5, 0.0, 0.5, -1.0, -1.0]);
+//! # Ok(()) }
+//! ```
+
+mod batch;
+mod context;
+mod dtype;
+mod error;
+mod map;
+mod ops;
+mod options;
+mod plan;
+mod profile;
+mod scalar;
+mod spec;
+mod submission;
+mod tensor;
+#[allow(unsafe_code, reason = "the one layer that calls Vulkan")]
+mod vulkan;
+
+pub use batch::{Batch, Operand, Value};
+pub use context::{Context, devices};
+pub use dtype::{DType, Element};
+pub use error::{Error, Fault, Result};
+pub use half::{bf16, f16};
+pub use ops::{Bounds, GatherOptions, Reduce, ScatterOptions};
+pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
+pub use plan::Stats;
+pub use profile::{Limits, Profile, Transfers};
+pub use scalar::Scalar;
+pub use spec::{Layout, MAX_RANK};
+pub use submission::Submission;
+pub use tensor::Tensor;

@@ -1,0 +1,118 @@
+//! Addresses that come from an index tensor.
+
+use super::{Axis, Region, Slot, Stage, Step};
+use crate::DType;
+
+/// What is done to an index before it is judged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IndexRule {
+    pub wrap_negative: bool,
+    pub clamp: bool,
+}
+
+/// One entry of an index tuple.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Coordinate {
+    /// Where the entry lies in its tuple.
+    pub at: i64,
+    /// The length of the axis that it indexes.
+    pub length: i64,
+    /// The part of that axis that this stage serves. Other indices in range are left to other stages.
+    pub first: i64,
+    pub count: i64,
+    /// The step from `first` on.
+    pub step: Step,
+}
+
+/// Adds the coordinates of an index tuple to a stage's address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lookup {
+    pub slot: Slot,
+    pub dtype: DType,
+    /// Where the tuple of position 0 on every axis lies.
+    pub offset: i64,
+    pub rule: IndexRule,
+    pub coordinates: Vec<Coordinate>,
+}
+
+impl Lookup {
+    pub fn is_windowed(&self) -> bool {
+        self.coordinates.iter().any(|coordinate| coordinate.count != coordinate.length)
+    }
+}
+
+impl Stage {
+    /// Serves only `count` values of a look-up's coordinate, from `start` on.
+    pub fn narrow_coordinate(&mut self, coordinate: usize, start: i64, count: i64) {
+        let Some(lookup) = &mut self.lookup else { return };
+        let old = &mut lookup.coordinates[coordinate];
+        self.offset += old.step.at(start);
+        *old =
+            Coordinate { first: old.first + start, count, step: old.step.sample(start, 1), ..*old };
+    }
+}
+
+/// An axis of a gather's result or a scatter's updates, and the axes that move along with it.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexedAxis {
+    pub extent: usize,
+    pub data: Option<usize>,
+    pub indices: Option<usize>,
+}
+
+/// How an index tensor addresses a data tensor, whatever their layouts. A gather reads through it
+/// and a scatter writes through it.
+#[derive(Clone, Debug)]
+pub struct Indexing {
+    pub axes: Vec<IndexedAxis>,
+    /// For each entry of a tuple, the data's axis and the number of valid indices.
+    pub targets: Vec<(usize, usize)>,
+    /// The axis of the indices along which a tuple lies. Without one, each index is a tuple.
+    pub tuple_axis: Option<usize>,
+    pub rule: IndexRule,
+}
+
+impl Indexing {
+    /// The shape of the gather's result or the scatter's updates.
+    pub fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.extent).collect()
+    }
+
+    /// The shape of the indices, without the axis of their tuples.
+    pub fn tuple_shape(&self) -> Vec<usize> {
+        self.tuples().shape()
+    }
+
+    /// One element for each tuple.
+    pub fn tuples(&self) -> Self {
+        let axes = self.axes.iter().filter(|axis| axis.indices.is_some()).copied().collect();
+        Self { axes, ..self.clone() }
+    }
+
+    /// The stage that addresses `data`. `indices` is `None` if its tuples are empty.
+    pub fn stage(&self, data: &Stage, indices: Option<&Region>) -> Stage {
+        let step = |view: Option<&Stage>, axis: Option<usize>| {
+            view.zip(axis).map_or(Step::ZERO, |(view, axis)| view.axes[axis].step)
+        };
+        let index_view = indices.map(|indices| &indices.view);
+        let axes = self.axes.iter().map(|axis| Axis {
+            index_step: step(index_view, axis.indices),
+            ..Axis::new(axis.extent as i64, step(Some(data), axis.data))
+        });
+        let coordinates = self.targets.iter().zip(0..).map(|(&(axis, length), entry)| Coordinate {
+            at: step(index_view, self.tuple_axis).at(entry),
+            length: length as i64,
+            first: 0,
+            count: length as i64,
+            step: data.axes[axis].step,
+        });
+        let lookup = indices.map(|indices| Lookup {
+            slot: indices.slot,
+            dtype: indices.dtype,
+            offset: indices.view.offset,
+            rule: self.rule,
+            coordinates: coordinates.collect(),
+        });
+        Stage { lookup, ..Stage::view(data.offset, axes.collect()) }
+    }
+}

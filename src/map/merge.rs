@@ -1,0 +1,140 @@
+//! Merging two stages into one.
+//!
+//! The outer stage's address is a row-major index into the inner stage's axes. If each outer axis
+//! moves along a single inner axis, and never carries into the next, the two are one stage.
+
+use super::axis::Shift;
+use super::{Axis, Border, BorderMode, Span, Stage, Step};
+
+/// An axis or look-up coordinate of the outer stage.
+#[derive(Clone, Copy)]
+struct Mover {
+    axis: Axis,
+    is_coordinate: bool,
+    /// The inner axis that it moves along, and by how many coordinates a step.
+    along: Option<(usize, i64)>,
+}
+
+/// The one stage that equals `inner` after `outer`, with `outer`'s axes, split where they must be.
+/// `inner` must be collapsed.
+pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
+    if outer.lookup.is_some() && inner.lookup.is_some() {
+        return None;
+    }
+    let weights: Vec<_> =
+        Stage::row_major(inner.extents()).axes.iter().map(|axis| axis.step.stride).collect();
+    let mut movers = movers(outer, inner, &weights, outer.offset)?;
+    let lookup = outer.lookup.as_ref().or(inner.lookup.as_ref()).cloned();
+    let mut merged = Stage { offset: inner.offset, axes: Vec::new(), fill: outer.fill, lookup };
+
+    // A stage has one fill value, and its border takes precedence over its look-up: over the zero
+    // of an index out of range, and over leaving an index to another window.
+    let can_take_fill = (!outer.is_masked() || outer.fill == inner.fill)
+        && outer.lookup.as_ref().is_none_or(|lookup| inner.fill == 0 && !lookup.is_windowed());
+
+    for (at, mut axis) in inner.axes.iter().copied().enumerate() {
+        let start = outer.offset / weights[at] % axis.extent;
+        let mut own: Vec<_> = (movers.iter_mut())
+            .filter_map(|mover| Some((mover.along.filter(|along| along.0 == at)?.1, mover)))
+            .collect();
+        let reach = own.iter().fold(Span::at(start), |reach, (by, mover)| {
+            reach.plus(Step::of(*by).span(mover.axis.positions()))
+        });
+        if reach.low < 0 || reach.high >= axis.extent {
+            return None;
+        }
+        merged.shift(axis.narrow(reach.low, reach.len()));
+        let mut start = start - reach.low;
+
+        if let Some(border) = axis.border {
+            if axis.is_masked() {
+                merged.fill = can_take_fill.then_some(inner.fill)?;
+            }
+            if border.length > 0 {
+                let [(by, mover)] = &mut own[..] else { return None };
+                let (position, shift) = take_border(mover, *by, start, border)?;
+                merged.shift(Shift { address: 0, ..shift });
+                start = position;
+            }
+            if border.length == 0 || own[0].1.axis.positions() == 0 {
+                return Some(Stage::constant(outer.size(), inner.fill));
+            }
+        }
+        // With two movers that each change the position's parity, `odd` belongs to neither.
+        if axis.has_pairs() && own.iter().filter(|(by, _)| by % 2 != 0).count() > 1 {
+            return None;
+        }
+        merged.shift(Shift { address: axis.step.at(start), index: axis.index_step.at(start) });
+        for (by, mover) in own {
+            mover.axis.step = axis.step.sample(start, by);
+            if inner.lookup.is_some() {
+                mover.axis.index_step = axis.index_step.sample(start, by);
+            }
+        }
+    }
+
+    let (coordinates, axes): (Vec<_>, Vec<_>) =
+        movers.into_iter().partition(|mover| mover.is_coordinate);
+    merged.axes = axes.iter().map(|mover| mover.axis).collect();
+    let merged_coordinates = merged.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
+    for (coordinate, mover) in merged_coordinates.zip(coordinates) {
+        coordinate.step = mover.axis.step;
+    }
+    Some(merged)
+}
+
+/// Finds the inner axis that each outer one moves along, splitting those that run through several.
+fn movers(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Option<Vec<Mover>> {
+    let mut movers = Vec::new();
+    let coordinates = outer.steps().skip(outer.axes.len());
+    let all = (outer.axes.iter().map(|&axis| (axis, false)))
+        .chain(coordinates.map(|(step, count)| (Axis::new(count, step), true)));
+    for (mut axis, is_coordinate) in all {
+        let first = movers.len();
+        loop {
+            let stride = axis.step.stride;
+            if stride == 0 || axis.positions() <= 1 {
+                axis.step = Step::ZERO;
+                movers.insert(first, Mover { axis, is_coordinate, along: None });
+                break;
+            }
+            let at = weights.iter().position(|&weight| weight <= stride.abs())?;
+            let by = (stride % weights[at] == 0).then(|| stride / weights[at])?;
+            let (along, extent) = (Some((at, by)), inner.axes[at].extent);
+            let last = start / weights[at] % extent + by * (axis.positions() - 1);
+            if (0..extent).contains(&last) {
+                movers.insert(first, Mover { axis, is_coordinate, along });
+                break;
+            }
+            if is_coordinate || extent % by != 0 || extent / by.abs() < 2 {
+                return None;
+            }
+            let (rest, lap) = axis.split(extent / by.abs())?;
+            movers.insert(first, Mover { axis: lap, is_coordinate, along });
+            axis = rest;
+        }
+    }
+    Some(movers)
+}
+
+/// Hands an inner axis's border to its only mover, which starts at coordinate `start`. Returns the
+/// inner position of the mover's new position 0, and how far that moved.
+fn take_border(mover: &mut Mover, by: i64, start: i64, border: Border) -> Option<(i64, Shift)> {
+    let axis = &mut mover.axis;
+    if mover.is_coordinate || axis.repeats() {
+        return None;
+    }
+    if border.mode != BorderMode::Constant {
+        let follows = by == 1 && axis.border.is_none() && axis.index_step == Step::ZERO;
+        axis.border = Some(border);
+        return follows.then_some((0, Shift::default()));
+    }
+
+    let (low, high) = (border.before - start, border.before + border.length - 1 - start);
+    let (low, high) = if by > 0 { (low, high) } else { (-high, -low) };
+    let first = (low + by.abs() - 1).div_euclid(by.abs()).max(0);
+    let last = high.div_euclid(by.abs()).min(axis.positions() - 1);
+    let before = axis.border.map_or(0, |border| border.before) + first;
+    axis.border = Some(Border { before, length: (last - first + 1).max(0), ..border });
+    Some((start + by * first - border.before, axis.sample(first, 1)))
+}

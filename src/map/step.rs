@@ -1,0 +1,73 @@
+//! How an address changes along one axis.
+
+/// Position `p` is `p * stride + (p & 1) * odd` past position 0.
+///
+/// `odd` is 0 in a dense tensor, and makes the two last axes of a packed one ordinary axes. The
+/// form survives slicing, stepping and reversing, so no op needs to know about layouts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Step {
+    pub stride: i64,
+    pub odd: i64,
+}
+
+impl Step {
+    pub const ZERO: Self = Self::of(0);
+    pub const UNIT: Self = Self::of(1);
+
+    pub const fn of(stride: i64) -> Self {
+        Self { stride, odd: 0 }
+    }
+
+    pub fn at(self, position: i64) -> i64 {
+        position * self.stride + (position & 1) * self.odd
+    }
+
+    /// The step through the positions `start`, `start + by`, `start + 2 * by` and so on.
+    pub fn sample(self, start: i64, by: i64) -> Self {
+        let odd = if start & 1 == 0 { self.odd } else { -self.odd };
+        Self { stride: self.stride * by, odd: (by & 1) * odd }
+    }
+
+    /// The plainest step that agrees with this one on `count` positions.
+    pub fn plainest(self, count: i64) -> Self {
+        match count {
+            ..=1 => Self::ZERO,
+            2 => Self::of(self.at(1)),
+            _ => self,
+        }
+    }
+
+    /// The offsets that `count` positions reach.
+    pub fn span(self, count: i64) -> Span {
+        let last = (count - 1).max(0);
+        let ends = [last.min(1), (last - 1).max(0), last].map(|position| self.at(position));
+        Span { low: ends.into_iter().fold(0, i64::min), high: ends.into_iter().fold(0, i64::max) }
+    }
+
+    /// The step of an outer axis that would carry on where `extent` positions of this one end.
+    pub fn continued(self, extent: i64) -> Option<Self> {
+        (self.odd == 0 || extent % 2 == 0).then_some(Self::of(self.stride * extent))
+    }
+}
+
+/// The lowest and highest of some addresses, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub low: i64,
+    pub high: i64,
+}
+
+impl Span {
+    pub fn at(address: i64) -> Self {
+        Self { low: address, high: address }
+    }
+
+    pub fn len(self) -> i64 {
+        self.high - self.low + 1
+    }
+
+    /// The span of every sum of an address from each.
+    pub fn plus(self, other: Self) -> Self {
+        Self { low: self.low + other.low, high: self.high + other.high }
+    }
+}

@@ -1,0 +1,102 @@
+use super::Builder;
+use crate::map::{IndexedAxis, Indexing};
+use crate::plan::Id;
+use crate::{Batch, Fault, GatherOptions, Operand, Result, Value};
+
+impl Batch {
+    /// The parts of `x` that index tuples address, as in TensorFlow and ONNX.
+    ///
+    /// `indices` has shape `[..., depth]` and type i32, u32 or i64. The result has the shape
+    /// `indices.shape[:-1] + x.shape[depth:]`, and zeros where an index is out of range.
+    ///
+    /// ```
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [3, 2])?;
+    /// let rows = gpu.upload(&[2, 0, 7], [3, 1])?;
+    /// let mut batch = gpu.batch();
+    /// let y = batch.gather_nd(&x, &rows)?;
+    /// let y = batch.output(y)?;
+    /// batch.submit()?.wait()?;
+    /// assert_eq!(y.to_vec::<i32>()?, [5, 6, 1, 2, 0, 0]);
+    /// # Ok(()) }
+    /// ```
+    pub fn gather_nd<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        indices: impl Into<Operand<'a>>,
+    ) -> Result<Value> {
+        self.gather_nd_with(x, indices, GatherOptions::new())
+    }
+
+    /// [`gather_nd`](Self::gather_nd) with batch axes, or another treatment of bad indices.
+    ///
+    /// ```
+    /// # use restride::GatherOptions;
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// let one_per_row = gpu.upload(&[-1i64, 1], [2, 1])?;
+    /// let mut batch = gpu.batch();
+    /// let options = GatherOptions::new().batch_dims(1).wrap_negative(true);
+    /// let y = batch.gather_nd_with(&x, &one_per_row, options)?;
+    /// let y = batch.output(y)?;
+    /// batch.submit()?.wait()?;
+    /// assert_eq!(y.to_vec::<i32>()?, [3, 5]);
+    /// # Ok(()) }
+    /// ```
+    pub fn gather_nd_with<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        indices: impl Into<Operand<'a>>,
+        options: GatherOptions,
+    ) -> Result<Value> {
+        self.op("gather_nd", [x.into(), indices.into()], |builder, [x, indices]| {
+            builder.gather_nd(x, indices, options)
+        })
+    }
+}
+
+impl Builder {
+    pub fn gather_nd(&mut self, x: Id, indices: Id, options: GatherOptions) -> Result<Id, Fault> {
+        let indexing = by_tuples(&self.data(x)?.shape, &self.spec(indices).shape, options)?;
+        self.gather_by(x, indices, indexing, options.bounds)
+    }
+}
+
+/// The indexing of `gather_nd` and `scatter_nd`.
+pub(super) fn by_tuples(
+    data: &[usize],
+    indices: &[usize],
+    options: GatherOptions,
+) -> Result<Indexing, Fault> {
+    let Some((&depth, tuples)) = indices.split_last() else {
+        return Err(Fault::WrongRank { argument: "indices", rank: 0, expected: "at least 1" });
+    };
+    let (batch, most) =
+        (Fault::at_least("batch_dims", options.batch_dims, 0)?, tuples.len().min(data.len()));
+    if batch > most {
+        return Err(Fault::BadBatchDims { batch_dims: options.batch_dims, most });
+    }
+    Fault::check_shape("indices", indices, &[&data[..batch], &indices[batch..]].concat())?;
+    if depth > data.len() - batch {
+        return Err(Fault::IndexTooDeep { depth, axes: data.len() - batch });
+    }
+
+    let over_tuples = (tuples.iter().enumerate()).map(|(axis, &extent)| IndexedAxis {
+        extent,
+        data: (axis < batch).then_some(axis),
+        indices: Some(axis),
+    });
+    let over_data = (batch + depth..data.len()).map(|axis| IndexedAxis {
+        extent: data[axis],
+        data: Some(axis),
+        indices: None,
+    });
+    Ok(Indexing {
+        axes: over_tuples.chain(over_data).collect(),
+        targets: (batch..batch + depth).map(|axis| (axis, data[axis])).collect(),
+        tuple_axis: Some(tuples.len()),
+        rule: options.rule(),
+    })
+}

@@ -1,0 +1,79 @@
+//! `bounds: error`: a dispatch that judges every index tuple, and what its verdict means.
+
+use super::emitter::Emitter;
+use super::job::Job;
+use super::kernel::{Form, Words, forms};
+use super::room::MOST_INDICES;
+use super::{Binding, Shader};
+use crate::Error;
+use crate::map::{Axis, Indexing, Map, Region, Slot, Stage, Step};
+
+/// One dispatch's share of an op's index tuples.
+#[derive(Clone, Debug)]
+pub struct Check {
+    step: usize,
+    op: &'static str,
+    tuple_shape: Vec<usize>,
+    first_tuple: usize,
+}
+
+impl Check {
+    /// Verdicts lie this many bytes apart, so that no two checks bind the same range.
+    pub const STRIDE: u64 = 256;
+    /// What the host sets each verdict to, and what stays there if every index is in range.
+    pub const PASSED: u32 = u32::MAX;
+
+    pub fn error(&self, verdict: u32) -> Option<Error> {
+        let mut rest = (verdict != Self::PASSED).then(|| self.first_tuple + verdict as usize)?;
+        let mut position = self.tuple_shape.clone();
+        for coordinate in position.iter_mut().rev() {
+            (rest, *coordinate) = (rest / *coordinate, rest % *coordinate);
+        }
+        Some(Error::IndexOutOfRange { step: self.step, op: self.op, position })
+    }
+}
+
+impl Emitter<'_> {
+    pub fn check(
+        &mut self,
+        indexing: &Indexing,
+        indices: Option<&Region>,
+        step: usize,
+        op: &'static str,
+    ) {
+        let Some(indices) = indices else { return };
+        let nowhere = Stage::view(0, vec![Axis::new(1, Step::ZERO); crate::MAX_RANK]);
+        let mut tuples = indexing.tuples().stage(&nowhere, Some(indices));
+        // Nothing is addressed, so one window serves for an axis of any length.
+        for coordinate in tuples.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates) {
+            coordinate.count = coordinate.count.min(MOST_INDICES);
+        }
+
+        let (room, mut first_tuple) = (self.room, 0);
+        let nothing = Map::constant(indices.dtype, tuples.size(), 0);
+        for piece in Job::new(Slot::Verdicts, tuples, nothing)
+            .split(|job| job.cut_for_tuples(&room, room.units))
+        {
+            let mut tuples = piece.target;
+            let offset = self.plan.checks.len() as u64 * Check::STRIDE;
+            let verdict = Binding { slot: Slot::Verdicts, offset, size: 16, writes: true };
+            let bindings = [None, Some(verdict), None, self.bind_indices(&mut tuples)];
+            let form = Form::choose(forms::TUPLES, &tuples);
+            let mut words = Words::of([tuples.size()]);
+            words.stage(form, &tuples);
+            self.dispatch(
+                self.kernel(Shader::CheckIndices, &[form.bits()]),
+                bindings,
+                words,
+                tuples.size(),
+            );
+            self.plan.checks.push(Check {
+                step,
+                op,
+                tuple_shape: indexing.tuple_shape(),
+                first_tuple,
+            });
+            first_tuple += tuples.size() as usize;
+        }
+    }
+}

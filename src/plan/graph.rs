@@ -1,0 +1,92 @@
+//! What a batch has been asked to do, in program order.
+
+use crate::Reduce;
+use crate::map::{Indexing, Region, Stage};
+use crate::spec::Spec;
+
+/// The position of a node in its graph. Operands come before their users.
+pub type Id = usize;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction {
+    pub reduce: Reduce,
+    pub include_base: bool,
+    /// The caller promises that no two tuples address the same element.
+    pub unique: bool,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    /// What a tensor holds at this point of the batch.
+    Input(Region),
+    /// An element, repeated to fill eight bytes.
+    Constant(u64),
+    /// `stage` addresses `x` as if it were dense. Without one, the elements stay in order.
+    Move {
+        x: Id,
+        stage: Option<Stage>,
+    },
+    Gather {
+        x: Id,
+        indices: Id,
+        indexing: Indexing,
+    },
+    Scatter {
+        base: Id,
+        indices: Id,
+        updates: Id,
+        indexing: Indexing,
+        reduction: Reduction,
+    },
+    /// `bounds: error` for the batch's `step`th op.
+    Check {
+        indices: Id,
+        indexing: Indexing,
+        step: usize,
+        op: &'static str,
+    },
+    Write {
+        value: Id,
+        to: Region,
+    },
+}
+
+impl Kind {
+    pub fn operands(&self) -> Vec<Id> {
+        match *self {
+            Self::Input(_) | Self::Constant(_) => Vec::new(),
+            Self::Move { x, .. }
+            | Self::Check { indices: x, .. }
+            | Self::Write { value: x, .. } => vec![x],
+            Self::Gather { x, indices, .. } => vec![x, indices],
+            Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
+        }
+    }
+
+    /// Whether the node matters although no other uses it.
+    pub fn has_effect(&self) -> bool {
+        matches!(self, Self::Check { .. } | Self::Write { .. })
+    }
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub spec: Spec,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+}
+
+impl Graph {
+    pub fn push(&mut self, spec: Spec, kind: Kind) -> Id {
+        self.nodes.push(Node { spec, kind });
+        self.nodes.len() - 1
+    }
+
+    pub fn spec(&self, id: Id) -> &Spec {
+        &self.nodes[id].spec
+    }
+}

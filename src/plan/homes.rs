@@ -1,0 +1,117 @@
+//! Finds which nodes are needed, and which can be computed right where they end up.
+
+use std::collections::HashMap;
+
+use super::emitter::Emitter;
+use super::{Binding, Graph, Id, Kind};
+use crate::Layout;
+use crate::map::{Map, Region, Slot};
+
+/// The memory that a node is computed into.
+#[derive(Clone, Debug)]
+pub struct Home {
+    pub region: Region,
+    /// The last node that needs the region's old contents, or writes them.
+    busy_until: Option<Id>,
+    /// Whether the node's only user takes the region over, contents and all.
+    pub inherited: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// `None` if nothing needs the node's value.
+    pub last_user: Option<Id>,
+    users: usize,
+    pub home: Option<Home>,
+}
+
+pub fn find(graph: &Graph, emitter: &mut Emitter) -> Vec<Usage> {
+    let mut usage = count_users(graph);
+    let busy_until = last_touches(graph, &usage, emitter);
+    let assembled = find_assembled(graph, &usage);
+
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if let Kind::Write { value, to } = &node.kind {
+            let is_computed = !matches!(graph.nodes[*value].kind, Kind::Input(_));
+            if is_computed && busy_until[id] < Some(*value) {
+                usage[*value].home =
+                    Some(Home { region: to.clone(), busy_until: busy_until[id], inherited: false });
+            }
+        }
+        if usage[id].last_user.is_none() || !assembled[id] {
+            continue;
+        }
+        if usage[id].home.is_none() && !matches!(node.kind, Kind::Move { .. }) {
+            let region = emitter.scratch_tensor(&node.spec);
+            usage[id].home = Some(Home { region, busy_until: None, inherited: false });
+        }
+        let Some(home) = usage[id].home.clone() else { continue };
+        for (heir, region) in heirs(graph, id, &home.region) {
+            if assembled[heir] && usage[heir].users == 1 && home.busy_until < Some(heir) {
+                usage[heir].home =
+                    Some(Home { region, busy_until: home.busy_until, inherited: true });
+            }
+        }
+    }
+    usage
+}
+
+fn count_users(graph: &Graph) -> Vec<Usage> {
+    let mut usage = vec![Usage::default(); graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if node.kind.has_effect() || usage[id].last_user.is_some() {
+            for operand in node.kind.operands() {
+                usage[operand].last_user.get_or_insert(id);
+                usage[operand].users += 1;
+            }
+        }
+    }
+    usage
+}
+
+/// For each write, the last earlier node that may read or write the same memory.
+fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option<Id>> {
+    // Anything further back counts as overlapping, which keeps planning linear.
+    const LOOK_BACK: usize = 64;
+    let mut touches: HashMap<Slot, Vec<(Id, Binding)>> = HashMap::new();
+    let last_touch = |(id, node): (Id, &super::graph::Node)| {
+        let region = match &node.kind {
+            Kind::Input(region) if usage[id].last_user.is_some() => region,
+            Kind::Write { to, .. } => to,
+            _ => return None,
+        };
+        let (range, earlier) =
+            (emitter.room.bind_region(region), touches.entry(region.slot).or_default());
+        let mut recent = earlier.iter().rev().enumerate();
+        let last = recent.find(|(age, (_, other))| *age == LOOK_BACK || other.overlaps(&range));
+        let last = last.map(|(_, (id, _))| *id);
+        earlier.push((id, range));
+        last
+    };
+    graph.nodes.iter().enumerate().map(last_touch).collect()
+}
+
+/// Nodes that no map describes, so that they must exist in memory; and reshapes of those.
+fn find_assembled(graph: &Graph, usage: &[Usage]) -> Vec<bool> {
+    let mut assembled = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        assembled.push(match node.kind {
+            Kind::Scatter { .. } => true,
+            Kind::Move { x, stage: None } => assembled[x] && usage[x].users == 1,
+            _ => false,
+        });
+    }
+    assembled
+}
+
+/// The operands that a node would only copy into `region`, and the part of it that each would fill.
+fn heirs(graph: &Graph, id: Id, region: &Region) -> Vec<(Id, Region)> {
+    match graph.nodes[id].kind {
+        Kind::Scatter { base, .. } => vec![(base, region.clone())],
+        Kind::Move { x, .. } if graph.spec(id).layout == Layout::Dense && !region.owns_texels => {
+            let reshaped = Map::read(region).as_region(&graph.spec(x).shape);
+            reshaped.map(|region| (x, region)).into_iter().collect()
+        }
+        _ => Vec::new(),
+    }
+}

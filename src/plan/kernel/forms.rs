@@ -1,0 +1,119 @@
+//! The closed set of ways in which kernels are specialised.
+//!
+//! A stage takes the first listed form that can do its work, and is padded to fit. If none can, it
+//! takes the general form, which loops over whatever it is given.
+
+use crate::DType;
+use crate::map::{Axis, Map, Stage};
+
+// These bits are also in `glsl/common/stage.glsl`.
+pub const MASKS: u32 = 1 << 8;
+pub const PAIRS: u32 = 1 << 9;
+pub const REPEATS: u32 = 1 << 10;
+pub const WINDOWS: u32 = 1 << 11;
+const WIDE: u32 = 1 << 12;
+
+/// What a stage of a kernel can do.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    pub rank: usize,
+    depth: usize,
+    features: u32,
+}
+
+const fn form(rank: usize, features: u32) -> Form {
+    Form { rank, depth: 0, features }
+}
+
+const fn lookup(rank: usize, depth: usize, features: u32) -> Form {
+    Form { rank, depth, features }
+}
+
+const GENERAL: Form = form(0, MASKS | PAIRS | REPEATS | WINDOWS);
+
+impl Form {
+    pub fn choose(forms: &[Self], stage: &Stage) -> Self {
+        forms.iter().find_map(|form| form.fitted(stage)).unwrap_or(GENERAL)
+    }
+
+    /// This form, with the stage's width of index, if it can do the stage's work.
+    fn fitted(self, stage: &Stage) -> Option<Self> {
+        let coordinates = stage.lookup.as_ref().map_or(&[][..], |lookup| &lookup.coordinates);
+        let has_pairs = stage.axes.iter().any(Axis::has_pairs)
+            || coordinates.iter().any(|entry| entry.step.odd != 0);
+        let needs = [
+            (MASKS, stage.is_masked()),
+            (PAIRS, has_pairs),
+            (MASKS | REPEATS, stage.axes.iter().any(Axis::repeats)),
+            (WINDOWS, stage.lookup.as_ref().is_some_and(|lookup| lookup.is_windowed())),
+        ];
+        let is_wide = stage.lookup.as_ref().is_some_and(|lookup| lookup.dtype == DType::I64);
+        let fits = stage.axes.len() <= self.rank
+            && coordinates.len() == self.depth
+            && needs.iter().all(|&(features, needed)| !needed || self.has(features));
+        fits.then_some(Self { features: self.features | if is_wide { WIDE } else { 0 }, ..self })
+    }
+
+    pub fn is_general(self) -> bool {
+        self.rank == 0
+    }
+
+    pub fn has(self, features: u32) -> bool {
+        self.features & features == features
+    }
+
+    pub fn bits(self) -> u32 {
+        (self.rank | self.depth << 4) as u32 | self.features
+    }
+}
+
+/// A number of stages, all of one form. With 0, the number is a parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct MapForm(pub usize, pub Form);
+
+impl MapForm {
+    pub fn choose(forms: &[Self], map: &Map) -> Self {
+        let fitted = |&Self(stages, form): &Self| {
+            let form = map.stages.iter().try_fold(form, Form::fitted)?;
+            (map.stages.len() <= stages).then_some(Self(stages, form))
+        };
+        forms.iter().find_map(fitted).unwrap_or(Self(0, GENERAL))
+    }
+
+    /// The constants of `fetch.glsl`, and then the kernel's own.
+    pub fn constants(self, unit: i64, own: u32) -> [u32; 4] {
+        [unit as u32, self.0 as u32, self.1.bits(), own]
+    }
+}
+
+pub const LINEAR: &[MapForm] = &[
+    MapForm(1, form(3, MASKS)),
+    MapForm(1, form(5, MASKS)),
+    MapForm(1, form(4, MASKS | PAIRS)),
+    MapForm(1, lookup(2, 1, 0)),
+    MapForm(1, lookup(2, 2, 0)),
+    MapForm(1, lookup(4, 1, PAIRS)),
+    MapForm(1, lookup(3, 2, PAIRS)),
+    MapForm(1, lookup(2, 3, PAIRS)),
+    MapForm(2, form(5, MASKS | PAIRS)),
+];
+
+pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(3, 1, WINDOWS))];
+
+/// The starts of a strided destination's runs.
+pub const RUNS: &[Form] = &[form(2, 0), lookup(1, 1, 0)];
+
+pub const TEXELS: &[MapForm] =
+    &[MapForm(1, form(3, MASKS | PAIRS)), MapForm(1, lookup(3, 1, PAIRS))];
+
+pub const MASKED_TEXELS: &[MapForm] = &[];
+
+pub const ROWS: &[Form] = &[form(1, 0), form(2, 0), form(4, 0)];
+
+pub const PADDED_ROWS: &[Form] = &[form(2, MASKS), form(4, MASKS)];
+
+/// The index tuples of a scatter or a check.
+pub const TUPLES: &[Form] = &[lookup(2, 1, PAIRS), lookup(2, 2, PAIRS)];
+
+/// The rows or the columns of a scatter's updates.
+pub const UPDATES: &[Form] = &[form(2, PAIRS)];

@@ -1,0 +1,134 @@
+//! Chooses the kernel for each piece of a job, and writes its parameters.
+
+use super::emitter::Emitter;
+use super::job::Job;
+use super::kernel::{Form, MapForm, Words, forms};
+use super::{Binding, Shader};
+use crate::map::{Axis, Lookup, Map, Stage, Step};
+
+/// A piece of a job, with addresses relative to its bindings.
+pub struct Bound {
+    pub target: Stage,
+    pub map: Map,
+    pub unit: i64,
+    pub bindings: [Option<Binding>; 4],
+    /// Whether the piece writes every byte of each chunk in the target's span.
+    pub fills_chunks: bool,
+}
+
+impl Emitter<'_> {
+    pub fn run(&mut self, mut job: Job) {
+        if self.transfer(&job) {
+            return;
+        }
+        job.widen();
+        let room = self.room;
+        for piece in job.split(|job| job.cut_for_move(&room)) {
+            self.dispatch_move(piece);
+        }
+    }
+
+    pub fn dispatch_move(&mut self, piece: Job) {
+        let bound = self.bind_move(piece);
+        if !(bound.fills_chunks && bound.target.is_contiguous()) {
+            self.dispatch_strided(bound);
+        } else if let Some((rows, row)) = as_rows(&bound) {
+            self.dispatch_rows(bound, rows, row);
+        } else {
+            self.dispatch_linear(bound);
+        }
+    }
+
+    pub fn bind_move(&self, piece: Job) -> Bound {
+        let Job { slot, mut target, mut map, unit, .. } = piece;
+        target.collapse();
+        map.simplify();
+        map.stages.iter_mut().for_each(Stage::collapse_fully);
+        let is_windowed = map.lookups().flat_map(|stage| &stage.lookup).any(Lookup::is_windowed);
+        let fills_chunks = !is_windowed && self.is_in_chunks(slot, target.span(), unit);
+        let bindings = [
+            map.slot
+                .zip(map.stages.last_mut())
+                .map(|(slot, last)| self.bind_data(slot, last, unit)),
+            Some(self.bind_data(slot, &mut target, unit).for_writing()),
+            map.stages.iter_mut().find_map(|stage| self.bind_indices(stage)),
+            self.bind_indices(&mut target),
+        ];
+        Bound { target, map, unit, bindings, fills_chunks }
+    }
+
+    fn dispatch_linear(&mut self, bound: Bound) {
+        let Bound { target, mut map, mut unit, bindings, .. } = bound;
+        let (first_chunk, chunks) = (target.offset * unit / 16, chunks(target.size() * unit));
+        if map.stages[0].is_constant() {
+            (map, unit) = (Map::constant(map.dtype, chunks, map.stages[0].fill), 16);
+        }
+        let form = MapForm::choose(forms::LINEAR, &map);
+        let mut words = Words::of([map.stages[0].size(), first_chunk]);
+        words.map(form, &map);
+        let kernel = self.kernel(Shader::MoveLinear, &form.constants(unit, 0));
+        self.dispatch(kernel, bindings, words, chunks);
+    }
+
+    fn dispatch_rows(&mut self, bound: Bound, mut rows: Stage, row: Axis) {
+        let Bound { target, map, unit, bindings, .. } = bound;
+        let grain = if unit >= 4 { 4 } else { 1 };
+        let scale = unit / grain;
+        rows.offset *= scale;
+        rows.axes.iter_mut().for_each(|axis| axis.step.stride *= scale);
+        let is_masked = map.stages[0].is_masked();
+        let form = Form::choose(if is_masked { forms::PADDED_ROWS } else { forms::ROWS }, &rows);
+
+        let chunks = chunks(target.size() * unit);
+        let last_word = bindings[0].map_or(0, |source| source.size as i64 / 4 - 1);
+        let mut words = Words::of([chunks, target.offset * unit / 16, last_word]);
+        words.extent(row.extent * scale);
+        if is_masked {
+            words.push([
+                row.border.map_or(0, |border| border.before) * scale,
+                row.positions() * scale,
+            ]);
+            words.pair(rows.fill as i64);
+        }
+        words.stage(form, &rows);
+        let kernel = self.kernel(Shader::MoveRows, &[grain as u32, form.bits()]);
+        self.dispatch(kernel, bindings, words, chunks);
+    }
+
+    fn dispatch_strided(&mut self, bound: Bound) {
+        let Bound { target: mut runs, map, unit, bindings, .. } = bound;
+        let run = runs.axes.pop_if(|axis| axis.is_contiguous()).map_or(1, |axis| axis.extent);
+        // Runs start at the same place within any power of two that divides all their distances.
+        let per_chunk = 16 / unit;
+        let alike = 1 << (runs.granule() | per_chunk).trailing_zeros();
+        let longest_lead = runs.offset.rem_euclid(alike) + per_chunk - alike;
+        let chunks_per_run = chunks((longest_lead + run) * unit);
+
+        let (form, run_form) =
+            (MapForm::choose(forms::STRIDED, &map), Form::choose(forms::RUNS, &runs));
+        let invocations = runs.size() * chunks_per_run;
+        let mut words = Words::of([invocations, run]);
+        words.extent(chunks_per_run);
+        words.stage(run_form, &runs);
+        words.map(form, &map);
+        let kernel = self.kernel(Shader::MoveStrided, &form.constants(unit, run_form.bits()));
+        self.dispatch(kernel, bindings, words, invocations);
+    }
+}
+
+pub fn chunks(bytes: i64) -> i64 {
+    (bytes + 15) / 16
+}
+
+/// The stage that locates each row, and the row itself, if `move_rows.comp` suits the piece.
+fn as_rows(bound: &Bound) -> Option<(Stage, Axis)> {
+    let [stage] = &bound.map.stages[..] else { return None };
+    let mut rows = stage.clone();
+    let row = rows.axes.pop_if(|axis| axis.step == Step::UNIT && axis.is_contiguous())?;
+    // A chunk must not touch three rows.
+    let shortest = if bound.unit >= 4 { 12 } else { 16 };
+    let suits = bound.unit < 16
+        && row.extent * bound.unit >= shortest
+        && !Form::choose(forms::PADDED_ROWS, &rows).is_general();
+    suits.then_some((rows, row))
+}

@@ -1,0 +1,75 @@
+//! Scatters, at a cost of outputs plus updates.
+//!
+//! A scatter is a job whose target has a look-up. Its leading axes go over index tuples, and the
+//! rest over the *columns* that each tuple updates.
+
+mod reduce;
+mod replace;
+mod sort;
+
+use super::emitter::Emitter;
+use super::job::Job;
+use super::kernel::{Form, Words, forms};
+use super::{Binding, Reduction, Shader};
+use crate::Reduce;
+use crate::map::Stage;
+
+/// The bytes of an entry: a key and a payload.
+const ENTRY_BYTES: i64 = 8;
+
+/// One entry for each tuple of a job. Key `k` stands for the address `base + k * stride`.
+#[derive(Clone, Copy)]
+struct Entries {
+    binding: Binding,
+    count: i64,
+    /// One past the last key. A tuple that is out of range, or another window's, has this key.
+    dropped: i64,
+    base: i64,
+    stride: i64,
+}
+
+impl Emitter<'_> {
+    pub fn scatter(&mut self, job: Job, reduction: Reduction) {
+        let unique = reduction.unique || job.tuple_count() == 1;
+        match reduction.reduce {
+            Reduce::Replace if unique => self.run(job),
+            Reduce::Replace => self.replace(job),
+            _ => self.reduce(job, Reduction { unique, ..reduction }),
+        }
+    }
+
+    /// The most tuples whose entries one dispatch can handle.
+    fn most_tuples(&self) -> i64 {
+        (self.room.binding_bytes / ENTRY_BYTES).min(self.room.units)
+    }
+
+    /// `tuples` gives the address of each tuple's first column, and `payload` what its entry carries.
+    fn entries(&mut self, mut tuples: Stage, mut payload: Stage) -> Entries {
+        tuples.collapse();
+        payload.collapse();
+        let (span, stride, count) = (tuples.span(), tuples.granule().max(1), tuples.size());
+        tuples.offset -= span.low;
+        tuples.divide(stride);
+        let dropped = (span.len() - 1) / stride + 1;
+
+        let binding = self.scratch_binding(count * ENTRY_BYTES);
+        let bindings = [None, Some(binding.for_writing()), None, self.bind_indices(&mut tuples)];
+        let forms = [Form::choose(forms::TUPLES, &tuples), Form::choose(forms::UPDATES, &payload)];
+        let mut words = Words::of([count, dropped]);
+        words.stage(forms[0], &tuples);
+        words.stage(forms[1], &payload);
+        self.dispatch(
+            self.kernel(Shader::ScatterKeys, &forms.map(Form::bits)),
+            bindings,
+            words,
+            count,
+        );
+        Entries { binding, count, dropped, base: span.low, stride }
+    }
+}
+
+/// A stage's first `rank` axes, with its offset and look-up; and the other axes, from address 0.
+fn tuples_and_columns(mut stage: Stage, rank: usize) -> (Stage, Stage) {
+    let columns = Stage::view(0, stage.axes.split_off(rank));
+    (stage, columns)
+}

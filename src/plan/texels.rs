@@ -1,0 +1,99 @@
+//! Writes into a whole packed tensor, including the lanes past its odd edges.
+
+use super::Shader;
+use super::emitter::Emitter;
+use super::job::Job;
+use super::kernel::{MapForm, Words, forms};
+use super::moves::chunks;
+use crate::map::{Axis, Map, Region, Span, Stage};
+
+impl Emitter<'_> {
+    pub fn write_texels(&mut self, region: &Region, map: Map) {
+        let planes = planes(region);
+        let map = self.prepare(map, |map| Job::lines_up(&planes, map, false));
+        let [_, rows, columns] = extents(&planes);
+        if rows % 2 == 0 && columns % 2 == 0 {
+            // If the source has the same texels, they move like any other contiguous data.
+            let job = Job::new(region.slot, region.view.clone(), map.clone());
+            if job.clone().widen_by(4) {
+                return self.run(job);
+            }
+        }
+
+        let room = self.room;
+        let pieces = Job::along(region.slot, planes.clone(), map, false)
+            .split(|job| job.cut_for_move(&room));
+        let mut leaves_spare_lanes = false;
+        for piece in pieces {
+            if let Some(lanes) = whole_texels(&piece, &planes) {
+                self.dispatch_texels(piece, lanes);
+            } else {
+                leaves_spare_lanes = true;
+                self.dispatch_move(piece);
+            }
+        }
+        if leaves_spare_lanes {
+            self.zero_spare_lanes(region);
+        }
+    }
+
+    /// Zeroes the lanes past the odd edges of a whole packed tensor. Does nothing to any other region.
+    pub fn zero_spare_lanes(&mut self, region: &Region) {
+        if !region.owns_texels {
+            return;
+        }
+        let [count, rows, columns] = extents(&planes(region)).map(|extent| extent as usize);
+        let storage = Stage::packed(&[count, rows + rows % 2, columns + columns % 2]);
+        let last_row = storage.window(&[0, rows, 0], &[count, rows % 2, columns + columns % 2]);
+        let last_column = storage.window(&[0, 0, columns], &[count, rows, columns % 2]);
+        for mut lanes in [last_row, last_column].into_iter().filter(|lanes| lanes.size() > 0) {
+            lanes.offset += region.view.offset;
+            let zeros = Map::constant(region.dtype, lanes.size(), 0);
+            self.run(Job::new(region.slot, lanes, zeros));
+        }
+    }
+
+    fn dispatch_texels(&mut self, mut piece: Job, lanes: Span) {
+        let [_, rows, columns] = extents(&piece.target);
+        piece.target = Stage { offset: lanes.low, ..Stage::row_major([lanes.len()].into_iter()) };
+        let bound = self.bind_move(piece);
+        let is_masked = !bound.fills_chunks;
+        let form = MapForm::choose(
+            if is_masked { forms::MASKED_TEXELS } else { forms::TEXELS },
+            &bound.map,
+        );
+
+        let mut words = Words::of([lanes.len(), bound.target.offset, rows, columns]);
+        words.extent((rows + 1) / 2);
+        words.extent((columns + 1) / 2);
+        words.map(form, &bound.map);
+        let kernel = self.kernel(Shader::MoveTexels, &form.constants(bound.unit, is_masked.into()));
+        let lead = bound.target.offset * bound.unit % 16;
+        self.dispatch(kernel, bound.bindings, words, chunks(lead + lanes.len() * bound.unit));
+    }
+}
+
+/// A whole packed tensor as `[planes, rows, columns]`.
+fn planes(region: &Region) -> Stage {
+    let mut outer: Vec<_> = region.view.extents().map(|extent| extent as usize).collect();
+    let (columns, rows) = (outer.pop().unwrap_or(1), outer.pop().unwrap_or(1));
+    Stage { offset: region.view.offset, ..Stage::packed(&[outer.iter().product(), rows, columns]) }
+}
+
+fn extents(planes: &Stage) -> [i64; 3] {
+    [0, 1, 2].map(|axis| planes.axes[axis].extent)
+}
+
+/// The lanes of the consecutive texels that a piece of `planes` covers, unless it shares or skips some.
+fn whole_texels(piece: &Job, planes: &Stage) -> Option<Span> {
+    let [count, rows, columns] = extents(&piece.target);
+    let owns_blocks = [1, 2].into_iter().all(|axis| {
+        let Axis { extent, .. } = piece.target.axes[axis];
+        let (start, end) = (piece.origin[axis], piece.origin[axis] + extent);
+        start % 2 == 0 && (end % 2 == 0 || end == planes.axes[axis].extent)
+    });
+    let span = piece.target.span();
+    let lanes = Span { high: span.high | 3, ..span };
+    let texels = count * ((rows + 1) / 2) * ((columns + 1) / 2);
+    (owns_blocks && lanes.len() == 4 * texels).then_some(lanes)
+}

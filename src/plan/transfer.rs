@@ -1,0 +1,90 @@
+//! Does a job with Vulkan's copy and fill commands, where the profile favours them.
+
+use super::emitter::Emitter;
+use super::job::Job;
+use super::{Binding, Command, CopyRegion};
+use crate::map::{Axis, Slot, Span, Stage};
+
+impl Emitter<'_> {
+    /// Returns false, and emits nothing, if the job needs a shader or is faster with one.
+    pub fn transfer(&mut self, job: &Job) -> bool {
+        let commands = match (&job.map.stages[..], job.map.slot) {
+            _ if job.target.lookup.is_some() => None,
+            ([first, constant], None) if first.is_plain() => {
+                self.fill(job, constant.fill).map(|fill| vec![fill])
+            }
+            ([stage], Some(source)) if stage.is_masked() => self.pad(job, source),
+            ([stage], Some(source)) => {
+                self.copy(job, source, stage, &job.target).map(|copy| vec![copy])
+            }
+            _ => None,
+        };
+        commands.map(|commands| self.plan.commands.extend(commands)).is_some()
+    }
+
+    fn fill(&self, job: &Job, fill: u64) -> Option<Command> {
+        let span = job.target.span();
+        // Whole chunks also avoid an NVIDIA fault with fills that do not start on a multiple of 16.
+        let is_possible = job.target.is_contiguous()
+            && self.is_in_chunks(job.slot, span, job.unit)
+            && fill as u32 == (fill >> 32) as u32;
+        let to = exactly(job.slot, span, job.unit).for_writing();
+        let to = Binding { size: to.size.next_multiple_of(4), ..to };
+        (is_possible && self.tuning.favours_transfer(1, to.size as i64))
+            .then_some(Command::Fill { to, word: fill as u32 })
+    }
+
+    /// Fills everything and copies the interior over it. That writes most bytes twice, so it pays
+    /// only where a shader is much slower than a copy, which is where many regions are favoured.
+    fn pad(&self, job: &Job, source: Slot) -> Option<Vec<Command>> {
+        if self.tuning.most_regions <= 1 {
+            return None;
+        }
+        let (mut from, mut to) = (job.map.stages[0].clone(), job.target.clone());
+        for (at, axis) in job.map.stages[0].axes.iter().enumerate() {
+            if let Some(border) = axis.border.filter(|_| axis.is_masked()) {
+                from.narrow(at, border.before, border.length);
+                to.narrow(at, border.before, border.length);
+            }
+        }
+        Some(vec![self.fill(job, from.fill)?, self.copy(job, source, &from, &to)?])
+    }
+
+    fn copy(&self, job: &Job, source: Slot, from: &Stage, to: &Stage) -> Option<Command> {
+        let mut axes: Vec<(&Axis, &Axis)> = from.axes.iter().zip(&to.axes).collect();
+        let run = axes.pop_if(|(from, to)| from.is_contiguous() && to.is_contiguous());
+        let size = run.map_or(1, |(from, _)| from.extent) * job.unit;
+        let count = axes.iter().map(|(from, _)| from.extent).product();
+        if !from.is_plain() || !self.tuning.favours_transfer(count, size) {
+            return None;
+        }
+
+        let mut starts = vec![(from.offset, to.offset)];
+        for (from, to) in axes {
+            let along = |&(source, target): &(i64, i64)| {
+                (0..from.extent).map(move |at| (source + from.step.at(at), target + to.step.at(at)))
+            };
+            starts = starts.iter().flat_map(along).collect();
+        }
+        let bytes = |address: i64| (address * job.unit) as u64;
+        let regions = starts.into_iter().map(|(from, to)| CopyRegion {
+            from: bytes(from),
+            to: bytes(to),
+            size: size as u64,
+        });
+        Some(Command::Copy {
+            from: exactly(source, from.span(), job.unit),
+            to: exactly(job.slot, to.span(), job.unit).for_writing(),
+            regions: regions.collect(),
+        })
+    }
+}
+
+fn exactly(slot: Slot, span: Span, unit: i64) -> Binding {
+    Binding {
+        slot,
+        offset: (span.low * unit) as u64,
+        size: (span.len() * unit) as u64,
+        writes: false,
+    }
+}

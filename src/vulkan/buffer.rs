@@ -1,0 +1,103 @@
+//! Buffers, with memory from gpu-allocator.
+
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
+use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, MemoryLocation};
+
+use super::device::Device;
+use super::{Named, lock};
+use crate::{Error, Result};
+
+pub struct Heap {
+    // Declared first, because dropping it frees memory through the device.
+    allocator: Mutex<Allocator>,
+    device: Arc<Device>,
+}
+
+impl Heap {
+    pub fn new(device: Arc<Device>) -> Result<Self> {
+        const MIB: u64 = 1 << 20;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: device.instance.raw.clone(),
+            device: device.raw.clone(),
+            physical_device: device.adapter.raw,
+            debug_settings: AllocatorDebugSettings::default(),
+            buffer_device_address: false,
+            // Blocks start small, because the device may be shared with a renderer.
+            allocation_sizes: AllocationSizes::new(4 * MIB, 4 * MIB)
+                .with_max_device_memblock_size(256 * MIB)
+                .with_max_host_memblock_size(64 * MIB),
+        });
+        Ok(Self { allocator: Mutex::new(allocator.map_err(allocation_error)?), device })
+    }
+}
+
+pub struct Buffer {
+    pub raw: vk::Buffer,
+    allocation: Option<Allocation>,
+    heap: Arc<Heap>,
+}
+
+impl Buffer {
+    pub fn new(heap: &Arc<Heap>, size: u64, location: MemoryLocation) -> Result<Self> {
+        use vk::BufferUsageFlags as Usage;
+        let device = &heap.device.raw;
+        let mut usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        if location == MemoryLocation::CpuToGpu {
+            usage |= Usage::UNIFORM_BUFFER;
+        }
+        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        // SAFETY: the device is alive, and callers never ask for size 0.
+        let raw = unsafe { device.create_buffer(&info, None) }.of("vkCreateBuffer")?;
+        let mut buffer = Self { raw, allocation: None, heap: heap.clone() };
+
+        let request = AllocationCreateDesc {
+            name: "restride",
+            // SAFETY: the buffer was just made on this device.
+            requirements: unsafe { device.get_buffer_memory_requirements(raw) },
+            location,
+            linear: true,
+            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+        };
+        let allocation = buffer
+            .allocation
+            .insert(lock(&heap.allocator).allocate(&request).map_err(allocation_error)?);
+        // SAFETY: the allocation meets the buffer's requirements, and is freed only after the buffer.
+        unsafe { device.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
+            .of("vkBindBufferMemory")?;
+        Ok(buffer)
+    }
+
+    /// The start of the buffer, if the host can see it.
+    pub fn mapped(&self) -> Option<NonNull<u8>> {
+        self.allocation.as_ref()?.mapped_ptr().map(NonNull::cast)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: submissions keep their buffers alive until they have finished.
+        unsafe { self.heap.device.raw.destroy_buffer(self.raw, None) };
+        if let Some(allocation) = self.allocation.take() {
+            // This fails only for another allocator's allocation.
+            let _ = lock(&self.heap.allocator).free(allocation);
+        }
+    }
+}
+
+fn allocation_error(error: AllocationError) -> Error {
+    let call = "vkAllocateMemory";
+    match error {
+        AllocationError::OutOfMemory => Error::OutOfMemory { call },
+        AllocationError::FailedToMap(_) => Error::Vulkan {
+            call: "vkMapMemory",
+            code: vk::Result::ERROR_MEMORY_MAP_FAILED.as_raw(),
+        },
+        _ => Error::Vulkan { call, code: vk::Result::ERROR_UNKNOWN.as_raw() },
+    }
+}

@@ -1,0 +1,48 @@
+//! The only layer that calls Vulkan. It trusts the plans that it is given.
+//!
+//! Every object keeps its parent alive through an `Arc`, and a submission keeps alive all that it
+//! uses, so that nothing is destroyed too early whatever the caller drops.
+
+mod buffer;
+mod descriptors;
+mod device;
+mod instance;
+mod memory;
+mod pipelines;
+mod queue;
+mod recorder;
+mod runtime;
+mod staging;
+mod validation;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ash::vk;
+
+pub use instance::devices;
+pub use memory::Block;
+pub use runtime::{Runtime, Ticket};
+
+use crate::{Error, Result};
+
+trait Named<T> {
+    /// The result of the Vulkan function `call`, with its error as ours.
+    fn of(self, call: &'static str) -> Result<T>;
+}
+
+impl<T> Named<T> for Result<T, vk::Result> {
+    fn of(self, call: &'static str) -> Result<T> {
+        self.map_err(|code| match code {
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {
+                Error::OutOfMemory { call }
+            }
+            vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost,
+            code => Error::Vulkan { call, code: code.as_raw() },
+        })
+    }
+}
+
+/// No caller's code runs under these locks, and `drop` must be able to take them while unwinding.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
