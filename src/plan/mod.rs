@@ -17,6 +17,8 @@ mod moves;
 mod room;
 mod scatter;
 mod scratch;
+#[cfg(test)]
+mod tests;
 mod texels;
 mod transfer;
 mod window;

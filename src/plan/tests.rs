@@ -1,0 +1,201 @@
+//! The planner alone, at sizes that no test device holds.
+
+use super::*;
+use crate::map::{Region, Slot};
+use crate::ops::Builder;
+use crate::spec::Spec;
+use crate::{DType, GatherOptions, Layout, Reduce};
+
+const LIMITS: Limits = Limits { max_tensor_bytes: 1 << 40, ..Limits::GUARANTEED };
+
+struct Planned {
+    builder: Builder,
+    bytes: Vec<u64>,
+}
+
+impl Planned {
+    fn new() -> Self {
+        Self { builder: Builder::new(LIMITS.max_tensor_bytes), bytes: Vec::new() }
+    }
+
+    fn region(&mut self, spec: &Spec) -> Region {
+        self.bytes.push(spec.storage_bytes());
+        let (slot, owns_texels) =
+            (Slot::Tensor(self.bytes.len() - 1), spec.layout == Layout::Packed);
+        Region { slot, dtype: spec.dtype, view: spec.storage_view(), owns_texels }
+    }
+
+    fn input(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Id {
+        let spec = Spec::new(dtype, shape.to_vec(), layout).unwrap();
+        let region = self.region(&spec);
+        self.builder.graph.push(spec, Kind::Input(region))
+    }
+
+    fn output(&mut self, value: Id) {
+        let spec = self.builder.spec(value).clone();
+        let to = self.region(&spec);
+        self.builder.graph.push(spec, Kind::Write { value, to });
+    }
+
+    /// The plan with `value` as its last output, checked against the limits and for its barriers.
+    fn finish(mut self, value: Id) -> Plan {
+        self.output(value);
+        let plan = Plan::new(
+            &self.builder.graph,
+            &self.bytes,
+            LIMITS,
+            Tuning::GPU.with_transfers(crate::Transfers::Never),
+        );
+        for dispatch in plan.dispatches() {
+            assert!(
+                dispatch.workgroups.iter().all(|count| (1..=LIMITS.max_workgroups).contains(count))
+            );
+            assert!(dispatch.kernel.workgroup_size() <= LIMITS.max_workgroup_size);
+            assert!(size_of_val(dispatch.overflow()) as u64 <= OVERFLOW_BYTES);
+            for binding in dispatch.bindings.iter().flatten() {
+                let slot_bytes = match binding.slot {
+                    Slot::Tensor(tensor) => self.bytes[tensor],
+                    Slot::Scratch(scratch) => plan.scratch[scratch],
+                    Slot::Verdicts => plan.checks.len() as u64 * Check::STRIDE,
+                };
+                assert!(binding.offset.is_multiple_of(LIMITS.binding_alignment), "{binding:?}");
+                assert!(
+                    binding.size <= LIMITS.max_binding_bytes
+                        && binding.end() <= slot_bytes.next_multiple_of(16),
+                    "{binding:?}"
+                );
+            }
+        }
+        check_barriers(&plan);
+        plan
+    }
+}
+
+/// No two commands between barriers conflict, and each barrier is there because two would.
+fn check_barriers(plan: &Plan) {
+    let conflict = |a: &Command, b: &Command| {
+        a.bindings().any(|a| b.bindings().any(|b| (a.writes || b.writes) && a.overlaps(&b)))
+    };
+    let groups: Vec<_> =
+        plan.commands.split(|command| matches!(command, Command::Barrier)).collect();
+    for group in &groups {
+        assert!(
+            group.iter().enumerate().all(|(at, a)| group[..at].iter().all(|b| !conflict(a, b)))
+        );
+    }
+    assert!(
+        groups.windows(2).all(|pair| pair[0].iter().any(|earlier| conflict(earlier, &pair[1][0])))
+    );
+}
+
+/// The bindings that write the last tensor leave no gap in it.
+fn assert_covers(plan: &Plan, tensor: usize, bytes: u64) {
+    let mut written: Vec<_> = plan
+        .commands
+        .iter()
+        .flat_map(Command::bindings)
+        .filter(|binding| binding.writes && binding.slot == Slot::Tensor(tensor))
+        .collect();
+    written.sort_by_key(|binding| binding.offset);
+    let end = written
+        .iter()
+        .fold(0, |end, binding| if binding.offset <= end { end.max(binding.end()) } else { end });
+    assert_eq!(end, bytes.next_multiple_of(16));
+}
+
+#[test]
+fn a_gather_from_past_four_gibibytes_takes_a_dispatch_for_each_window() {
+    let mut planned = Planned::new();
+    let table = planned.input(DType::F16, &[262_144, 8960], Layout::Dense);
+    let indices = planned.input(DType::I64, &[3, 1], Layout::Dense);
+    let rows = planned.builder.gather_nd(table, indices, GatherOptions::new()).unwrap();
+    let plan = planned.finish(rows);
+    assert_eq!(plan.stats().dispatches, (262_144 * 8960 * 2usize).div_ceil(128 << 20) + 1);
+    assert_eq!(plan.dispatches().last().unwrap().bindings[0].unwrap().end(), 262_144 * 8960 * 2);
+}
+
+#[test]
+fn huge_pads_and_reshapes_cover_their_results_with_few_dispatches() {
+    for layout in [Layout::Dense, Layout::Packed] {
+        let mut planned = Planned::new();
+        let x = planned.input(DType::U8, &[3, 32_769, 32_767], layout);
+        let padded = planned.builder.pad(x, &[(0, 0), (1, 0), (0, 32_769)], 2.into()).unwrap();
+        let plan = planned.finish(padded);
+        assert_covers(&plan, 1, 3 * 32_770 * 65_536);
+        assert!(plan.stats().dispatches <= 60 && plan.scratch.is_empty(), "{:?}", plan.stats());
+
+        let mut planned = Planned::new();
+        let x = planned.input(DType::U8, &[5, 32_769, 32_767], layout);
+        let reshaped = planned.builder.reshape(x, &[32_767, 32_769, 5]).unwrap();
+        let bytes = planned.builder.spec(reshaped).storage_bytes();
+        let plan = planned.finish(reshaped);
+        assert_covers(&plan, 1, bytes);
+        // Up to two pieces for each of 48 windows, and a bisection at each of 4 borders between planes.
+        assert!(plan.stats().dispatches <= 2 * 48 + 4 * 50 && plan.scratch.is_empty(), "{:?}", plan.stats());
+    }
+}
+
+#[test]
+fn huge_scatters_stay_within_the_limits() {
+    for reduce in [Reduce::Replace, Reduce::Mean] {
+        let mut planned = Planned::new();
+        let base = planned.input(DType::F16, &[1 << 22, 64], Layout::Dense);
+        let indices = planned.input(DType::I64, &[20_000_000, 1], Layout::Dense);
+        let updates = planned.input(DType::F16, &[20_000_000, 64], Layout::Dense);
+        let scattered =
+            planned.builder.scatter_nd([base, indices, updates], reduce.into()).unwrap();
+        assert!(planned.finish(scattered).stats().scratch_bytes < 600 << 20);
+    }
+}
+
+#[test]
+fn a_tensor_that_just_fits_a_binding_is_one_dispatch() {
+    let mut planned = Planned::new();
+    let x = planned.input(DType::F32, &[4096, 8192], Layout::Dense);
+    let shifted = planned.builder.pad(x, &[(0, 0), (1, -1)], 0.into()).unwrap();
+    assert_eq!(planned.finish(shifted).stats().dispatches, 1);
+}
+
+#[test]
+fn an_ordinary_lone_op_needs_only_push_constants() {
+    for layout in [Layout::Dense, Layout::Packed] {
+        let mut planned = Planned::new();
+        let x = planned.input(DType::F32, &[64, 255, 257], layout);
+        let rows = planned.input(DType::I64, &[100, 1], Layout::Dense);
+        let results = [
+            planned.builder.slice(x, &[1, 17, 9], &[60, 223, 223]),
+            planned.builder.pad(x, &[(0, 0), (1, 1), (1, 1)], 1.into()),
+            planned.builder.reshape(x, &[255, 257, 64]),
+        ];
+        results.into_iter().for_each(|result| planned.output(result.unwrap()));
+        let table = planned.input(DType::F32, &[1000, 64], Layout::Dense);
+        let gathered = planned.builder.gather_nd(table, rows, GatherOptions::new()).unwrap();
+        assert_eq!(planned.finish(gathered).stats(), Stats { dispatches: 4, ..Stats::default() });
+    }
+}
+
+#[test]
+fn middle_results_share_scratch_and_unused_ones_cost_nothing() {
+    let mut planned = Planned::new();
+    let mut x = planned.input(DType::I32, &[1000, 1], Layout::Dense);
+    let table = x;
+    planned.builder.scatter_nd([x, x, x], Reduce::Sum.into()).unwrap();
+    for _ in 0..50 {
+        x = planned.builder.gather_nd(table, x, GatherOptions::new()).unwrap();
+    }
+    assert_eq!(
+        planned.finish(x).stats(),
+        Stats { dispatches: 50, transfers: 0, barriers: 49, scratch_bytes: 8000 }
+    );
+}
+
+#[test]
+fn a_very_long_chain_does_not_recurse() {
+    let mut planned = Planned::new();
+    let mut x = planned.input(DType::F32, &[4, 4], Layout::Dense);
+    for _ in 0..50_000 {
+        x = planned.builder.pad(x, &[(1, 0), (0, 0)], 0.into()).unwrap();
+        x = planned.builder.slice(x, &[1], &[]).unwrap();
+    }
+    assert_eq!(planned.finish(x).stats().dispatches, 1);
+}

@@ -1,0 +1,225 @@
+//! The `restride` program, as a user runs it.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use std::fs;
+use std::process::{Command, Output};
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde_json::{Value, json};
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    /// Has `x.safetensors`, with `x`: i32 `[2, 3]` from 1 on, and a tensor of a type that we lack.
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        let x = TensorView::new(Dtype::I32, vec![2, 3], bytemuck::cast_slice(&[1, 2, 3, 4, 5, 6]))
+            .unwrap();
+        let fp8 = TensorView::new(Dtype::F8_E4M3, vec![1], &[0]).unwrap();
+        folder.write(
+            "x.safetensors",
+            safetensors::serialize([("x", x), ("fp8", fp8)], None).unwrap(),
+        );
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_restride"));
+        command.args(arguments.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    fn attempt(&self, plan: impl ToString, arguments: &str) -> Output {
+        self.write("plan.json", plan.to_string());
+        self.command(&format!("run plan.json --validate {arguments}")).output().unwrap()
+    }
+
+    fn run(&self, plan: impl ToString, arguments: &str) -> String {
+        let output = self.attempt(plan, arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn npy<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
+        let bytes = self.read(name);
+        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+}
+
+fn one_step(mut step: Value) -> Value {
+    step["out"] = "y".into();
+    json!({"steps": [step], "outputs": ["y"]})
+}
+
+#[test]
+fn devices_are_listed_and_can_be_chosen() {
+    let folder = Folder::new();
+    let listing = String::from_utf8(folder.command("devices").output().unwrap().stdout).unwrap();
+    let name = listing.strip_prefix("0: ").unwrap().split(' ').next().unwrap();
+    let plan = json!({"steps": [], "outputs": ["x"]});
+    for device in ["0", name] {
+        folder.run(&plan, &format!("x.safetensors -o y.npy --device {device}"));
+    }
+    let refused = folder.attempt(&plan, "x.safetensors -o y.npy --device abacus");
+    assert!(String::from_utf8_lossy(&refused.stderr).contains(name));
+}
+
+#[test]
+fn what_is_missing_is_named_with_its_package() {
+    let folder = Folder::new();
+    folder.write("plan.json", r#"{"steps": [], "outputs": []}"#);
+    for (variables, package) in [
+        (&["VK_ICD_FILENAMES", "VK_DRIVER_FILES"][..], "mesa-vulkan-drivers"),
+        (&["VK_LAYER_PATH"], "vulkan-validationlayers"),
+    ] {
+        let mut command = folder.command("run plan.json --validate -o y.safetensors");
+        let output = command
+            .envs(variables.iter().map(|variable| (variable, "nothing.json")))
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(package), "{output:?}");
+    }
+}
+
+#[test]
+fn a_packed_output_is_packed_again_when_read() {
+    let folder = Folder::new();
+    folder.run(one_step(json!({"op": "pack", "x": "x"})), "x.safetensors -o packed.safetensors");
+    let bytes = folder.read("packed.safetensors");
+    assert_eq!(SafeTensors::deserialize(&bytes).unwrap().tensor("y").unwrap().shape(), [1, 2, 4]);
+    let metadata = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone().unwrap();
+    assert_eq!(metadata["restride.packed"], r#"{"y":[2,3]}"#);
+
+    let plan = json!({"steps": [{"op": "unpack", "x": "y", "out": "z"}], "outputs": ["z"]});
+    folder.run(plan, "packed.safetensors -o z.npy");
+    assert_eq!(folder.npy("z.npy"), (vec![2, 3], vec![1, 2, 3, 4, 5, 6]));
+}
+
+#[test]
+fn npy_files_may_be_big_endian_and_in_fortran_order() {
+    let folder = Folder::new();
+    let header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n";
+    let data = [1i16, 4, 2, 5, 3, 6].map(i16::to_be_bytes).concat();
+    folder.write(
+        "a=b.npy",
+        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), &data].concat(),
+    );
+    folder.run(one_step(json!({"op": "reshape", "x": "x", "shape": [-1]})), "x=a=b.npy -o y.npy");
+    assert_eq!(folder.npy("y.npy"), (vec![6], vec![1i16, 2, 3, 4, 5, 6]));
+}
+
+#[test]
+fn numbers_are_read_exactly_from_a_plan_saved_on_windows() {
+    let folder = Folder::new();
+    let plan = |dtype, data| {
+        format!(
+            "\u{feff}{{\"constants\": {{\"c\": {{\"dtype\": \"{dtype}\", \"shape\": [3], \"data\": {data}}}}},\r\n\"steps\": [], \"outputs\": [\"c\"]}}\r\n"
+        )
+    };
+    folder.run(plan("i64", "[9007199254740993, 9007199254740993.0, true]"), "-o y.npy");
+    assert_eq!(folder.npy::<i64>("y.npy").1, [9_007_199_254_740_993, 9_007_199_254_740_993, 1]);
+    folder.run(plan("f32", r#"[-0, 1e400, "-inf"]"#), "-o y.npy");
+    let bits: Vec<_> = folder.npy::<f32>("y.npy").1.into_iter().map(f32::to_bits).collect();
+    assert_eq!(bits, [0x8000_0000, 0x7f80_0000, 0xff80_0000]);
+}
+
+#[test]
+fn stats_and_timings_are_one_line_of_json() {
+    let plan = one_step(json!({"op": "pad", "x": "x", "paddings": [[1, 1], [1, 1]]}));
+    let line = Folder::new().run(plan, "x.safetensors -o y.npy --profile gpu --stats --repeat 3");
+    let mut stats: serde_json::Map<_, _> = serde_json::from_str(&line).unwrap();
+    for timing in ["median_ms", "copy_ms"] {
+        assert!(stats.remove(timing).unwrap().as_f64().unwrap() > 0.0);
+    }
+    assert_eq!(
+        Value::from(stats),
+        json!({"dispatches": 1, "transfers": 0, "barriers": 0, "scratch_bytes": 0})
+    );
+}
+
+#[test]
+fn a_failure_names_its_cause_and_leaves_the_output() {
+    let folder = Folder::new();
+    folder.write("y.npy", "old");
+    let far = json!({"i": {"dtype": "i32", "shape": [2, 1], "data": [0, 2]}});
+    let cases = [
+        (
+            one_step(json!({"op": "slise", "x": "x"})),
+            "step 0 (slise): unknown op `slise`, expected one of `slice`, `pad`",
+        ),
+        (
+            one_step(json!({"op": "pack", "x": "x", "axis": 0})),
+            "step 0 (pack): `axis`: unknown field `axis`, expected `x`",
+        ),
+        (
+            one_step(json!({"op": "reshape", "x": "x", "shape": 6})),
+            "step 0 (reshape): `shape`: invalid type: integer `6`, expected a sequence\n",
+        ),
+        (
+            one_step(json!({"op": "reshape", "x": "x", "shape": [4]})),
+            "step 0 (reshape): shape [2, 3] cannot become [4]",
+        ),
+        (
+            one_step(json!({"op": "pad", "x": "x", "paddings": [], "value": null})),
+            "step 0 (pad): `value` must not be null",
+        ),
+        (
+            one_step(json!({"op": "pack", "x": "z"})),
+            r#"no tensor is named `z`; the names so far are ["fp8", "x"]"#,
+        ),
+        (
+            one_step(json!({"op": "pack", "x": "fp8"})),
+            "`fp8` in x.safetensors: type F8_E4M3 is not supported",
+        ),
+        (
+            one_step(json!({"op": "gather_nd", "x": "x", "indices": "x", "bounds": "eror"})),
+            "expected one of skip, clamp, error",
+        ),
+        (
+            json!({"steps": [{"op": "pack", "x": "x", "out": "x"}], "outputs": ["x"]}),
+            "step 0 (pack): the name `x` is given twice",
+        ),
+        (
+            json!({"constants": far, "steps": [], "outputs": ["x", "i"]}),
+            "y.npy: a .npy file holds one tensor",
+        ),
+        (
+            json!({"constants": far, "steps": [{"op": "gather_nd", "x": "x", "indices": "i", "bounds": "error", "out": "y"}], "outputs": ["x"]}),
+            "step 0 (gather_nd): the index at position [1] is out of range",
+        ),
+    ];
+    for (plan, message) in cases {
+        let output = folder.attempt(&plan, "x.safetensors -o y.npy");
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && said.contains(message) && said.lines().count() == 1,
+            "{plan}: {said}"
+        );
+    }
+    assert_eq!(folder.read("y.npy"), b"old");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
+}
+
+#[test]
+fn wrong_usage_exits_with_two() {
+    for arguments in [
+        "x.safetensors",
+        "x.npy -o y.npy",
+        "-o y.txt",
+        "-o y.npy --profile fast",
+        "-o y.npy --repeat 0",
+    ] {
+        assert_eq!(Folder::new().attempt("", arguments).status.code(), Some(2), "{arguments}");
+    }
+}

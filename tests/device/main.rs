@@ -1,0 +1,66 @@
+//! Tests that run the shaders, under validation with synchronisation checks. They fail without a device.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod case;
+mod edge_cases;
+mod errors;
+mod host;
+mod property;
+mod random_ops;
+mod reference;
+mod runtime;
+mod scatter;
+mod tensorflow_js;
+
+use std::sync::LazyLock;
+
+use restride::{Batch, Context, ContextOptions, Element, Limits, Profile, Stats, Tensor, Value};
+
+fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
+    let mut limits =
+        restride::devices().unwrap().into_iter().min_by_key(|device| device.kind).unwrap().limits;
+    shrink(&mut limits);
+    Context::with_options(ContextOptions::new().profile(profile).limits(limits).validate(true))
+        .unwrap()
+}
+
+static AUTO: LazyLock<Context> = LazyLock::new(|| open(Profile::Auto, |_| {}));
+static GPU: LazyLock<Context> = LazyLock::new(|| open(Profile::Gpu, |_| {}));
+static MINIMUM: LazyLock<Context> = LazyLock::new(|| open(Profile::Minimum, |_| {}));
+/// Small tensors need windows here, as large ones do elsewhere.
+static SMALL_BINDINGS: LazyLock<Context> =
+    LazyLock::new(|| open(Profile::Minimum, |limits| limits.max_binding_bytes = 4096));
+static FEW_WORKGROUPS: LazyLock<Context> =
+    LazyLock::new(|| open(Profile::Minimum, |limits| limits.max_workgroups = 3));
+
+fn profiles() -> [&'static Context; 3] {
+    [&AUTO, &GPU, &MINIMUM]
+}
+
+/// Runs a batch with one output.
+fn run_with_stats(
+    gpu: &Context,
+    build: impl FnOnce(&mut Batch) -> restride::Result<Value>,
+) -> (Tensor, Stats) {
+    let mut batch = gpu.batch();
+    let value = build(&mut batch).unwrap();
+    let output = batch.output(value).unwrap();
+    let submission = batch.submit().unwrap();
+    submission.wait().unwrap();
+    (output, submission.stats())
+}
+
+fn run<T: Element>(
+    gpu: &Context,
+    build: impl FnOnce(&mut Batch) -> restride::Result<Value>,
+) -> Vec<T> {
+    run_with_stats(gpu, build).0.to_vec().unwrap()
+}
+
+fn iota(len: usize) -> Vec<i32> {
+    (0..len as i32).collect()
+}
+
+fn bits(floats: &[f32]) -> Vec<u32> {
+    floats.iter().map(|float| float.to_bits()).collect()
+}

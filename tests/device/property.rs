@@ -1,0 +1,174 @@
+//! Seeded random batches against the naive reference, under every profile and with shrunken limits.
+//!
+//! `RESTRIDE_TEST_SEEDS=FIRST..END` runs other seeds than the usual ones.
+
+use std::ops::Range;
+
+use restride::{DType, Layout};
+
+use crate::case::{Case, Handle, Pair};
+use crate::host::{Host, coordinates};
+use crate::random_ops::{self, CORE, RandomOp};
+use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS};
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = std::env::var("RESTRIDE_TEST_SEEDS") else { return 0..400 };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn for_each_case(build: impl Fn(&mut Case)) {
+    let settings = [
+        (&AUTO, 2000),
+        (&SMALL_BINDINGS, 2400),
+        (&GPU, 200),
+        (&SMALL_BINDINGS, 1000),
+        (&GPU, 5000),
+        (&MINIMUM, 600),
+        (&FEW_WORKGROUPS, 1500),
+    ];
+    for seed in seeds() {
+        let (gpu, size) = settings[seed as usize % settings.len()];
+        let mut case = Case::new(gpu, seed, size);
+        build(&mut case);
+        case.check();
+    }
+}
+
+fn alone(op: RandomOp) {
+    for_each_case(|case| {
+        let x = case.any_input();
+        let y = op(case, &x);
+        case.expect(&y);
+    });
+}
+
+#[test]
+fn slice() {
+    alone(random_ops::slice);
+}
+
+#[test]
+fn pad() {
+    alone(random_ops::pad);
+}
+
+#[test]
+fn reshape() {
+    alone(random_ops::reshape);
+}
+
+#[test]
+fn pack_and_unpack() {
+    alone(random_ops::relayout);
+}
+
+#[test]
+fn gather_nd() {
+    alone(random_ops::gather_nd);
+}
+
+#[test]
+fn scatter_nd() {
+    alone(random_ops::scatter_nd);
+}
+
+/// A chain of 1 to 8 ops, which may branch and have more outputs than its last result.
+fn chain(case: &mut Case, ops: &[RandomOp]) {
+    let mut results = vec![case.any_input()];
+    for _ in 0..case.rng.usize(1..=8) {
+        let x =
+            if case.one_in(8) { case.pick(&results) } else { results[results.len() - 1].clone() };
+        if x.host.data.len() > 3 * case.size {
+            break;
+        }
+        let y = case.pick(ops)(case, &x);
+        if case.one_in(8) {
+            case.expect(&y);
+        }
+        results.push(y);
+    }
+    case.expect(&results[results.len() - 1]);
+}
+
+#[test]
+fn chains_of_core_ops() {
+    for_each_case(|case| chain(case, CORE));
+}
+
+/// Reads and writes of overlapping windows of one tensor, with results that are used long after.
+#[test]
+fn writes_take_effect_in_program_order() {
+    for_each_case(|case| {
+        let (dtype, rank) =
+            (case.pick(&[DType::U8, DType::F16, DType::I32, DType::I64]), case.rng.usize(1..4));
+        let shape = case.shape(rank, case.size);
+        let mut memory = case.noise(dtype, &shape);
+        let tensor = memory.upload(case.gpu, 0);
+        case.log.push(format!("{tensor:?}"));
+        let moved = |at: &[usize], start: &[usize]| {
+            at.iter().zip(start).map(|(a, b)| a + b).collect::<Vec<_>>()
+        };
+
+        let mut results = Vec::new();
+        for _ in 0..case.rng.usize(1..6) {
+            let (start, size) = random_ops::window(case, &shape);
+            case.log.push(format!("read {start:?} {size:?}"));
+            let host = memory.tabulate(&size, |at| memory.get(&moved(&at, &start)));
+            let x = Pair { handle: Handle::Tensor(tensor.window(&start, &size).unwrap()), host };
+            let op = case.pick::<RandomOp>(&[
+                random_ops::scatter_nd,
+                random_ops::relayout,
+                random_ops::slice,
+            ]);
+            let mut y = op(case, &x);
+            if case.one_in(3) {
+                y = random_ops::scatter_nd(case, &y);
+            }
+            results.push((start, y));
+
+            let (mut start, y) = if case.one_in(2) {
+                case.pick(&results)
+            } else {
+                results[results.len() - 1].clone()
+            };
+            if case.one_in(2) {
+                start = shape
+                    .iter()
+                    .zip(&y.host.shape)
+                    .map(|(whole, part)| case.rng.usize(..=whole - part))
+                    .collect();
+            }
+            case.log.push(format!("write {:?} at {start:?}", y.host.shape));
+            case.batch.write(y.operand(), &tensor.window(&start, &y.host.shape).unwrap()).unwrap();
+            for (at, &bits) in coordinates(&y.host.shape).zip(&y.host.data) {
+                let place = memory.index(&moved(&at, &start));
+                memory.data[place] = bits;
+            }
+        }
+        for (_, y) in results {
+            if case.one_in(3) {
+                case.expect(&y);
+            }
+        }
+        case.expect_tensor(tensor, &memory, 0);
+    });
+}
+
+/// Such a tensor has rows, or pairs of rows, that no binding holds.
+#[test]
+fn rows_longer_than_a_binding() {
+    for seed in seeds().step_by(4) {
+        let mut case = Case::new(&SMALL_BINDINGS, seed, 400);
+        let dtype = case.pick(DType::ALL);
+        let shape = [case.rng.usize(1..4), case.rng.usize(4000..5000) / dtype.size()];
+        let host = Host {
+            layout: case.pick(&[Layout::Dense, Layout::Packed]),
+            ..case.noise(dtype, &shape)
+        };
+        let x = case.input(host);
+        let y = case.pick(CORE)(&mut case, &x);
+        case.expect(&y);
+        case.check();
+    }
+}
