@@ -145,7 +145,7 @@ mod tests {
         let tie = 1.0 + 2f64.powi(-11);
         assert_eq!(bits(tie), 0x3c00);
         assert_eq!(bits(tie + 2f64.powi(-50)), 0x3c01);
-        assert_eq!(bits(65519.999_999_9), 0x7bff);
+        assert_eq!(bits(65_519.999_999_9), 0x7bff);
         assert_eq!(bits(-1e300), 0xfc00);
         assert_eq!(bits(-1e-300), 0x8000);
         let above_tie = (1i64 << 60) + (1 << 52) + 1;

@@ -181,9 +181,8 @@ pub fn lists(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
 /// Loaded once and never unloaded, so that it outlives every instance.
 fn loader() -> Result<&'static ash::Entry> {
     static LOADER: OnceLock<Result<ash::Entry>> = OnceLock::new();
-    // SAFETY: this runs the initialisers of the system's Vulkan loader, which every Vulkan program trusts.
-    let load = || {
-        unsafe { ash::Entry::load() }.map_err(|error| Error::NoLoader { cause: error.to_string() })
-    };
-    LOADER.get_or_init(load).as_ref().map_err(Error::clone)
+    // SAFETY: this runs the initialisers of the system's loader, which every Vulkan program trusts.
+    let load = || unsafe { ash::Entry::load() };
+    let no_loader = |error: ash::LoadingError| Error::NoLoader { cause: error.to_string() };
+    LOADER.get_or_init(|| load().map_err(no_loader)).as_ref().map_err(Error::clone)
 }

@@ -40,6 +40,8 @@ pub struct View {
     pub places: Vec<usize>,
 }
 
+type Viewer = Box<dyn Fn(&Tensor) -> View>;
+
 pub struct Case<'a> {
     pub gpu: &'a Context,
     pub rng: Rng,
@@ -122,7 +124,7 @@ impl<'a> Case<'a> {
     }
 
     /// Noise that has room for `host`, and how to view that room: a window, or any order of axes with gaps.
-    fn parent(&mut self, host: &Host) -> (Host, Box<dyn Fn(&Tensor) -> View>) {
+    fn parent(&mut self, host: &Host) -> (Host, Viewer) {
         let shape = host.shape.clone();
         if host.layout == Layout::Packed || self.one_in(2) {
             let mut margin =
