@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::map::{Region, Slot};
 use crate::ops::Builder;
-use crate::plan::{Id, Kind, Plan};
+use crate::plan::{Id, Kind, Plan, Settings};
 use crate::spec::Spec;
 use crate::tensor::Storage;
 use crate::{Context, DType, Error, Fault, Layout, Result, Submission, Tensor, Transfers};
@@ -55,6 +55,7 @@ pub struct Batch {
     storages: Vec<(Arc<Storage>, bool)>,
     slots_by_address: HashMap<usize, usize>,
     transfers: Transfers,
+    fuses: bool,
 }
 
 impl Batch {
@@ -66,6 +67,7 @@ impl Batch {
             storages: Vec::new(),
             slots_by_address: HashMap::new(),
             transfers: Transfers::default(),
+            fuses: true,
             context,
         }
     }
@@ -73,6 +75,31 @@ impl Batch {
     /// Chooses between Vulkan's transfer commands and shaders. The results are the same.
     pub fn set_transfers(&mut self, transfers: Transfers) {
         self.transfers = transfers;
+    }
+
+    /// Switches fusion on, as it is by default, or off. Without it, every op's result goes to memory.
+    /// The results are the same.
+    pub fn set_fusion(&mut self, fuses: bool) {
+        self.fuses = fuses;
+    }
+
+    /// Says what submitting the batch now would do: which ops fuse, the bytes that they move, each
+    /// command with its kernel and the ranges that it binds, and the barriers. The text is for people,
+    /// and may change between releases. Steps and tensors are numbered in the order of their first use.
+    ///
+    /// ```
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// let mut batch = gpu.batch();
+    /// let padded = batch.pad(&x, &[(0, 0), (1, 0)], 0)?;
+    /// let y = batch.transpose(padded, &[1, 0])?;
+    /// batch.output(y)?;
+    /// assert!(batch.explain().starts_with("fused steps 0 pad, 1 transpose: moves 32 bytes"));
+    /// # Ok(()) }
+    /// ```
+    pub fn explain(&self) -> String {
+        self.plan(true).to_string()
     }
 
     /// The logical shape of a tensor or value.
@@ -104,8 +131,8 @@ impl Batch {
     /// Writes `x` into an existing tensor or view of the same type and shape, in either layout.
     ///
     /// Earlier ops see the destination's old contents and later ones the new. If the two overlap,
-    /// `x` is read before anything is written. A scatter whose base is the destination works in
-    /// place, at the cost of its updates alone.
+    /// `x` is read before anything is written. A scatter or `update_slice` whose base is the
+    /// destination works in place, without copying it.
     ///
     /// Each of the destination's strides must step over all that the smaller ones reach, so that no
     /// element is written twice.
@@ -128,10 +155,7 @@ impl Batch {
 
     /// Plans the batch and hands it to the device, without waiting for it.
     pub fn submit(self) -> Result<Submission> {
-        let bytes: Vec<_> = self.storages.iter().map(|(storage, _)| storage.bytes).collect();
-        let tuning = self.context.tuning.with_transfers(self.transfers);
-        let plan = Plan::new(&self.builder.graph, &bytes, self.context.limits(), tuning);
-
+        let plan = self.plan(false);
         let is_missing = |slot| {
             let Slot::Tensor(slot) = slot else { return false };
             let (storage, is_output) = &self.storages[slot];
@@ -154,6 +178,31 @@ impl Batch {
         Ok(Submission { context: self.context, ticket, stats: plan.stats(), checks: plan.checks })
     }
 
+    fn plan(&self, takes_notes: bool) -> Plan {
+        let bytes: Vec<_> = self.storages.iter().map(|(storage, _)| storage.bytes).collect();
+        let tuning = self.context.tuning.with_transfers(self.transfers);
+        Plan::new(
+            &self.builder.graph,
+            &bytes,
+            Settings { limits: self.context.limits(), tuning, fuses: self.fuses, takes_notes },
+        )
+    }
+
+    /// Adds one op with any number of operands and results.
+    pub(crate) fn variadic_op<'a>(
+        &mut self,
+        op: &'static str,
+        operands: impl IntoIterator<Item = Operand<'a>>,
+        lower: impl FnOnce(&mut Builder, &[Id]) -> Result<Vec<Id>, Fault>,
+    ) -> Result<Vec<Value>> {
+        let ids = operands
+            .into_iter()
+            .map(|operand| self.operand(operand))
+            .collect::<Result<Vec<_>, _>>();
+        let results = self.builder.step(op, |builder| lower(builder, &ids?))?;
+        Ok(results.into_iter().map(|id| Value { batch: self.serial, id }).collect())
+    }
+
     /// Adds one op with a fixed number of operands.
     pub(crate) fn op<const N: usize>(
         &mut self,
@@ -165,7 +214,7 @@ impl Batch {
         for (id, operand) in ids.iter_mut().zip(operands) {
             *id = self.operand(operand).map_err(|fault| fault.in_op(op))?;
         }
-        let id = self.builder.step(op, |builder| lower(builder, ids))?;
+        let [id] = self.builder.step(op, |builder| Ok([lower(builder, ids)?]))?;
         Ok(Value { batch: self.serial, id })
     }
 

@@ -80,7 +80,16 @@ pub enum Fault {
     RankTooHigh { rank: usize, limit: usize },
 
     #[error("`{argument}` has rank {rank}, but needs {expected}")]
-    WrongRank { argument: &'static str, rank: usize, expected: &'static str },
+    WrongRank { argument: &'static str, rank: usize, expected: usize },
+
+    #[error("there is no axis {axis} at rank {rank}")]
+    NoSuchAxis { axis: i64, rank: usize },
+
+    #[error("axis {axis} is given twice")]
+    RepeatedAxis { axis: usize },
+
+    #[error("there are no operands")]
+    NoOperands,
 
     #[error("shape {shape:?} is too large for any device")]
     ShapeOverflows { shape: Vec<u128> },
@@ -101,10 +110,33 @@ pub enum Fault {
     WrongType { argument: &'static str, dtype: DType, expected: DType },
 
     #[error("start {start} and size {size} do not fit axis {axis}, of length {length}")]
-    WindowOutside { axis: usize, start: i64, size: i64, length: usize },
+    WindowOutside { axis: usize, start: i128, size: i128, length: usize },
 
     #[error("axis {axis}, of length {length}, cannot be padded by ({before}, {after})")]
     BadPadding { axis: usize, length: usize, before: i64, after: i64 },
+
+    #[error("the step along axis {axis} is 0")]
+    ZeroStep { axis: usize },
+
+    #[error("the sizes add up to {total}, but axis {axis} has length {length}")]
+    SizesDoNotAddUp { total: u128, axis: usize, length: usize },
+
+    #[error("axis {axis}, of length {length}, is not a multiple of {divisor}")]
+    NotDivisible { axis: usize, length: usize, divisor: u128 },
+
+    #[error("a window that spans {width} does not fit axis {axis}, of length {length}")]
+    WindowTooWide { axis: usize, width: u128, length: usize },
+
+    #[error("shape {from:?} does not broadcast to {to:?}")]
+    BadBroadcast { from: Vec<usize>, to: Vec<usize> },
+
+    #[error(
+        "{from} cannot be cast to {to}; casts go from f32, f16, bf16, u8 or i8 to f32, f16 or bf16"
+    )]
+    BadCast { from: DType, to: DType },
+
+    #[error("{from} of shape {shape:?} cannot be seen as {to}: {reason}")]
+    BadBitcast { shape: Vec<usize>, from: DType, to: DType, reason: &'static str },
 
     #[error("{dtype} cannot hold the value {value}")]
     ValueDoesNotFit { value: String, dtype: DType },
@@ -114,6 +146,12 @@ pub enum Fault {
 
     #[error("indices have type {dtype}, but need i32, u32 or i64")]
     NotIndices { dtype: DType },
+
+    #[error("indices have rank 0, so there is no axis for their tuples")]
+    ScalarIndices,
+
+    #[error("indices have length {extent} along axis {axis}, but the data only {length}")]
+    IndicesTooLong { axis: usize, extent: usize, length: usize },
 
     #[error("index tuples have {depth} coordinates, but there are only {axes} axes to index")]
     IndexTooDeep { depth: usize, axes: usize },
@@ -152,6 +190,14 @@ impl Fault {
 
     pub(crate) fn check_rank(rank: usize, limit: usize) -> Result<(), Self> {
         if rank <= limit { Ok(()) } else { Err(Self::RankTooHigh { rank, limit }) }
+    }
+
+    pub(crate) fn check_same_rank(
+        argument: &'static str,
+        rank: usize,
+        expected: usize,
+    ) -> Result<(), Self> {
+        if rank == expected { Ok(()) } else { Err(Self::WrongRank { argument, rank, expected }) }
     }
 
     pub(crate) fn check_length(

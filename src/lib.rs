@@ -1,8 +1,9 @@
-//! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, gather and
-//! scatter, dense or in TensorFlow.js's 2x2 packed layout.
+//! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, transpose,
+//! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout.
 //!
 //! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
-//! them at once and runs them all in one submission. Only outputs need to exist in memory.
+//! them at once and runs them all in one submission. Only outputs need to exist in memory, so
+//! a chain of ops is one pass over it.
 //!
 //! ```
 //! # fn main() -> restride::Result<()> {
@@ -45,7 +46,9 @@ pub use context::{Context, devices};
 pub use dtype::{DType, Element};
 pub use error::{Error, Fault, Result};
 pub use half::{bf16, f16};
-pub use ops::{Bounds, GatherOptions, Reduce, ScatterOptions};
+pub use ops::{
+    BlockOptions, BlockOrder, Bounds, GatherOptions, PadMode, Reduce, ScatterOptions, Slide,
+};
 pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
 pub use plan::Stats;
 pub use profile::{Limits, Profile, Transfers};

@@ -80,6 +80,8 @@ pub(crate) struct Tuning {
     pub shortest_region: i64,
     /// and there may be this many.
     pub most_regions: i64,
+    /// Whether transposes go through shared memory.
+    pub tiles: bool,
     /// Sorted scatter entries that one invocation reduces.
     pub reduce_block: i64,
 }
@@ -90,6 +92,7 @@ impl Tuning {
         free_regions: 0,
         shortest_region: 1 << 20,
         most_regions: 1,
+        tiles: true,
         reduce_block: 16,
     };
 
@@ -99,6 +102,7 @@ impl Tuning {
         free_regions: 64,
         shortest_region: 256,
         most_regions: 1 << 20,
+        tiles: false,
         reduce_block: 64,
     };
 

@@ -47,6 +47,18 @@ impl Scalar {
         Ok((bits & mask) * (u64::MAX / mask))
     }
 
+    /// The inverse of `pattern`, for the types that can be cast.
+    pub(crate) fn from_pattern(pattern: u64, dtype: DType) -> Option<Self> {
+        match dtype {
+            DType::U8 => Some((pattern as u8).into()),
+            DType::I8 => Some((pattern as i8).into()),
+            DType::F16 => Some(f16::from_bits(pattern as u16).into()),
+            DType::BF16 => Some(bf16::from_bits(pattern as u16).into()),
+            DType::F32 => Some(f32::from_bits(pattern as u32).into()),
+            _ => None,
+        }
+    }
+
     /// The nearest f32, and how its magnitude compares with the exact one.
     fn nearest_f32(self) -> (f32, Option<Ordering>) {
         match self.0 {

@@ -107,15 +107,14 @@ impl Spec {
     pub fn check_window(&self, start: &[usize], shape: &[usize]) -> Result<(), Fault> {
         Fault::check_length("start", start.len(), self.rank())?;
         Fault::check_length("size", shape.len(), self.rank())?;
-        let signed = |n: usize| n.try_into().unwrap_or(i64::MAX);
         for (axis, ((&start, &size), &length)) in
             start.iter().zip(shape).zip(&self.shape).enumerate()
         {
             if start > length || size > length - start {
                 return Err(Fault::WindowOutside {
                     axis,
-                    start: signed(start),
-                    size: signed(size),
+                    start: start as i128,
+                    size: size as i128,
                     length,
                 });
             }

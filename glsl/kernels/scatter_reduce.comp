@@ -74,7 +74,9 @@ void main() {
         run = NO_OPERANDS;
         while (at < end && entry.x == key) {
             uint row = FIRST_LEVEL ? entry.y : at * columns.size;
-            run = combine(reduction, run, Partial(load_value(row + value_column), FIRST_LEVEL ? 1 : entry.y));
+            if (key != dropped) {
+                run = combine(reduction, run, Partial(load_value(row + value_column), FIRST_LEVEL ? 1 : entry.y));
+            }
             at++;
             entry = entries[min(at, end - 1)];
         }
@@ -82,7 +84,7 @@ void main() {
         bool is_last = carries && at == end;
         if (carries && key == first_key && !is_last) {
             first = run;
-        } else if (!is_last && key != dropped && run.operands != 0) {
+        } else if (!is_last && run.operands != 0) {
             uint address = key * key_stride + destination_column;
             if (INTO_TOTALS) {
                 add_to_totals(reduction, address, run);

@@ -60,6 +60,20 @@ pub struct IndexedAxis {
     pub indices: Option<usize>,
 }
 
+impl IndexedAxis {
+    pub fn of_data(shape: &[usize], axis: usize) -> Self {
+        Self { extent: shape[axis], data: Some(axis), indices: None }
+    }
+
+    pub fn of_indices(shape: &[usize], axis: usize) -> Self {
+        Self { extent: shape[axis], data: None, indices: Some(axis) }
+    }
+
+    pub fn of_both(shape: &[usize], axis: usize) -> Self {
+        Self { extent: shape[axis], data: Some(axis), indices: Some(axis) }
+    }
+}
+
 /// How an index tensor addresses a data tensor, whatever their layouts. A gather reads through it
 /// and a scatter writes through it.
 #[derive(Clone, Debug)]
@@ -87,6 +101,31 @@ impl Indexing {
     pub fn tuples(&self) -> Self {
         let axes = self.axes.iter().filter(|axis| axis.indices.is_some()).copied().collect();
         Self { axes, ..self.clone() }
+    }
+
+    /// The stage that addresses `data`, in parts, each with the stage that picks its share of the updates.
+    ///
+    /// A window with an indexed start adds two positions along one axis. If that axis is packed,
+    /// their offsets add up only if one is even, so even and odd positions are separate parts.
+    pub fn parts(&self, data: &Stage, indices: Option<&Region>) -> Vec<(Stage, Option<Stage>)> {
+        let mut parts = vec![(self.stage(data, indices), None)];
+        for (entry, &(axis, _)) in self.targets.iter().enumerate() {
+            let shared = self.axes.iter().position(|own| own.data == Some(axis) && own.extent > 1);
+            let Some(shared) = shared.filter(|_| data.axes[axis].has_pairs()) else { continue };
+            let half = |(mut target, share): (Stage, Option<Stage>), parity: i64| {
+                let mut share = share.unwrap_or_else(|| Stage::dense(&self.shape()));
+                let extent = (target.axes[shared].extent + 1 - parity) / 2;
+                target.sample(shared, parity, 2, extent);
+                share.sample(shared, parity, 2, extent);
+                if let Some(lookup) = &mut target.lookup {
+                    lookup.coordinates[entry].step = data.axes[axis].step.sample(parity, 1);
+                }
+                (target, Some(share))
+            };
+            parts =
+                parts.into_iter().flat_map(|part| [half(part.clone(), 0), half(part, 1)]).collect();
+        }
+        parts
     }
 
     /// The stage that addresses `data`. `indices` is `None` if its tuples are empty.

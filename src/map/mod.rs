@@ -4,6 +4,7 @@
 //! this far, so that no `i64` overflows.
 
 mod axis;
+mod convert;
 mod indexing;
 mod merge;
 mod stage;
@@ -53,17 +54,25 @@ impl Region {
 pub struct Map {
     /// `None` if the map ends in a constant.
     pub slot: Option<Slot>,
+    /// The type of the result, and of every fill value.
     pub dtype: DType,
+    /// The type in `slot`, if what is read there is cast.
+    pub cast_from: Option<DType>,
     pub stages: Vec<Stage>,
 }
 
 impl Map {
     pub fn read(region: &Region) -> Self {
-        Self { slot: Some(region.slot), dtype: region.dtype, stages: vec![region.view.clone()] }
+        Self {
+            slot: Some(region.slot),
+            dtype: region.dtype,
+            cast_from: None,
+            stages: vec![region.view.clone()],
+        }
     }
 
     pub fn constant(dtype: DType, size: i64, fill: u64) -> Self {
-        Self { slot: None, dtype, stages: vec![Stage::constant(size, fill)] }
+        Self { slot: None, dtype, cast_from: None, stages: vec![Stage::constant(size, fill)] }
     }
 
     /// The map of a tensor with no elements.
@@ -85,7 +94,7 @@ impl Map {
         loop {
             if self.stages[at].is_constant() {
                 self.stages.truncate(at + 1);
-                self.slot = None;
+                (self.slot, self.cast_from) = (None, None);
             }
             let Some(inner) = self.stages.get(at + 1) else { return };
             if let Some(mut merged) = merge::merge(&self.stages[at], inner) {
@@ -98,6 +107,11 @@ impl Map {
         }
     }
 
+    /// The bytes in the source that `bytes` of the result come from.
+    pub fn source_bytes(&self, bytes: i64) -> i64 {
+        bytes / self.dtype.bytes() * self.cast_from.unwrap_or(self.dtype).bytes()
+    }
+
     pub fn last(&self) -> &Stage {
         &self.stages[self.stages.len() - 1]
     }
@@ -108,7 +122,9 @@ impl Map {
 
     /// The result as a tensor of `shape` that already lies in memory, if it is one.
     pub fn as_region(&self, shape: &[usize]) -> Option<Region> {
-        let ([stage], Some(slot)) = (&self.stages[..], self.slot) else { return None };
+        let ([stage], Some(slot), None) = (&self.stages[..], self.slot, self.cast_from) else {
+            return None;
+        };
         let mut stage = stage.clone();
         stage.collapse();
         let view = merge::merge(&Stage::dense(shape), &stage)?;

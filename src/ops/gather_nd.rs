@@ -71,7 +71,7 @@ pub(super) fn by_tuples(
     options: GatherOptions,
 ) -> Result<Indexing, Fault> {
     let Some((&depth, tuples)) = indices.split_last() else {
-        return Err(Fault::WrongRank { argument: "indices", rank: 0, expected: "at least 1" });
+        return Err(Fault::ScalarIndices);
     };
     let (batch, most) =
         (Fault::at_least("batch_dims", options.batch_dims, 0)?, tuples.len().min(data.len()));
@@ -83,18 +83,12 @@ pub(super) fn by_tuples(
         return Err(Fault::IndexTooDeep { depth, axes: data.len() - batch });
     }
 
-    let over_tuples = (tuples.iter().enumerate()).map(|(axis, &extent)| IndexedAxis {
-        extent,
-        data: (axis < batch).then_some(axis),
-        indices: Some(axis),
-    });
-    let over_data = (batch + depth..data.len()).map(|axis| IndexedAxis {
-        extent: data[axis],
-        data: Some(axis),
-        indices: None,
-    });
+    let axes = (0..batch)
+        .map(|axis| IndexedAxis::of_both(tuples, axis))
+        .chain((batch..tuples.len()).map(|axis| IndexedAxis::of_indices(tuples, axis)))
+        .chain((batch + depth..data.len()).map(|axis| IndexedAxis::of_data(data, axis)));
     Ok(Indexing {
-        axes: over_tuples.chain(over_data).collect(),
+        axes: axes.collect(),
         targets: (batch..batch + depth).map(|axis| (axis, data[axis])).collect(),
         tuple_axis: Some(tuples.len()),
         rule: options.rule(),

@@ -128,6 +128,11 @@ impl ScatterOptions {
         Self { unordered, ..self }
     }
 
+    /// How many leading axes the data and the indices share.
+    pub fn batch_dims(self, batch_dims: i64) -> Self {
+        Self { indexing: self.indexing.batch_dims(batch_dims), ..self }
+    }
+
     /// What an index out of range does.
     pub fn bounds(self, bounds: Bounds) -> Self {
         Self { indexing: self.indexing.bounds(bounds), ..self }
@@ -215,8 +220,7 @@ impl Builder {
             return Err(Fault::NotIndices { dtype: spec.dtype });
         }
         if bounds == Bounds::Error {
-            let check =
-                Kind::Check { indices, indexing: indexing.clone(), step: self.step, op: self.op };
+            let check = Kind::Check { indices, indexing: indexing.clone(), step: self.step };
             self.graph.push(spec.clone(), check);
         }
         Ok(())

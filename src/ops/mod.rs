@@ -1,19 +1,39 @@
 //! The ops. Each file has an op's method on `Batch`, and the pure function that checks its
 //! arguments and lowers it to nodes of the graph.
 
+mod axes;
+mod bitcast;
+mod broadcast;
+mod cast;
+mod concat;
+mod depth_to_space;
 mod full;
+mod gather;
+mod gather_elements;
 mod gather_nd;
 mod indexed;
 mod pack;
 mod pad;
 mod reshape;
+mod reverse;
+mod roll;
 mod scatter_nd;
 mod slice;
+mod slice_at;
+mod split;
+mod strided_slice;
+mod tile;
+mod transpose;
+mod update_slice;
+mod windows;
 
+pub use depth_to_space::{BlockOptions, BlockOrder};
 pub use indexed::{Bounds, GatherOptions, Reduce, ScatterOptions};
+pub use pad::PadMode;
+pub use windows::Slide;
 
 use crate::map::Stage;
-use crate::plan::{Graph, Id, Kind};
+use crate::plan::{Graph, Id, Kind, Step};
 use crate::spec::Spec;
 use crate::{Fault, MAX_RANK, Result};
 
@@ -21,27 +41,29 @@ use crate::{Fault, MAX_RANK, Result};
 pub struct Builder {
     pub graph: Graph,
     max_tensor_bytes: u64,
-    /// The op being added, and how many came before it.
-    op: &'static str,
-    step: usize,
+    /// The op being added.
+    step: Step,
 }
 
 impl Builder {
     pub fn new(max_tensor_bytes: u64) -> Self {
-        Self { graph: Graph::default(), max_tensor_bytes, op: "", step: 0 }
+        Self { graph: Graph::default(), max_tensor_bytes, step: Step { index: 0, op: "" } }
     }
 
-    /// Adds the nodes of one op, or none of them.
-    pub fn step<T>(
+    /// Adds the nodes of one op, or none of them. `lower` returns those that are its results.
+    pub fn step<T: AsRef<[Id]>>(
         &mut self,
         op: &'static str,
         lower: impl FnOnce(&mut Self) -> Result<T, Fault>,
     ) -> Result<T> {
-        self.op = op;
+        self.step.op = op;
         let len = self.graph.nodes.len();
-        let result = lower(self).inspect_err(|_| self.graph.nodes.truncate(len));
-        self.step += usize::from(result.is_ok());
-        result.map_err(|fault| fault.in_op(op))
+        let results = lower(self)
+            .inspect_err(|_| self.graph.nodes.truncate(len))
+            .map_err(|fault| fault.in_op(op))?;
+        results.as_ref().iter().for_each(|&id| self.graph.nodes[id].result_of = Some(self.step));
+        self.step.index += 1;
+        Ok(results)
     }
 
     pub fn spec(&self, id: Id) -> &Spec {

@@ -3,6 +3,20 @@ use crate::map::BorderMode;
 use crate::plan::Id;
 use crate::{Batch, Fault, Operand, Result, Scalar, Value};
 
+/// A border that repeats the tensor, as in `numpy.pad`. Each example pads `a b c` by two before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum PadMode {
+    /// `c b | a b c`
+    Reflect,
+    /// `b a | a b c`
+    Symmetric,
+    /// `a a | a b c`
+    Edge,
+    /// `b c | a b c`
+    Wrap,
+}
+
 impl Batch {
     /// `x` inside a border of `value`. `paddings` has a `(before, after)` for each axis; a negative
     /// one crops.
@@ -26,20 +40,36 @@ impl Batch {
     ) -> Result<Value> {
         self.op("pad", [x.into()], |builder, [x]| builder.pad(x, paddings, value.into()))
     }
+
+    /// `x` inside a border of its own elements, which may be wider than the axis. A negative padding
+    /// crops first, and an axis that is then empty cannot be padded.
+    ///
+    /// ```
+    /// # use restride::PadMode;
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// let x = gpu.upload(&[1, 2, 3, 4], [4])?;
+    /// let mut batch = gpu.batch();
+    /// let y = batch.pad_with(&x, &[(2, 1)], PadMode::Reflect)?;
+    /// let y = batch.output(y)?;
+    /// batch.submit()?.wait()?;
+    /// assert_eq!(y.to_vec::<i32>()?, [3, 2, 1, 2, 3, 4, 3]);
+    /// # Ok(()) }
+    /// ```
+    pub fn pad_with<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        paddings: &[(i64, i64)],
+        mode: PadMode,
+    ) -> Result<Value> {
+        self.op("pad", [x.into()], |builder, [x]| builder.pad_with(x, paddings, mode))
+    }
 }
 
 impl Builder {
     pub fn pad(&mut self, x: Id, paddings: &[(i64, i64)], value: Scalar) -> Result<Id, Fault> {
-        let spec = self.spec(x);
-        Fault::check_length("paddings", paddings.len(), spec.rank())?;
-        let fill = value.pattern(spec.dtype)?;
-        let padded = |(axis, (&length, &(before, after))): (usize, (&usize, &(i64, i64)))| {
-            let padded = length as i128 + i128::from(before) + i128::from(after);
-            u128::try_from(padded).map_err(|_| Fault::BadPadding { axis, length, before, after })
-        };
-        let shape = narrow_shape(
-            spec.shape.iter().zip(paddings).enumerate().map(padded).collect::<Result<_, _>>()?,
-        )?;
+        let shape = padded(&self.spec(x).shape, paddings)?;
+        let fill = value.pattern(self.spec(x).dtype)?;
         self.rearrange(x, shape.clone(), |stage| {
             stage.fill = fill;
             for (axis, (&extent, &(before, _))) in shape.iter().zip(paddings).enumerate() {
@@ -49,4 +79,38 @@ impl Builder {
             }
         })
     }
+
+    pub fn pad_with(&mut self, x: Id, paddings: &[(i64, i64)], mode: PadMode) -> Result<Id, Fault> {
+        let lengths = &self.spec(x).shape;
+        let shape = padded(lengths, paddings)?;
+        let kept = |axis: usize| {
+            let (length, (before, after)) = (lengths[axis], paddings[axis]);
+            let kept = (length as i64).saturating_add(before.min(0)).saturating_add(after.min(0));
+            let has_source = kept > 0 || (kept == 0 && shape[axis] == 0);
+            has_source.then_some(kept).ok_or(Fault::BadPadding { axis, length, before, after })
+        };
+        let kept = (0..shape.len()).map(kept).collect::<Result<Vec<_>, _>>()?;
+        let mode = match mode {
+            PadMode::Reflect => BorderMode::Reflect,
+            PadMode::Symmetric => BorderMode::Symmetric,
+            PadMode::Edge => BorderMode::Edge,
+            PadMode::Wrap => BorderMode::Wrap,
+        };
+        self.rearrange(x, shape.clone(), |stage| {
+            for (axis, &(before, _)) in paddings.iter().enumerate() {
+                stage.narrow(axis, -before.min(0), kept[axis]);
+                stage.surround(axis, before.max(0), shape[axis] as i64, mode);
+            }
+        })
+    }
+}
+
+fn padded(shape: &[usize], paddings: &[(i64, i64)]) -> Result<Vec<usize>, Fault> {
+    Fault::check_length("paddings", paddings.len(), shape.len())?;
+    let padded = |axis: usize| {
+        let (length, (before, after)) = (shape[axis], paddings[axis]);
+        let padded = length as i128 + i128::from(before) + i128::from(after);
+        u128::try_from(padded).map_err(|_| Fault::BadPadding { axis, length, before, after })
+    };
+    narrow_shape((0..shape.len()).map(padded).collect::<Result<_, _>>()?)
 }

@@ -1,5 +1,6 @@
 use super::Builder;
 use crate::plan::Id;
+use crate::spec::Spec;
 use crate::{Batch, Fault, Operand, Result, Value};
 
 impl Batch {
@@ -31,27 +32,34 @@ impl Batch {
 
 impl Builder {
     pub fn slice(&mut self, x: Id, start: &[i64], size: &[i64]) -> Result<Id, Fault> {
-        let spec = self.spec(x);
-        for (argument, list) in [("start", start), ("size", size)] {
-            Fault::check_length(argument, list.len().max(spec.rank()), spec.rank())?;
-        }
-        let (mut starts, mut shape) = (Vec::new(), Vec::new());
-        for (axis, &length) in spec.shape.iter().enumerate() {
-            let (start, size) =
-                (start.get(axis).map_or(0, |&n| n), size.get(axis).map_or(-1, |&n| n));
-            let outside = Fault::WindowOutside { axis, start, size, length };
-            let Some(rest) =
-                usize::try_from(start).ok().and_then(|start| length.checked_sub(start))
-            else {
-                return Err(outside);
-            };
-            starts.push(length - rest);
-            shape.push(if size == -1 {
-                rest
-            } else {
-                size.try_into().ok().filter(|&n| n <= rest).ok_or(outside)?
-            });
-        }
+        let (starts, shape) = window(self.spec(x), start, size)?;
         self.rearrange(x, shape.clone(), |stage| *stage = stage.window(&starts, &shape))
     }
+}
+
+/// The start and size along every axis, with their defaults filled in.
+pub(super) fn window(
+    spec: &Spec,
+    start: &[i64],
+    size: &[i64],
+) -> Result<(Vec<usize>, Vec<usize>), Fault> {
+    for (argument, list) in [("start", start), ("size", size)] {
+        Fault::check_length(argument, list.len().max(spec.rank()), spec.rank())?;
+    }
+    let (mut starts, mut shape) = (Vec::new(), Vec::new());
+    for (axis, &length) in spec.shape.iter().enumerate() {
+        let (start, size) = (start.get(axis).map_or(0, |&n| n), size.get(axis).map_or(-1, |&n| n));
+        let outside = Fault::WindowOutside { axis, start: start.into(), size: size.into(), length };
+        let Some(rest) = usize::try_from(start).ok().and_then(|start| length.checked_sub(start))
+        else {
+            return Err(outside);
+        };
+        starts.push(length - rest);
+        shape.push(if size == -1 {
+            rest
+        } else {
+            size.try_into().ok().filter(|&n| n <= rest).ok_or(outside)?
+        });
+    }
+    Ok((starts, shape))
 }

@@ -11,8 +11,7 @@ use crate::map::{Axis, Indexing, Map, Region, Slot, Stage, Step};
 /// One dispatch's share of an op's index tuples.
 #[derive(Clone, Debug)]
 pub struct Check {
-    step: usize,
-    op: &'static str,
+    step: super::Step,
     tuple_shape: Vec<usize>,
     first_tuple: usize,
 }
@@ -29,18 +28,12 @@ impl Check {
         for coordinate in position.iter_mut().rev() {
             (rest, *coordinate) = (rest / *coordinate, rest % *coordinate);
         }
-        Some(Error::IndexOutOfRange { step: self.step, op: self.op, position })
+        Some(Error::IndexOutOfRange { step: self.step.index, op: self.step.op, position })
     }
 }
 
 impl Emitter<'_> {
-    pub fn check(
-        &mut self,
-        indexing: &Indexing,
-        indices: Option<&Region>,
-        step: usize,
-        op: &'static str,
-    ) {
+    pub fn check(&mut self, indexing: &Indexing, indices: Option<&Region>, step: super::Step) {
         let Some(indices) = indices else { return };
         let nowhere = Stage::view(0, vec![Axis::new(1, Step::ZERO); crate::MAX_RANK]);
         let mut tuples = indexing.tuples().stage(&nowhere, Some(indices));
@@ -67,12 +60,7 @@ impl Emitter<'_> {
                 words,
                 tuples.size(),
             );
-            self.plan.checks.push(Check {
-                step,
-                op,
-                tuple_shape: indexing.tuple_shape(),
-                first_tuple,
-            });
+            self.plan.checks.push(Check { step, tuple_shape: indexing.tuple_shape(), first_tuple });
             first_tuple += tuples.size() as usize;
         }
     }

@@ -7,6 +7,13 @@ use crate::spec::Spec;
 /// The position of a node in its graph. Operands come before their users.
 pub type Id = usize;
 
+/// An op of the batch, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    pub index: usize,
+    pub op: &'static str,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Reduction {
     pub reduce: Reduce,
@@ -38,12 +45,23 @@ pub enum Kind {
         indexing: Indexing,
         reduction: Reduction,
     },
-    /// `bounds: error` for the batch's `step`th op.
+    /// To the node's own type.
+    Cast {
+        x: Id,
+    },
+    Bitcast {
+        x: Id,
+    },
+    /// Each of `parts` at its start, over `base`. Without a base, the parts cover the result.
+    Assemble {
+        base: Option<Id>,
+        parts: Vec<(Id, Vec<usize>)>,
+    },
+    /// `bounds: error`.
     Check {
         indices: Id,
         indexing: Indexing,
-        step: usize,
-        op: &'static str,
+        step: Step,
     },
     Write {
         value: Id,
@@ -55,12 +73,22 @@ impl Kind {
     pub fn operands(&self) -> Vec<Id> {
         match *self {
             Self::Input(_) | Self::Constant(_) => Vec::new(),
+            Self::Assemble { base, ref parts } => {
+                base.into_iter().chain(parts.iter().map(|part| part.0)).collect()
+            }
             Self::Move { x, .. }
+            | Self::Cast { x }
+            | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
             | Self::Write { value: x, .. } => vec![x],
             Self::Gather { x, indices, .. } => vec![x, indices],
             Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
         }
+    }
+
+    /// Whether no map describes the node, so that it must exist in memory.
+    pub fn is_assembled(&self) -> bool {
+        matches!(self, Self::Scatter { .. } | Self::Assemble { .. })
     }
 
     /// Whether the node matters although no other uses it.
@@ -73,6 +101,8 @@ impl Kind {
 pub struct Node {
     pub spec: Spec,
     pub kind: Kind,
+    /// `None` for a node that the caller never sees.
+    pub result_of: Option<Step>,
 }
 
 #[derive(Debug, Default)]
@@ -82,7 +112,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn push(&mut self, spec: Spec, kind: Kind) -> Id {
-        self.nodes.push(Node { spec, kind });
+        self.nodes.push(Node { spec, kind, result_of: None });
         self.nodes.len() - 1
     }
 

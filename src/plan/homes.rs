@@ -25,7 +25,7 @@ pub struct Usage {
     pub home: Option<Home>,
 }
 
-pub fn find(graph: &Graph, emitter: &mut Emitter) -> Vec<Usage> {
+pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
     let mut usage = count_users(graph);
     let busy_until = last_touches(graph, &usage, emitter);
     let assembled = find_assembled(graph, &usage);
@@ -38,14 +38,17 @@ pub fn find(graph: &Graph, emitter: &mut Emitter) -> Vec<Usage> {
                     Some(Home { region: to.clone(), busy_until: busy_until[id], inherited: false });
             }
         }
-        if usage[id].last_user.is_none() || !assembled[id] {
+        if usage[id].last_user.is_none() {
             continue;
         }
-        if usage[id].home.is_none() && !matches!(node.kind, Kind::Move { .. }) {
+        let needs_memory = node.kind.is_assembled() || (!fuses && node.result_of.is_some());
+        if usage[id].home.is_none() && needs_memory {
             let region = emitter.scratch_tensor(&node.spec);
             usage[id].home = Some(Home { region, busy_until: None, inherited: false });
         }
-        let Some(home) = usage[id].home.clone() else { continue };
+        let Some(home) = usage[id].home.as_ref().filter(|_| fuses && assembled[id]).cloned() else {
+            continue;
+        };
         for (heir, region) in heirs(graph, id, &home.region) {
             if assembled[heir] && usage[heir].users == 1 && home.busy_until < Some(heir) {
                 usage[heir].home =
@@ -91,14 +94,13 @@ fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option
     graph.nodes.iter().enumerate().map(last_touch).collect()
 }
 
-/// Nodes that no map describes, so that they must exist in memory; and reshapes of those.
+/// Nodes that must exist in memory, and reshapes of those.
 fn find_assembled(graph: &Graph, usage: &[Usage]) -> Vec<bool> {
     let mut assembled = Vec::with_capacity(graph.nodes.len());
     for node in &graph.nodes {
         assembled.push(match node.kind {
-            Kind::Scatter { .. } => true,
             Kind::Move { x, stage: None } => assembled[x] && usage[x].users == 1,
-            _ => false,
+            _ => node.kind.is_assembled(),
         });
     }
     assembled
@@ -107,7 +109,13 @@ fn find_assembled(graph: &Graph, usage: &[Usage]) -> Vec<bool> {
 /// The operands that a node would only copy into `region`, and the part of it that each would fill.
 fn heirs(graph: &Graph, id: Id, region: &Region) -> Vec<(Id, Region)> {
     match graph.nodes[id].kind {
-        Kind::Scatter { base, .. } => vec![(base, region.clone())],
+        Kind::Scatter { base, .. } | Kind::Assemble { base: Some(base), .. } => {
+            vec![(base, region.clone())]
+        }
+        Kind::Assemble { base: None, ref parts } => parts
+            .iter()
+            .map(|(part, start)| (*part, region.window(start, &graph.spec(*part).shape)))
+            .collect(),
         Kind::Move { x, .. } if graph.spec(id).layout == Layout::Dense && !region.owns_texels => {
             let reshaped = Map::read(region).as_region(&graph.spec(x).shape);
             reshaped.map(|region| (x, region)).into_iter().collect()

@@ -63,8 +63,8 @@ impl Job {
 
     /// Moves `factor` neighbouring units as one, if the destination and every stage keep them together.
     pub fn widen_by(&mut self, factor: i64) -> bool {
-        let Some(target) = widened(&self.target, factor) else { return false };
-        let stages = self.map.stages.iter().map(|stage| widened(stage, factor));
+        let Some(target) = self.target.widened(factor) else { return false };
+        let stages = self.map.stages.iter().map(|stage| stage.widened(factor));
         let Some(stages) = stages.collect() else { return false };
         (self.target, self.map.stages) = (target, stages);
         self.unit *= factor;
@@ -74,6 +74,11 @@ impl Job {
 
     /// Widens as far as the job allows, up to a chunk.
     pub fn widen(&mut self) {
+        // A cast converts either one element at a time or four.
+        if self.map.cast_from.is_some() {
+            self.widen_by(4);
+            return;
+        }
         let mut factor = 16 / self.unit;
         while factor > 1 && !self.widen_by(factor) {
             factor /= 2;
@@ -153,21 +158,4 @@ fn common_axes(a: &Stage, b: &Stage) -> Option<(Vec<Axis>, Vec<Axis>)> {
         common.push((take(&mut a, extent)?, take(&mut b, extent)?));
     }
     Some(common.into_iter().rev().unzip())
-}
-
-fn widened(stage: &Stage, factor: i64) -> Option<Stage> {
-    if stage.is_constant() {
-        return (stage.size() % factor == 0)
-            .then(|| Stage::constant(stage.size() / factor, stage.fill));
-    }
-    let (blocks, block) = stage.axes.last()?.split(factor)?;
-    if !block.is_contiguous() || stage.offset % factor != 0 {
-        return None;
-    }
-    let mut stage = stage.clone();
-    *stage.axes.last_mut()? = blocks;
-    (stage.granule() % factor == 0).then(|| {
-        stage.divide(factor);
-        stage
-    })
 }

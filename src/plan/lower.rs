@@ -1,22 +1,38 @@
 //! Walks the graph in program order. A value stays a map for as long as it can, and only a write
 //! into memory becomes commands.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::emitter::Emitter;
+use super::explain::Note;
 use super::homes::{self, Usage};
 use super::job::Job;
-use super::{Graph, Id, Kind, Reduction};
-use crate::map::{Indexing, Map, Region, Slot, Stage};
+use super::readers::Readers;
+use super::{Graph, Id, Kind, Reduction, Settings, Step};
+use crate::map::{Indexing, Map, Region, Stage};
 use crate::{Layout, Reduce};
 
 /// A deeper map costs more in arithmetic than a trip through memory does.
-const MOST_STAGES: usize = 3;
+const MOST_STAGES: usize = 4;
+/// A map of several stages is computed once, rather than fused, if an op would read it this many
+/// times over,
+const MOST_REREADS: i64 = 4;
+/// unless the op is so small that another dispatch would cost more.
+const FEW_READS: i64 = 1 << 20;
 
-pub fn lower(graph: &Graph, emitter: &mut Emitter) {
-    let usage = homes::find(graph, emitter);
+pub fn lower(graph: &Graph, emitter: &mut Emitter, settings: Settings) {
+    let usage = homes::find(graph, emitter, settings.fuses);
     let values = graph.nodes.iter().map(|node| Map::empty(node.spec.dtype)).collect();
-    let mut lowering = Lowering { graph, emitter, usage, values, readers: HashMap::new(), now: 0 };
+    let mut lowering = Lowering {
+        graph,
+        emitter,
+        usage,
+        values,
+        readers: Readers::default(),
+        stored: vec![false; graph.nodes.len()],
+        takes_notes: settings.takes_notes,
+        now: 0,
+    };
     for (id, node) in graph.nodes.iter().enumerate() {
         if node.kind.has_effect() || lowering.usage[id].last_user.is_some() {
             lowering.visit(id);
@@ -29,8 +45,10 @@ struct Lowering<'a, 'b> {
     emitter: &'a mut Emitter<'b>,
     usage: Vec<Usage>,
     values: Vec<Map>,
-    /// For each of the caller's tensors, the values whose maps may read it.
-    readers: HashMap<Slot, Vec<Id>>,
+    readers: Readers,
+    /// Whether each value has been computed into memory.
+    stored: Vec<bool>,
+    takes_notes: bool,
     now: Id,
 }
 
@@ -39,15 +57,19 @@ impl Lowering<'_, '_> {
         self.now = id;
         let node = &self.graph.nodes[id];
         let map = match &node.kind {
-            Kind::Check { indices, indexing, step, op } => {
+            Kind::Check { indices, indexing, step } => {
                 let indices = self.indices(*indices, None);
-                return self.emitter.check(indexing, indices.as_ref(), *step, op);
+                self.note(None, Some(*step));
+                return self.emitter.check(indexing, indices.as_ref(), *step);
             }
             _ if node.spec.is_empty() => return,
             Kind::Write { value, to } => return self.assign(to, *value),
             Kind::Scatter { base, indices, updates, indexing, reduction } => {
                 return self.scatter([*base, *indices, *updates], indexing, *reduction);
             }
+            Kind::Assemble { base, parts } => return self.assemble(*base, parts),
+            Kind::Cast { x } => self.convert(*x, |map| map.cast(node.spec.dtype)),
+            Kind::Bitcast { x } => self.convert(*x, |map| map.bitcast(node.spec.dtype)),
             Kind::Input(region) => Map::read(region),
             Kind::Constant(fill) => Map::constant(node.spec.dtype, node.spec.len() as i64, *fill),
             Kind::Move { x, stage: None } => self.values[*x].clone(),
@@ -73,14 +95,28 @@ impl Lowering<'_, '_> {
     /// The map of `stage` over the value `x`, which goes to memory first if the two must not fuse.
     fn apply(&mut self, stage: Stage, x: Id) -> Map {
         let map = &self.values[x];
+        let reads: i64 = stage
+            .axes
+            .iter()
+            .map(|axis| if axis.is_masked() { axis.positions() } else { axis.extent })
+            .product();
+        let is_slower =
+            map.stages.len() > 1 && reads >= FEW_READS.max(MOST_REREADS * map.stages[0].size());
         // A dispatch binds one index tensor for its source.
-        if stage.lookup.is_none() || map.lookups().next().is_none() {
+        if !is_slower && (stage.lookup.is_none() || map.lookups().next().is_none()) {
             let fused = map.clone().then(stage.clone());
             if self.is_workable(&fused) {
                 return fused;
             }
         }
-        Map::read(&self.spill(x, Layout::Dense)).then(stage)
+        Map::read(&self.spill(x)).then(stage)
+    }
+
+    /// The value `x` as another type. `converted` must succeed on a tensor that lies dense in scratch.
+    fn convert(&mut self, x: Id, converted: impl Fn(&Map) -> Option<Map>) -> Map {
+        converted(&self.values[x])
+            .or_else(|| converted(&Map::read(&self.spill(x))))
+            .expect("the op checked the types")
     }
 
     /// One stage always splits well into windows. Several may scatter any window over the whole source.
@@ -89,9 +125,11 @@ impl Lowering<'_, '_> {
             || (map.stages.len() <= MOST_STAGES && self.emitter.room.suits_any_order(map))
     }
 
-    /// Computes a value into scratch, where its later users will find it.
-    fn spill(&mut self, id: Id, layout: Layout) -> Region {
-        let region = self.emitter.scratch_tensor(&self.graph.spec(id).with_layout(layout));
+    /// Computes a value into dense scratch, where its later users will find it.
+    fn spill(&mut self, id: Id) -> Region {
+        self.note(Some(id), None);
+        self.stored[id] = true;
+        let region = self.emitter.scratch_tensor(&self.graph.spec(id).with_layout(Layout::Dense));
         let map = std::mem::replace(&mut self.values[id], Map::read(&region));
         self.emitter.write(&region, map);
         region
@@ -102,29 +140,27 @@ impl Lowering<'_, '_> {
         let room = self.emitter.room;
         let written = room.bind_region(region);
         if room.reads(&self.values[id]).any(|read| read.overlaps(&written)) {
-            self.spill(id, Layout::Dense);
+            self.spill(id);
         }
     }
 
     /// Saves the values that later nodes need from a write to `region`.
     fn protect_readers(&mut self, region: &Region) {
-        let Some(mut readers) = self.readers.remove(&region.slot) else { return };
-        readers.retain(|&id| self.usage[id].last_user > Some(self.now));
-        readers.iter().for_each(|&id| self.keep_clear(id, region));
-        self.readers.insert(region.slot, readers);
+        for id in self.readers.take(self.emitter.room.bind_region(region)) {
+            if self.usage[id].last_user > Some(self.now) {
+                self.keep_clear(id, region);
+            }
+        }
     }
 
     fn register(&mut self, id: Id) {
-        for read in self.emitter.room.reads(&self.values[id]) {
-            if matches!(read.slot, Slot::Tensor(_)) {
-                self.readers.entry(read.slot).or_default().push(id);
-            }
-        }
+        self.emitter.room.reads(&self.values[id]).for_each(|read| self.readers.insert(id, read));
     }
 
     /// Notes that the current node now lies in its home.
     fn settle(&mut self, home: homes::Home) {
         self.values[self.now] = Map::read(&home.region);
+        self.stored[self.now] = true;
         if !home.inherited {
             self.register(self.now);
         }
@@ -137,8 +173,10 @@ impl Lowering<'_, '_> {
         if !self.values[id].is_at(region) {
             self.protect_readers(region);
             self.keep_clear(id, region);
+            self.note(Some(id), self.graph.nodes[self.now].result_of);
             self.emitter.write(region, self.values[id].clone());
         } else if !is_home {
+            self.note(Some(id), self.graph.nodes[self.now].result_of);
             self.emitter.zero_spare_lanes(region);
         }
     }
@@ -154,7 +192,7 @@ impl Lowering<'_, '_> {
             self.keep_clear(id, region);
         }
         let region = self.values[id].as_region(&self.graph.spec(id).shape);
-        region.filter(suits).unwrap_or_else(|| self.spill(id, Layout::Dense))
+        region.filter(suits).unwrap_or_else(|| self.spill(id))
     }
 
     /// `None` if there is no index to read.
@@ -185,17 +223,68 @@ impl Lowering<'_, '_> {
         }
 
         let indices = self.indices(indices, Some(region));
-        let target = indexing.stage(&region.view, indices.as_ref());
-        let updates = if reduction.reduce == Reduce::Replace {
-            self.keep_clear(updates, region);
-            self.emitter
-                .prepare(self.values[updates].clone(), |map| Job::lines_up(&target, map, true))
+        self.keep_clear(updates, region);
+        let is_move = reduction.reduce == Reduce::Replace;
+        let source = if is_move {
+            self.values[updates].clone()
         } else {
-            Map::read(&self.in_memory(updates, Some(region), |_| true))
+            Map::read(&self.in_memory(updates, None, |_| true))
         };
         self.assign(region, base);
         self.protect_readers(region);
-        self.emitter.scatter(Job::new(region.slot, target, updates), reduction);
+        self.note(Some(updates), self.graph.nodes[self.now].result_of);
+        for (target, share) in indexing.parts(&region.view, indices.as_ref()) {
+            let mut source = share.into_iter().fold(source.clone(), Map::then);
+            if is_move {
+                source = self.emitter.prepare(source, |map| Job::lines_up(&target, map, true));
+            }
+            self.emitter.scatter(Job::new(region.slot, target, source), reduction);
+        }
         self.settle(home);
+    }
+
+    fn assemble(&mut self, base: Option<Id>, parts: &[(Id, Vec<usize>)]) {
+        let Some(home) = self.usage[self.now].home.take() else { return };
+        let (graph, region) = (self.graph, &home.region);
+        let parts = parts.iter().filter(|(part, _)| !graph.spec(*part).is_empty());
+        let parts: Vec<_> = parts
+            .map(|(part, start)| (*part, region.window(start, &graph.spec(*part).shape)))
+            .collect();
+
+        // Nothing may be overwritten before it is read. Over a base that stays put, a part's own
+        // window is all that changes, and `assign` sees to that.
+        let copied_base = base.filter(|&base| !self.values[base].is_at(region));
+        for (part, window) in &parts {
+            if copied_base.is_some() || (base.is_none() && !self.values[*part].is_at(window)) {
+                self.keep_clear(*part, region);
+            }
+        }
+        base.into_iter().for_each(|base| self.assign(region, base));
+        parts.iter().for_each(|(part, window)| self.assign(window, *part));
+        if base.is_none() && parts.len() > 1 {
+            self.emitter.zero_spare_lanes(region);
+        }
+        self.settle(home);
+    }
+
+    /// Records that the next commands move `value`, with every op fused into it, on behalf of `user`.
+    fn note(&mut self, value: Option<Id>, user: Option<Step>) {
+        if !self.takes_notes {
+            return;
+        }
+        let (mut steps, mut pending, mut seen) =
+            (Vec::from_iter(user), Vec::from_iter(value), HashSet::new());
+        while let Some(id) = pending.pop() {
+            if !self.stored[id] && seen.insert(id) {
+                steps.extend(self.graph.nodes[id].result_of);
+                pending.extend(self.graph.nodes[id].kind.operands());
+            }
+        }
+        steps.sort();
+        steps.dedup();
+        let bytes =
+            value.map(|value| self.graph.spec(value).len() * self.graph.spec(value).dtype.size());
+        let plan = &mut self.emitter.plan;
+        plan.notes.push(Note { first_command: plan.commands.len(), steps, bytes });
     }
 }

@@ -8,24 +8,27 @@ mod barriers;
 mod check;
 mod command;
 mod emitter;
+mod explain;
 mod graph;
 mod homes;
 mod job;
 mod kernel;
 mod lower;
 mod moves;
+mod readers;
 mod room;
 mod scatter;
 mod scratch;
 #[cfg(test)]
 mod tests;
 mod texels;
+mod tiles;
 mod transfer;
 mod window;
 
 pub use check::Check;
 pub use command::{Binding, Command, CopyRegion, Dispatch};
-pub use graph::{Graph, Id, Kind, Reduction};
+pub use graph::{Graph, Id, Kind, Reduction, Step};
 pub use kernel::{Kernel, OVERFLOW_BYTES, PUSHED_WORDS, Shader};
 
 use crate::profile::{Limits, Tuning};
@@ -38,6 +41,17 @@ pub struct Plan {
     pub scratch: Vec<u64>,
     /// Check `i` leaves its verdict `i * Check::STRIDE` bytes into the verdicts' slot.
     pub checks: Vec<Check>,
+    /// What the commands are for, if the settings asked.
+    pub notes: Vec<explain::Note>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub limits: Limits,
+    pub tuning: Tuning,
+    /// Without this, every op's result goes to memory.
+    pub fuses: bool,
+    pub takes_notes: bool,
 }
 
 /// What a batch costs on the device, apart from uploads and downloads.
@@ -56,9 +70,9 @@ pub struct Stats {
 
 impl Plan {
     /// `tensor_bytes` has the size of each [`Slot::Tensor`](crate::map::Slot::Tensor).
-    pub fn new(graph: &Graph, tensor_bytes: &[u64], limits: Limits, tuning: Tuning) -> Self {
-        let mut emitter = Emitter::new(tensor_bytes, limits, tuning);
-        lower::lower(graph, &mut emitter);
+    pub fn new(graph: &Graph, tensor_bytes: &[u64], settings: Settings) -> Self {
+        let mut emitter = Emitter::new(tensor_bytes, settings.limits, settings.tuning);
+        lower::lower(graph, &mut emitter, settings);
         let mut plan = emitter.plan;
         scratch::share(&mut plan);
         plan.commands = barriers::place(plan.commands);

@@ -16,6 +16,12 @@ pub struct Bound {
     pub fills_chunks: bool,
 }
 
+impl Bound {
+    pub fn last_source_word(&self) -> i64 {
+        self.bindings[0].map_or(0, |source| source.size as i64 / 4 - 1)
+    }
+}
+
 impl Emitter<'_> {
     pub fn run(&mut self, mut job: Job) {
         if self.transfer(&job) {
@@ -29,6 +35,9 @@ impl Emitter<'_> {
     }
 
     pub fn dispatch_move(&mut self, piece: Job) {
+        if let Some(tiling) = self.tiling(&piece) {
+            return self.dispatch_tiles(piece, tiling);
+        }
         let bound = self.bind_move(piece);
         if !(bound.fills_chunks && bound.target.is_contiguous()) {
             self.dispatch_strided(bound);
@@ -46,10 +55,11 @@ impl Emitter<'_> {
         map.stages.iter_mut().for_each(Stage::collapse_fully);
         let is_windowed = map.lookups().flat_map(|stage| &stage.lookup).any(Lookup::is_windowed);
         let fills_chunks = !is_windowed && self.is_in_chunks(slot, target.span(), unit);
+        let source_unit = map.source_bytes(unit);
         let bindings = [
             map.slot
                 .zip(map.stages.last_mut())
-                .map(|(slot, last)| self.bind_data(slot, last, unit)),
+                .map(|(slot, last)| self.bind_data(slot, last, source_unit)),
             Some(self.bind_data(slot, &mut target, unit).for_writing()),
             map.stages.iter_mut().find_map(|stage| self.bind_indices(stage)),
             self.bind_indices(&mut target),
@@ -66,11 +76,12 @@ impl Emitter<'_> {
         let form = MapForm::choose(forms::LINEAR, &map);
         let mut words = Words::of([map.stages[0].size(), first_chunk]);
         words.map(form, &map);
-        let kernel = self.kernel(Shader::MoveLinear, &form.constants(unit, 0));
+        let kernel = self.kernel(Shader::MoveLinear, &form.constants(&map, unit, 0));
         self.dispatch(kernel, bindings, words, chunks);
     }
 
     fn dispatch_rows(&mut self, bound: Bound, mut rows: Stage, row: Axis) {
+        let last_word = bound.last_source_word();
         let Bound { target, map, unit, bindings, .. } = bound;
         let grain = if unit >= 4 { 4 } else { 1 };
         let scale = unit / grain;
@@ -80,7 +91,6 @@ impl Emitter<'_> {
         let form = Form::choose(if is_masked { forms::PADDED_ROWS } else { forms::ROWS }, &rows);
 
         let chunks = chunks(target.size() * unit);
-        let last_word = bindings[0].map_or(0, |source| source.size as i64 / 4 - 1);
         let mut words = Words::of([chunks, target.offset * unit / 16, last_word]);
         words.extent(row.extent * scale);
         if is_masked {
@@ -98,11 +108,7 @@ impl Emitter<'_> {
     fn dispatch_strided(&mut self, bound: Bound) {
         let Bound { target: mut runs, map, unit, bindings, .. } = bound;
         let run = runs.axes.pop_if(|axis| axis.is_contiguous()).map_or(1, |axis| axis.extent);
-        // Runs start at the same place within any power of two that divides all their distances.
-        let per_chunk = 16 / unit;
-        let alike = 1 << (runs.granule() | per_chunk).trailing_zeros();
-        let longest_lead = runs.offset.rem_euclid(alike) + per_chunk - alike;
-        let chunks_per_run = chunks((longest_lead + run) * unit);
+        let chunks_per_run = most_chunks(runs.offset, runs.granule(), run, unit);
 
         let (form, run_form) =
             (MapForm::choose(forms::STRIDED, &map), Form::choose(forms::RUNS, &runs));
@@ -111,13 +117,20 @@ impl Emitter<'_> {
         words.extent(chunks_per_run);
         words.stage(run_form, &runs);
         words.map(form, &map);
-        let kernel = self.kernel(Shader::MoveStrided, &form.constants(unit, run_form.bits()));
+        let kernel = self.kernel(Shader::MoveStrided, &form.constants(&map, unit, run_form.bits()));
         self.dispatch(kernel, bindings, words, invocations);
     }
 }
 
 pub fn chunks(bytes: i64) -> i64 {
     (bytes + 15) / 16
+}
+
+/// The most chunks that a run of `length` units touches, if it starts a multiple of `granule` from `offset`.
+pub fn most_chunks(offset: i64, granule: i64, length: i64, unit: i64) -> i64 {
+    let per_chunk = 16 / unit;
+    let alike = 1 << (granule | per_chunk).trailing_zeros();
+    chunks((offset.rem_euclid(alike) + per_chunk - alike + length) * unit)
 }
 
 /// The stage that locates each row, and the row itself, if `move_rows.comp` suits the piece.
@@ -128,6 +141,7 @@ fn as_rows(bound: &Bound) -> Option<(Stage, Axis)> {
     // A chunk must not touch three rows.
     let shortest = if bound.unit >= 4 { 12 } else { 16 };
     let suits = bound.unit < 16
+        && bound.map.cast_from.is_none()
         && row.extent * bound.unit >= shortest
         && !Form::choose(forms::PADDED_ROWS, &rows).is_general();
     suits.then_some((rows, row))

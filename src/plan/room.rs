@@ -53,7 +53,9 @@ impl Room {
 
     /// Everything that a map may read.
     pub fn reads(&self, map: &Map) -> impl Iterator<Item = Binding> {
-        let source = map.slot.map(|slot| self.bind(slot, map.last().span(), map.dtype.bytes()));
+        let source = map
+            .slot
+            .map(|slot| self.bind(slot, map.last().span(), map.source_bytes(map.dtype.bytes())));
         source.into_iter().chain(map.lookups().filter_map(|stage| self.bind_indices(stage)))
     }
 

@@ -43,8 +43,12 @@ impl Planned {
         let plan = Plan::new(
             &self.builder.graph,
             &self.bytes,
-            LIMITS,
-            Tuning::GPU.with_transfers(crate::Transfers::Never),
+            Settings {
+                limits: LIMITS,
+                tuning: Tuning::GPU.with_transfers(crate::Transfers::Never),
+                fuses: true,
+                takes_notes: false,
+            },
         );
         for dispatch in plan.dispatches() {
             assert!(
@@ -131,7 +135,11 @@ fn huge_pads_and_reshapes_cover_their_results_with_few_dispatches() {
         let plan = planned.finish(reshaped);
         assert_covers(&plan, 1, bytes);
         // Up to two pieces for each of 48 windows, and a bisection at each of 4 borders between planes.
-        assert!(plan.stats().dispatches <= 2 * 48 + 4 * 50 && plan.scratch.is_empty(), "{:?}", plan.stats());
+        assert!(
+            plan.stats().dispatches <= 2 * 48 + 4 * 50 && plan.scratch.is_empty(),
+            "{:?}",
+            plan.stats()
+        );
     }
 }
 

@@ -67,7 +67,8 @@ impl Emitter<'_> {
         words.extent((rows + 1) / 2);
         words.extent((columns + 1) / 2);
         words.map(form, &bound.map);
-        let kernel = self.kernel(Shader::MoveTexels, &form.constants(bound.unit, is_masked.into()));
+        let kernel = self
+            .kernel(Shader::MoveTexels, &form.constants(&bound.map, bound.unit, is_masked.into()));
         let lead = bound.target.offset * bound.unit % 16;
         self.dispatch(kernel, bound.bindings, words, chunks(lead + lanes.len() * bound.unit));
     }

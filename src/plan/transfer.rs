@@ -9,7 +9,7 @@ impl Emitter<'_> {
     /// Returns false, and emits nothing, if the job needs a shader or is faster with one.
     pub fn transfer(&mut self, job: &Job) -> bool {
         let commands = match (&job.map.stages[..], job.map.slot) {
-            _ if job.target.lookup.is_some() => None,
+            _ if job.target.lookup.is_some() || job.map.cast_from.is_some() => None,
             ([first, constant], None) if first.is_plain() => {
                 self.fill(job, constant.fill).map(|fill| vec![fill])
             }

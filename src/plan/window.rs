@@ -88,7 +88,7 @@ impl Job {
     }
 
     pub fn cut_for_source(&self, room: &Room) -> Option<Cut> {
-        let stages = self.map.stages.iter().enumerate();
+        let (stages, unit) = (self.map.stages.iter().enumerate(), self.map.source_bytes(self.unit));
         stages.take_while(|(_, stage)| !stage.is_constant()).find_map(|(at, stage)| {
             let place = Place::Source(at);
             let span = stage.span();
@@ -97,7 +97,7 @@ impl Job {
             let most = match self.map.stages.get(at + 1) {
                 _ if periods.any(|period| period > MOST_INDICES) => Some(span.len() / 2),
                 Some(next) => (next.size() > MOST_INDICES).then(|| span.len() / 2),
-                None => (!room.holds(span, self.unit)).then(|| room.capacity(self.unit)),
+                None => (!room.holds(span, unit)).then(|| room.capacity(unit)),
             };
             most.and_then(|most| self.trim(place, Operand::Data, most))
                 .or_else(|| self.cut_for_indices(place, room))

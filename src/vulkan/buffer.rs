@@ -47,10 +47,10 @@ impl Buffer {
     pub fn new(heap: &Arc<Heap>, size: u64, location: MemoryLocation) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
         let device = &heap.device.raw;
-        let mut usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
-        if location == MemoryLocation::CpuToGpu {
-            usage |= Usage::UNIFORM_BUFFER;
-        }
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the device is alive, and callers never ask for size 0.
         let raw = unsafe { device.create_buffer(&info, None) }.of("vkCreateBuffer")?;

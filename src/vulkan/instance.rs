@@ -122,7 +122,14 @@ impl Instance {
             .position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
-        // SAFETY: both the instance and the device have Vulkan 1.1.
+        let mut buffers =
+            vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
+        // SAFETY: the handle comes from this instance.
+        let extensions = unsafe { self.raw.enumerate_device_extension_properties(raw) }.ok()?;
+        if lists(&extensions, khr::maintenance4::NAME) {
+            chain = chain.push_next(&mut buffers);
+        }
+        // SAFETY: both the instance and the device have Vulkan 1.1, and the device knows each structure.
         unsafe { self.raw.get_physical_device_properties2(raw, &mut chain) };
 
         let heaps = memory.memory_heaps_as_slice().iter();
@@ -131,7 +138,11 @@ impl Instance {
         let own = properties.limits;
         let limits = Limits {
             // Some drivers report no real bound. The last one keeps addresses far from overflow.
-            max_tensor_bytes: maintenance.max_memory_allocation_size.min(memory_bytes).min(1 << 42),
+            max_tensor_bytes: maintenance
+                .max_memory_allocation_size
+                .min(buffers.max_buffer_size)
+                .min(memory_bytes)
+                .min(1 << 42),
             max_binding_bytes: own.max_storage_buffer_range.into(),
             max_workgroups: own.max_compute_work_group_count[0]
                 .min(own.max_compute_work_group_count[1]),

@@ -43,12 +43,13 @@ impl Runtime {
             Pool::new(&heap, location, device.adapter.info.limits.max_tensor_bytes, idle)
         };
         let to_device = pool(MemoryLocation::CpuToGpu, IDLE_HOST_BYTES);
+        let on_device = pool(MemoryLocation::GpuOnly, device.adapter.memory_bytes / 8);
         Ok(Self {
             queue: Queue::new(device.clone()),
             pipelines: Pipelines::new(device.clone())?,
-            on_device: pool(MemoryLocation::GpuOnly, device.adapter.memory_bytes / 8),
             to_host: pool(MemoryLocation::GpuToCpu, IDLE_HOST_BYTES),
-            stand_in: Arc::new(to_device.allocate(OVERFLOW_BYTES)?),
+            stand_in: Arc::new(on_device.allocate(OVERFLOW_BYTES)?),
+            on_device,
             to_device,
             device,
         })
@@ -124,6 +125,9 @@ impl Runtime {
         let finished = self.queue.wait(ticket.serial, timeout)?;
         self.device.instance.reports.check()?;
         Ok(finished.then(|| {
+            if ticket.checks == 0 {
+                return Vec::new();
+            }
             // SAFETY: only this submission writes its verdicts, and it released them to the host.
             let bytes = unsafe { ticket.verdicts.bytes() };
             let verdicts = bytes.chunks(Check::STRIDE as usize).take(ticket.checks);

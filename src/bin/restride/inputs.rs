@@ -15,6 +15,7 @@ use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
 use crate::dtypes;
+use crate::json::Object;
 use crate::output::{PACKED_KEY, PackedShapes, has_extension};
 use crate::plan_file::Constant;
 
@@ -47,6 +48,7 @@ impl InputFile {
         reason = "mapping lets a plan use a few tensors of a file larger than memory"
     )]
     pub fn map(&self) -> Result<Mmap> {
+        ensure!(!self.path.is_dir(), "{}: this is a folder", self.path.display());
         // SAFETY: the bytes are only read, and the manual asks that inputs not change during a run.
         let mapped = File::open(&self.path).and_then(|file| unsafe { Mmap::map(&file) });
         mapped.with_context(|| self.path.display().to_string())
@@ -73,11 +75,11 @@ impl<'a> Inputs<'a> {
     pub fn add_constants(
         &mut self,
         plan: &'a Path,
-        constants: &'a [(String, Constant)],
+        constants: &'a [(String, Object<Constant>)],
     ) -> Result<()> {
         constants
             .iter()
-            .try_for_each(|(name, constant)| self.add(name, Source::Constant(constant), plan))
+            .try_for_each(|(name, constant)| self.add(name, Source::Constant(&constant.0), plan))
     }
 
     pub fn add_file(&mut self, file: &'a InputFile, bytes: &'a [u8]) -> Result<()> {
@@ -137,8 +139,8 @@ impl Source<'_> {
             Self::Constant(Constant { dtype, shape, data }) => {
                 let elements = data
                     .iter()
-                    .map(|number| number.0.to_bytes(dtype.0))
-                    .collect::<Result<Vec<_>, _>>()?;
+                    .map(|number| Ok(number.for_type(dtype.0)?.to_bytes(dtype.0)?))
+                    .collect::<Result<Vec<_>>>()?;
                 Ok(gpu.upload_bytes(&elements.concat(), dtype.0, shape, Layout::Dense)?)
             }
             Self::Npy(bytes) => upload_npy(gpu, bytes),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use restride::{DType, Scalar};
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -39,35 +40,94 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
     }
 }
 
+/// A `T` from an object. A derived `Deserialize` would also take a list of its fields.
+pub struct Object<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a name or a list")]
+pub enum NameOrList<T> {
+    Name(String),
+    List(Vec<T>),
+}
+
 /// A number, a boolean, `"nan"`, `"inf"` or `"-inf"`.
 ///
 /// It is read from its text, because serde would round a long integer and refuse a huge float.
-#[derive(Clone, Copy, Default)]
-pub struct Number(pub Scalar);
+#[derive(Clone, Copy)]
+pub struct Number {
+    nearest: f64,
+    /// The exact value, if that is a whole number of a size that some type holds.
+    whole: Option<i128>,
+}
+
+impl Default for Number {
+    fn default() -> Self {
+        Self { nearest: 0.0, whole: Some(0) }
+    }
+}
+
+impl Number {
+    pub fn for_type(self, dtype: DType) -> anyhow::Result<Scalar> {
+        let is_float = matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64);
+        match self.whole {
+            // Zero goes on as a float, which keeps its sign.
+            Some(whole) if whole != 0 || !is_float => Ok(whole.into()),
+            _ if is_float => Ok(self.nearest.into()),
+            _ => anyhow::bail!(
+                "{dtype} cannot hold the value, which is about {:?}, exactly",
+                self.nearest
+            ),
+        }
+    }
+}
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = <&RawValue>::deserialize(deserializer)?.get();
-        let whole = match text.split_once('.') {
-            Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
-            _ => text,
+        let text = match <&RawValue>::deserialize(deserializer)?.get() {
+            "true" => "1",
+            "false" => "0",
+            word @ ("\"nan\"" | "\"inf\"" | "\"-inf\"") => word.trim_matches('"'),
+            text => text,
         };
-        Ok(Self(match (text, whole.parse::<i128>(), text.parse::<f64>()) {
-            ("true", ..) => true.into(),
-            ("false", ..) => false.into(),
-            ("\"nan\"", ..) => f64::NAN.into(),
-            ("\"inf\"", ..) => f64::INFINITY.into(),
-            ("\"-inf\"", ..) => f64::NEG_INFINITY.into(),
-            // Zero goes on as a float, which keeps its sign.
-            (_, Ok(integer), _) if integer != 0 => integer.into(),
-            (.., Ok(float)) => float.into(),
-            _ => {
-                return Err(D::Error::custom(
-                    r#"expected a number, a boolean, "nan", "inf" or "-inf""#,
-                ));
-            }
-        }))
+        let expected =
+            |_| D::Error::custom(r#"expected a number, a boolean, "nan", "inf" or "-inf""#);
+        Ok(Self { nearest: text.parse().map_err(expected)?, whole: whole_number(text) })
     }
+}
+
+fn whole_number(text: &str) -> Option<i128> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = format!("{integer}{fraction}");
+    let significant = digits.trim_end_matches('0');
+    if significant.trim_start_matches('-').is_empty() {
+        return Some(0);
+    }
+    let zeros = exponent
+        .parse::<i64>()
+        .ok()?
+        .checked_add(integer.len() as i64 - significant.len() as i64)?;
+    significant.parse::<i128>().ok()?.checked_mul(10i128.checked_pow(zeros.try_into().ok()?)?)
 }
 
 /// A type that a plan gives by one of a few words.
@@ -114,6 +174,25 @@ impl Worded for restride::Reduce {
             ("mul", Self::Mul),
             ("min", Self::Min),
             ("max", Self::Max),
+        ]
+    }
+}
+
+impl Worded for restride::BlockOrder {
+    fn words() -> Vec<(&'static str, Self)> {
+        vec![("dcr", Self::Dcr), ("crd", Self::Crd)]
+    }
+}
+
+impl Worded for Option<restride::PadMode> {
+    fn words() -> Vec<(&'static str, Self)> {
+        use restride::PadMode::{Edge, Reflect, Symmetric, Wrap};
+        vec![
+            ("constant", None),
+            ("reflect", Some(Reflect)),
+            ("symmetric", Some(Symmetric)),
+            ("edge", Some(Edge)),
+            ("wrap", Some(Wrap)),
         ]
     }
 }

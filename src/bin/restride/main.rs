@@ -1,6 +1,7 @@
 //! The `restride` program: a client of the library's public API.
 
 mod dtypes;
+mod indexed_op;
 mod inputs;
 mod json;
 mod op;
@@ -52,6 +53,12 @@ struct RunArgs {
     /// Print the batch's commands and scratch memory as a line of JSON.
     #[arg(long)]
     stats: bool,
+    /// Print which ops fuse, and every command, on standard error.
+    #[arg(long)]
+    explain: bool,
+    /// Write every op's result to memory.
+    #[arg(long)]
+    no_fusion: bool,
     /// Time N more runs, and add their median and a plain copy's to that line.
     #[arg(long, value_name = "N")]
     repeat: Option<NonZeroUsize>,

@@ -42,15 +42,17 @@ impl OutputFile {
 
     /// Has `write` make a file beside this one, which then takes its place and its permissions.
     fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let folder = self.0.parent().unwrap_or(Path::new("."));
+        // A link stays a link, and its target is replaced.
+        let old = fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone());
+        let folder = old.parent().unwrap_or(Path::new("."));
         let new = tempfile::Builder::new()
             .make_in(folder, |path| File::create_new(path))?
             .into_temp_path();
-        let permissions = fs::metadata(&self.0).or_else(|_| fs::metadata(&new))?.permissions();
+        let permissions = fs::metadata(&old).or_else(|_| fs::metadata(&new))?.permissions();
         write(&new)?;
         File::options().write(true).open(&new)?.sync_all()?;
         fs::set_permissions(&new, permissions)?;
-        Ok(new.persist(&self.0).map_err(|failure| failure.error)?)
+        Ok(new.persist(&old).map_err(|failure| failure.error)?)
     }
 }
 

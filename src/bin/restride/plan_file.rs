@@ -6,14 +6,15 @@ use std::{fmt, fs, iter};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use restride::DType;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde_json::value::RawValue;
 
-use crate::json::{Entries, Number, Word};
+use crate::json::{Entries, Number, Object, Word};
 use crate::op::Op;
 
 pub struct Plan {
-    pub constants: Vec<(String, Constant)>,
+    pub constants: Vec<(String, Object<Constant>)>,
     pub steps: Vec<Step>,
     pub outputs: Vec<String>,
 }
@@ -29,7 +30,8 @@ pub struct Constant {
 pub struct Step {
     pub label: Label,
     pub op: Op,
-    pub out: String,
+    /// A name for each result.
+    pub out: Vec<String>,
 }
 
 /// How messages name a step.
@@ -49,7 +51,7 @@ impl fmt::Display for Label {
 #[serde(deny_unknown_fields)]
 struct File<'a> {
     #[serde(default)]
-    constants: Entries<Constant>,
+    constants: Entries<Object<Constant>>,
     #[serde(borrow)]
     steps: Vec<Entries<&'a RawValue>>,
     outputs: Vec<String>,
@@ -61,7 +63,7 @@ impl Plan {
             let bytes = fs::read(path)?;
             let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
             ensure!(!is_malformed, "this is not {} text", encoding.name());
-            let file: File = serde_json::from_str(&text)?;
+            let Object::<File>(file) = serde_json::from_str(&text)?;
             let steps =
                 file.steps.into_iter().enumerate().map(|(index, keys)| Step::parse(index, keys.0));
             Ok(Self {
@@ -76,19 +78,27 @@ impl Plan {
 
 impl Step {
     fn parse(index: usize, mut keys: Vec<(String, &RawValue)>) -> Result<Self> {
-        let op = take_text(&mut keys, "op").with_context(|| format!("step {index}"))?;
+        let op = take(&mut keys, "op", "a string").with_context(|| format!("step {index}"))?;
         let label = Label { index, op };
-        let out = take_text(&mut keys, "out").with_context(|| label.clone())?;
+        let out = match &label.op[..] {
+            "split" => take(&mut keys, "out", "a list of strings"),
+            _ => take(&mut keys, "out", "a string").map(|name| vec![name]),
+        };
+        let out = out.with_context(|| label.clone())?;
         let op = parse_op(&label.op, keys).with_context(|| label.clone())?;
         Ok(Self { label, op, out })
     }
 }
 
-fn take_text(keys: &mut Vec<(String, &RawValue)>, key: &str) -> Result<String> {
+fn take<T: DeserializeOwned>(
+    keys: &mut Vec<(String, &RawValue)>,
+    key: &str,
+    kind: &str,
+) -> Result<T> {
     match &keys.extract_if(.., |(name, _)| name == key).collect::<Vec<_>>()[..] {
         [] => bail!("missing field `{key}`"),
         [(_, value)] => {
-            serde_json::from_str(value.get()).map_err(|_| anyhow!("`{key}` must be a string"))
+            serde_json::from_str(value.get()).map_err(|_| anyhow!("`{key}` must be {kind}"))
         }
         _ => bail!("duplicate field `{key}`"),
     }

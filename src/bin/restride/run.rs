@@ -21,7 +21,11 @@ pub fn run(args: &RunArgs) -> Result<()> {
     for (name, _) in &plan.constants {
         inputs.get(&gpu, name)?;
     }
-    let (batch, outputs) = build(&gpu, &plan, &inputs)?;
+    let build = || build(&gpu, &plan, &inputs, !args.no_fusion);
+    let (batch, outputs) = build()?;
+    if args.explain {
+        write!(io::stderr(), "{}", batch.explain())?;
+    }
     let submission = batch.submit()?;
     submission.wait()?;
 
@@ -33,7 +37,7 @@ pub fn run(args: &RunArgs) -> Result<()> {
         "scratch_bytes": stats.scratch_bytes,
     });
     if let Some(runs) = args.repeat {
-        line["median_ms"] = timing::median_ms(runs, || Ok(build(&gpu, &plan, &inputs)?.0))?.into();
+        line["median_ms"] = timing::median_ms(runs, || Ok(build()?.0))?.into();
         line["copy_ms"] =
             timing::copy_ms(&gpu, runs, outputs.iter().map(|(_, tensor)| tensor))?.into();
     }
@@ -92,9 +96,17 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn define(&mut self, name: &'a str, value: Value) -> Result<()> {
-        let is_new = !self.inputs.contains(name) && self.results.insert(name, value).is_none();
-        ensure!(is_new, "the name `{name}` is given twice");
+    fn define(&mut self, names: &'a [String], values: Vec<Value>) -> Result<()> {
+        ensure!(
+            names.len() == values.len(),
+            "`out` has {} names, but needs {}",
+            names.len(),
+            values.len()
+        );
+        for (name, value) in names.iter().zip(values) {
+            let is_new = !self.inputs.contains(name) && self.results.insert(name, value).is_none();
+            ensure!(is_new, "the name `{name}` is given twice");
+        }
         Ok(())
     }
 }
@@ -103,12 +115,14 @@ fn build<'a>(
     gpu: &'a Context,
     plan: &'a Plan,
     inputs: &'a Inputs<'a>,
+    fuses: bool,
 ) -> Result<(Batch, Vec<(&'a str, Tensor)>)> {
     let mut batch = gpu.batch();
+    batch.set_fusion(fuses);
     let mut scope = Scope { gpu, inputs, results: HashMap::new() };
     for step in &plan.steps {
-        let added = step.op.add_to(&mut batch, |name| scope.find(name));
-        let defined = added.and_then(|value| scope.define(&step.out, value));
+        let added = step.op.add_to(&mut batch, &|name| scope.find(name));
+        let defined = added.and_then(|values| scope.define(&step.out, values));
         // The label already names the op.
         let without_op = |error: anyhow::Error| match error.downcast_ref() {
             Some(Error::Invalid { op, fault }) if *op == step.label.op => fault.clone().into(),

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use anyhow::Result;
-use restride::{Batch, Context, DType, Layout, Tensor, Transfers};
+use restride::{Batch, Context, Tensor, Transfers};
 
 /// The median time to build a batch, submit it and wait for it.
 pub fn median_ms(runs: NonZeroUsize, build: impl Fn() -> Result<Batch>) -> Result<f64> {
@@ -28,7 +28,13 @@ pub fn copy_ms<'a>(
         |tensor: &Tensor| tensor.storage_shape().iter().product::<usize>() * tensor.dtype().size();
     let total = outputs.map(bytes).sum::<usize>().next_multiple_of(16);
     let largest = gpu.limits().max_tensor_bytes.try_into().unwrap_or(usize::MAX);
-    let source = |start: usize| gpu.zeros(DType::U8, [(total - start).min(largest)], Layout::Dense);
+    // Not zeros, which some GPUs compress.
+    let source = |start: usize| {
+        let words = (0..(total - start).min(largest) as u64 / 8)
+            .map(|at| at.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let words: Vec<_> = words.collect();
+        gpu.upload(&words, [words.len()])
+    };
     let sources = (0..total).step_by(largest).map(source).collect::<Result<Vec<_>, _>>()?;
 
     let time = |transfers| {

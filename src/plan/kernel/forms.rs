@@ -80,9 +80,18 @@ impl MapForm {
         forms.iter().find_map(fitted).unwrap_or(Self(0, GENERAL))
     }
 
-    /// The constants of `fetch.glsl`, and then the kernel's own.
-    pub fn constants(self, unit: i64, own: u32) -> [u32; 4] {
-        [unit as u32, self.0 as u32, self.1.bits(), own]
+    /// The constants of `fetch.glsl`, with the kernel's own among them.
+    pub fn constants(self, map: &Map, unit: i64, own: u32) -> [u32; 5] {
+        // The numbers of the types in `glsl/ops/cast.glsl`.
+        let number = |dtype| match dtype {
+            DType::F32 => 1,
+            DType::F16 => 2,
+            DType::BF16 => 3,
+            DType::U8 => 4,
+            _ => 5,
+        };
+        let cast = map.cast_from.map_or(0, |from| number(from) | number(map.dtype) << 4);
+        [unit as u32, self.0 as u32, self.1.bits(), own, cast]
     }
 }
 
@@ -90,12 +99,15 @@ pub const LINEAR: &[MapForm] = &[
     MapForm(1, form(3, MASKS)),
     MapForm(1, form(5, MASKS)),
     MapForm(1, form(4, MASKS | PAIRS)),
+    MapForm(1, form(3, MASKS | REPEATS)),
     MapForm(1, lookup(2, 1, 0)),
     MapForm(1, lookup(2, 2, 0)),
     MapForm(1, lookup(4, 1, PAIRS)),
     MapForm(1, lookup(3, 2, PAIRS)),
     MapForm(1, lookup(2, 3, PAIRS)),
-    MapForm(2, form(5, MASKS | PAIRS)),
+    MapForm(2, form(4, MASKS)),
+    MapForm(2, form(6, MASKS | PAIRS)),
+    MapForm(3, form(5, MASKS | REPEATS)),
 ];
 
 pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(3, 1, WINDOWS))];
@@ -103,14 +115,22 @@ pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(
 /// The starts of a strided destination's runs.
 pub const RUNS: &[Form] = &[form(2, 0), lookup(1, 1, 0)];
 
-pub const TEXELS: &[MapForm] =
-    &[MapForm(1, form(3, MASKS | PAIRS)), MapForm(1, lookup(3, 1, PAIRS))];
+pub const TEXELS: &[MapForm] = &[
+    MapForm(1, form(3, MASKS | PAIRS)),
+    MapForm(1, form(5, PAIRS)),
+    MapForm(1, form(5, MASKS | PAIRS)),
+    MapForm(1, lookup(3, 1, PAIRS)),
+];
 
 pub const MASKED_TEXELS: &[MapForm] = &[];
 
 pub const ROWS: &[Form] = &[form(1, 0), form(2, 0), form(4, 0)];
 
 pub const PADDED_ROWS: &[Form] = &[form(2, MASKS), form(4, MASKS)];
+
+/// The source of a tiled transpose, and the rows of its destination.
+pub const TILE_SOURCES: &[Form] = &[form(4, 0)];
+pub const TILE_ROWS: &[Form] = &[form(2, 0)];
 
 /// The index tuples of a scatter or a check.
 pub const TUPLES: &[Form] = &[lookup(2, 1, PAIRS), lookup(2, 2, PAIRS)];

@@ -19,6 +19,12 @@ macro_rules! shaders {
         }
 
         impl Shader {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $file,)*
+                }
+            }
+
             pub fn spirv(self) -> &'static [u8] {
                 match self {
                     $(Self::$variant => include_bytes!(concat!(env!("OUT_DIR"), "/", $file, ".spv")),)*
@@ -34,6 +40,7 @@ shaders! {
     MoveRows = "move_rows",
     MoveStrided = "move_strided",
     MoveTexels = "move_texels",
+    MoveTiles = "move_tiles",
     ScatterClaim = "scatter_claim",
     ScatterFinish = "scatter_finish",
     ScatterKeys = "scatter_keys",

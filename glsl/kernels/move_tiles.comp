@@ -1,0 +1,101 @@
+#version 450
+// A transpose. A workgroup reads a tile's columns, which are contiguous in the source, into shared
+// memory a word at a time, and writes its rows, which are contiguous in the destination, as chunks.
+#include "common/kernel.glsl"
+#include "common/stage.glsl"
+#include "common/units.glsl"
+
+layout(constant_id = 2) const uint SOURCE_FORM = 0;
+layout(constant_id = 3) const uint ROW_FORM = 0;
+// Whether a tile's rows follow each other in the destination, and are written as one run.
+layout(constant_id = 4) const bool JOINS_ROWS = false;
+
+layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
+
+// These sizes are also in `plan/tiles.rs`.
+shared uint tile[2304];
+shared uint column_starts[768];
+
+uint locate(uint form, uint index) {
+    Lanes lanes = start_lanes(uvec4(index), bvec4(true));
+    apply_stage(form, OF_SOURCE, lanes);
+    return lanes.index.x;
+}
+
+// The four bytes from any byte of the source on. Those past the binding are never used.
+uint load_word(uint byte, uint last_word) {
+    uint word = source_words[min(byte / 4, last_word)];
+    if (UNIT >= 4) return word;
+    uint shift = 8 * (byte % 4);
+    return word >> shift | source_words[min(byte / 4 + 1, last_word)] << 1 << (31 - shift);
+}
+
+uvec4 append_from_tile(uvec4 bits, uvec4 byte) {
+    uvec4 at = byte / 4;
+    if (UNIT == 8) return uvec4(tile[at.x], tile[at.x + 1], tile[at.y], tile[at.y + 1]);
+    return append(bits, uvec4(tile[at.x], tile[at.y], tile[at.z], tile[at.w]) >> (8 * (byte % 4)));
+}
+
+void main() {
+    uint plane = workgroup_index();
+    if (plane >= next_word()) return;
+    uvec2 plane_shape = next_pair();
+    uint tile_rows = next_word();
+    uint last_word = next_word();
+    Extent tiles_down = next_extent();
+    Extent tiles_across = next_extent();
+    Extent tile_columns = next_extent();
+    Extent column_words = next_extent();
+    Extent chunks_per_run = next_extent();
+
+    uint first_column = peel(plane, tiles_across) * tile_columns.size;
+    uint first_row = peel(plane, tiles_down) * tile_rows;
+    uint rows = min(tile_rows, plane_shape.x - first_row);
+    uint columns = min(tile_columns.size, plane_shape.y - first_column);
+    first_row += plane * plane_shape.x;
+    // An odd pitch spreads a row over the banks.
+    uint pitch = column_words.size | 1;
+    uint member = gl_LocalInvocationID.x, members = gl_WorkGroupSize.x;
+
+    // Every member takes the first turn, which leaves its cursor at the next stage.
+    uint source_stage = cursor;
+    uint corner = first_row * plane_shape.y + first_column;
+    uint first_start = locate(SOURCE_FORM, corner + member);
+    uint row_stage = cursor;
+    if (member < columns) column_starts[member] = first_start;
+    for (uint column = member + members; column < columns; column += members) {
+        cursor = source_stage;
+        column_starts[column] = locate(SOURCE_FORM, corner + column);
+    }
+    barrier();
+
+    for (uint at = member; at < columns * column_words.size; at += members) {
+        uint column = at;
+        uint word = peel(column, column_words);
+        tile[column * pitch + word] = load_word(column_starts[column] * UNIT + 4 * word, last_word);
+    }
+    barrier();
+
+    uint run_length = JOINS_ROWS ? rows * columns : columns;
+    for (uint at = member; at < (JOINS_ROWS ? 1 : rows) * chunks_per_run.size; at += members) {
+        uint run = at;
+        uint chunk_in_run = peel(run, chunks_per_run);
+        cursor = row_stage;
+        uint start = locate(ROW_FORM, first_row + run) + first_column;
+
+        uint first_unit = chunk_in_run * UNITS_PER_CHUNK - start % UNITS_PER_CHUNK;
+        Chunk chunk = Chunk(uvec4(0), uvec4(0));
+        [[unroll]] for (uint round = 0; round < ROUNDS; round++) {
+            uvec4 position = first_unit + 4 * round + LANE;
+            bvec4 in_run = lessThan(position, uvec4(run_length));
+            uvec4 column = mix(uvec4(0), position, in_run), row = uvec4(run);
+            if (JOINS_ROWS) {
+                row = column;
+                column = peel(row, tile_columns);
+            }
+            chunk.bits = append_from_tile(chunk.bits, 4 * pitch * column + UNIT * row);
+            chunk.mask = append_mask(chunk.mask, in_run);
+        }
+        store_masked(start / UNITS_PER_CHUNK + chunk_in_run, chunk, UNIT);
+    }
+}

@@ -1,0 +1,66 @@
+//! Changing what one address stands for: a wider unit, or another element type.
+
+use super::{Axis, Map, Stage, Step};
+use crate::{DType, Scalar};
+
+impl Stage {
+    /// The same stage in units of `factor` neighbours, if it keeps those together and aligned.
+    pub fn widened(&self, factor: i64) -> Option<Self> {
+        if self.is_constant() {
+            return (self.size() % factor == 0)
+                .then(|| Self::constant(self.size() / factor, self.fill));
+        }
+        let (blocks, block) = self.axes.last()?.split(factor)?;
+        if !block.is_contiguous() || self.offset % factor != 0 {
+            return None;
+        }
+        let mut stage = self.clone();
+        *stage.axes.last_mut()? = blocks;
+        (stage.granule() % factor == 0).then(|| {
+            stage.divide(factor);
+            stage
+        })
+    }
+
+    /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.
+    fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
+        let mut stage = self.clone();
+        let scale =
+            |step: &mut Step| *step = Step { stride: step.stride * factor, odd: step.odd * factor };
+        stage.offset *= factor;
+        stage.axes.iter_mut().for_each(|axis| scale(&mut axis.step));
+        let coordinates = stage.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
+        coordinates.for_each(|coordinate| scale(&mut coordinate.step));
+        stage.axes.push(Axis::new(factor, Step::UNIT));
+        (stage.fill.rotate_left(8 * piece.size() as u32) == stage.fill).then_some(stage)
+    }
+}
+
+impl Map {
+    /// The result's bytes as elements of `dtype`, if a map can describe those.
+    pub fn bitcast(&self, dtype: DType) -> Option<Self> {
+        let (from, to) = (self.dtype.bytes(), dtype.bytes());
+        let converted = |stage: &Stage| {
+            let mut stage = stage.clone();
+            stage.collapse_fully();
+            if to > from { stage.widened(to / from) } else { stage.subdivided(from / to, dtype) }
+        };
+        let stages = self.stages.iter().map(converted).collect::<Option<_>>();
+        let mut map = Self { dtype, stages: stages.filter(|_| self.cast_from.is_none())?, ..*self };
+        map.simplify();
+        Some(map)
+    }
+
+    /// The result cast to `dtype`, unless an earlier cast has rounded it already.
+    pub fn cast(&self, dtype: DType) -> Option<Self> {
+        if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size()) {
+            return None;
+        }
+        let mut stages = self.stages.clone();
+        for stage in &mut stages {
+            stage.fill = Scalar::from_pattern(stage.fill, self.dtype)?.pattern(dtype).ok()?;
+        }
+        let source = self.slot.map(|_| self.cast_from.unwrap_or(self.dtype));
+        Some(Self { dtype, cast_from: source.filter(|&source| source != dtype), stages, ..*self })
+    }
+}

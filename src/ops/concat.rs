@@ -1,0 +1,53 @@
+use super::{Builder, axes, narrow_shape};
+use crate::plan::{Id, Kind};
+use crate::{Batch, Fault, Operand, Result, Value};
+
+impl Batch {
+    /// One or more operands, end to end along `axis`. They have one type, and agree on every other
+    /// axis. The result has the first one's layout. To mix tensors and values, pass [`Operand`]s.
+    ///
+    /// ```
+    /// # fn main() -> restride::Result<()> {
+    /// # let gpu = restride::Context::new()?;
+    /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// let column = gpu.upload(&[8, 9], [2, 1])?;
+    /// let mut batch = gpu.batch();
+    /// let y = batch.concat([&x, &column], -1)?;
+    /// let y = batch.output(y)?;
+    /// batch.submit()?.wait()?;
+    /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 3, 8, 4, 5, 6, 9]);
+    /// # Ok(()) }
+    /// ```
+    pub fn concat<'a>(
+        &mut self,
+        xs: impl IntoIterator<Item = impl Into<Operand<'a>>>,
+        axis: i64,
+    ) -> Result<Value> {
+        let values =
+            self.variadic_op("concat", xs.into_iter().map(Into::into), |builder, xs| {
+                Ok(vec![builder.concat(xs, axis)?])
+            })?;
+        Ok(values[0])
+    }
+}
+
+impl Builder {
+    pub fn concat(&mut self, xs: &[Id], axis: i64) -> Result<Id, Fault> {
+        let first = self.data(*xs.first().ok_or(Fault::NoOperands)?)?;
+        let axis = axes::axis(axis, first.rank())?;
+        let mut shape: Vec<_> = first.shape.iter().map(|&length| length as u128).collect();
+        shape[axis] = 0;
+        let mut parts = Vec::new();
+        for &x in xs {
+            let (spec, mut expected, mut start) =
+                (self.spec(x), first.shape.clone(), vec![0; first.rank()]);
+            Fault::check_type("xs", spec.dtype, first.dtype)?;
+            Fault::check_same_rank("xs", spec.rank(), first.rank())?;
+            (expected[axis], start[axis]) = (spec.shape[axis], shape[axis] as usize);
+            Fault::check_shape("xs", &spec.shape, &expected)?;
+            shape[axis] += spec.shape[axis] as u128;
+            parts.push((x, start));
+        }
+        self.push(first.with_shape(narrow_shape(shape)?)?, Kind::Assemble { base: None, parts })
+    }
+}
