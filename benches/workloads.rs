@@ -84,6 +84,17 @@ fn scatter_sum(
     one_output(move |batch| batch.scatter_nd_filled(&shape, 0, &indices, &updates, Reduce::Sum))
 }
 
+fn chain_window(inputs: &mut Inputs, fuses: bool) -> Result<Build> {
+    let x = inputs.floats(&[1, 222, 222, 96])?;
+    one_output(move |batch| {
+        batch.set_fusion(fuses);
+        let y = batch.pad(&x, &[(0, 0), (0, 2), (0, 2), (0, 0)], 0)?;
+        let y = batch.reshape(y, &[-1, 7, 32, 7, 96])?;
+        let y = batch.transpose(y, &[0, 2, 1, 3, 4])?;
+        batch.reshape(y, &[-1, 49, 96])
+    })
+}
+
 const HALO: &[(i64, i64)] = &[(0, 0), (0, 0), (1, 1), (1, 1)];
 
 const WORKLOADS: &[(&str, Workload)] = &[
@@ -121,6 +132,12 @@ const WORKLOADS: &[(&str, Workload)] = &[
         one_output(move |batch| batch.reshape(&x, &[-1, 257, 64]))
     }),
     ("packed_scatter", |i| scatter_sum(i, &[1024, 64], 4096 * i.scale, Layout::Packed)),
+    ("transpose_nhwc", |i| {
+        let x = i.floats(&[1, 64, 224, 224])?;
+        one_output(move |batch| batch.transpose(&x, &[0, 2, 3, 1]))
+    }),
+    ("chain_window", |i| chain_window(i, true)),
+    ("chain_window_unfused", |i| chain_window(i, false)),
     ("small_ops", |i| {
         i.scale = 1;
         let x = i.floats(&[64, 64])?;

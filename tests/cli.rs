@@ -127,7 +127,7 @@ fn numbers_are_read_exactly_from_a_plan_saved_on_windows() {
             "\u{feff}{{\"constants\": {{\"c\": {{\"dtype\": \"{dtype}\", \"shape\": [3], \"data\": {data}}}}},\r\n\"steps\": [], \"outputs\": [\"c\"]}}\r\n"
         )
     };
-    folder.run(plan("i64", "[9007199254740993, 9007199254740993.0, true]"), "-o y.npy");
+    folder.run(plan("i64", "[9007199254740993, 9.007199254740993e15, true]"), "-o y.npy");
     assert_eq!(folder.npy::<i64>("y.npy").1, [9_007_199_254_740_993, 9_007_199_254_740_993, 1]);
     folder.run(plan("f32", r#"[-0, 1e400, "-inf"]"#), "-o y.npy");
     let bits: Vec<_> = folder.npy::<f32>("y.npy").1.into_iter().map(f32::to_bits).collect();
@@ -149,11 +149,43 @@ fn stats_and_timings_are_one_line_of_json() {
 }
 
 #[test]
+fn explain_shows_what_fused() {
+    let steps = json!([{"op": "split", "x": "x", "axis": 1, "sizes": [1, 2], "out": ["a", "b"]}, {"op": "transpose", "x": "b", "perm": [1, 0], "out": "y"}]);
+    for (flag, first_line) in [
+        ("", "fused steps 0 split, 1 transpose: moves 16 bytes"),
+        (" --no-fusion", "step 0 split: moves 16 bytes"),
+    ] {
+        let folder = Folder::new();
+        let output = folder.attempt(
+            json!({"steps": steps, "outputs": ["y"]}),
+            &format!("x.safetensors -o y.npy --explain{flag}"),
+        );
+        assert_eq!(String::from_utf8_lossy(&output.stderr).lines().next(), Some(first_line));
+        assert_eq!((output.stdout.len(), folder.npy("y.npy")), (0, (vec![2, 2], vec![2, 5, 3, 6])));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_that_is_a_link_stays_one() {
+    let folder = Folder::new();
+    folder.write("target.npy", "old");
+    std::os::unix::fs::symlink("target.npy", folder.0.path().join("y.npy")).unwrap();
+    folder.run(json!({"steps": [], "outputs": ["x"]}), "x.safetensors -o y.npy");
+    assert_eq!(folder.npy::<i32>("target.npy").0, [2, 3]);
+}
+
+#[test]
 fn a_failure_names_its_cause_and_leaves_the_output() {
     let folder = Folder::new();
     folder.write("y.npy", "old");
     let far = json!({"i": {"dtype": "i32", "shape": [2, 1], "data": [0, 2]}});
     let cases = [
+        (json!([{}, [], ["x"]]), "expected an object"),
+        (
+            one_step(json!({"op": "pad", "x": "x", "paddings": [[0, 0], [0, 0]], "value": 1e-300})),
+            "step 0 (pad): i32 cannot hold the value",
+        ),
         (
             one_step(json!({"op": "slise", "x": "x"})),
             "step 0 (slise): unknown op `slise`, expected one of `slice`, `pad`",

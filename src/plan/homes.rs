@@ -38,7 +38,7 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
                     Some(Home { region: to.clone(), busy_until: busy_until[id], inherited: false });
             }
         }
-        if usage[id].last_user.is_none() {
+        if usage[id].last_user.is_none() || node.spec.is_empty() {
             continue;
         }
         let needs_memory = node.kind.is_assembled() || (!fuses && node.result_of.is_some());
@@ -79,6 +79,7 @@ fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option
     let mut touches: HashMap<Slot, Vec<(Id, Binding)>> = HashMap::new();
     let last_touch = |(id, node): (Id, &super::graph::Node)| {
         let region = match &node.kind {
+            _ if node.spec.is_empty() => return None,
             Kind::Input(region) if usage[id].last_user.is_some() => region,
             Kind::Write { to, .. } => to,
             _ => return None,

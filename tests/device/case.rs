@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use restride::{Batch, Context, DType, Layout, Operand, Tensor, Value};
 
-use crate::host::{Host, coordinates, truncate};
+use crate::host::{Host, coordinates, float, truncate};
 
 /// What the lanes past a packed input's edges hold.
 const GARBAGE: u64 = 0x7ff7_dead_7fc5_beef;
@@ -107,7 +107,14 @@ impl<'a> Case<'a> {
         let (dtype, rank) =
             (self.pick(DType::ALL), self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8]));
         let shape = self.shape(rank, self.size);
-        let host = self.noise(dtype, &shape);
+        let mut host = self.noise(dtype, &shape);
+        // Half the time without NaNs, which a cast may change.
+        if self.one_in(2) {
+            host.data
+                .iter_mut()
+                .filter(|bits| float(**bits, dtype).is_some_and(f32::is_nan))
+                .for_each(|bits| *bits = 1);
+        }
         self.input(host)
     }
 

@@ -85,6 +85,40 @@ fn extreme_paddings_that_cancel_do_not_overflow() {
 }
 
 #[test]
+fn extreme_starts_steps_and_shifts_do_not_overflow() {
+    let x = GPU.upload(&iota(4), [4]).unwrap();
+    let sliced = |start, end, step| {
+        run::<i32>(&GPU, |batch| batch.strided_slice(&x, &[start], &[end], &[step]))
+    };
+    assert_eq!(sliced(Some(10), Some(0), -2), [3, 1]);
+    assert_eq!(sliced(Some(1), Some(3), -1), []);
+    assert_eq!(sliced(Some(i64::MAX), Some(i64::MIN), -1), [3, 2, 1, 0]);
+    assert_eq!([sliced(None, None, i64::MIN), sliced(None, None, i64::MAX)], [[3], [0]]);
+    assert_eq!(run::<i32>(&GPU, |batch| batch.roll(&x, &[i64::MAX, i64::MAX], &[0])), [2, 3, 0, 1]);
+}
+
+#[test]
+fn a_concat_takes_more_inputs_than_there_are_bindings() {
+    let parts: Vec<_> = iota(96).chunks(3).map(|part| MINIMUM.upload(part, [3]).unwrap()).collect();
+    assert_eq!(run::<i32>(&MINIMUM, |batch| batch.concat(&parts, 0)), iota(96));
+}
+
+#[test]
+fn empty_values_pass_through_anything() {
+    let reversed =
+        GPU.upload(&iota(400), [400]).unwrap().strided(399, [2, 2], [-200, -199]).unwrap();
+    let (nothing, index) =
+        (reversed.window([2, 2], [0, 0]).unwrap(), GPU.upload(&[0], [1, 1]).unwrap());
+    let padded = run::<i32>(&GPU, |batch| {
+        let y = batch.scatter_nd(&nothing, &index, &GPU.upload(&[1], [])?, Reduce::Sum)?;
+        let y = batch.reshape(y, &[0])?;
+        batch.output(y)?;
+        batch.pad(y, &[(1, 0)], 5)
+    });
+    assert_eq!(padded, [5]);
+}
+
+#[test]
 fn a_rank_eight_gather_takes_indices_of_rank_nine() {
     let (x, indices) = (
         GPU.upload(&[5, 6], [2]).unwrap(),

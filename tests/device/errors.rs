@@ -1,6 +1,9 @@
 //! Bad arguments give typed errors, and leave the batch usable.
 
-use restride::{DType, Error, Fault, GatherOptions, Layout, Reduce};
+use restride::{
+    BlockOptions, Bounds, DType, Error, Fault, GatherOptions, Layout, PadMode, Reduce, Slide,
+    Tensor,
+};
 
 use crate::{AUTO, GPU, MINIMUM, iota};
 
@@ -61,6 +64,56 @@ fn a_refused_op_names_its_numbers_and_leaves_the_batch_usable() {
     let kept = batch.output(kept).unwrap();
     batch.submit().unwrap().wait().unwrap();
     assert_eq!(kept.to_vec::<i32>().unwrap(), [8, 9, 10, 11]);
+}
+
+#[test]
+fn the_rest_of_the_family_checks_its_arguments() {
+    let (x, start) = (GPU.upload(&iota(12), [3, 4]).unwrap(), GPU.upload(&[0], [1]).unwrap());
+    let image = x.strided(0, [1, 3, 2, 2], [12, 4, 2, 1]).unwrap();
+    let mut batch = GPU.batch();
+    refused(batch.transpose(&x, &[1, -1]), "transpose: axis 1 is given twice");
+    refused(
+        batch.reverse(&x, &[i64::MIN]),
+        "reverse: there is no axis -9223372036854775808 at rank 2",
+    );
+    refused(
+        batch.strided_slice(&x, &[None], &[None], &[0]),
+        "strided_slice: the step along axis 0 is 0",
+    );
+    refused(
+        batch.slice_at(&x, &start, &[1, 1], Bounds::Clamp),
+        "slice: `start` has shape [1], but needs [2]",
+    );
+    refused(
+        batch.update_slice(&x, &x, &[1]),
+        "update_slice: start 1 and size 3 do not fit axis 0, of length 3",
+    );
+    refused(
+        batch.pad_with(&x, &[(-3, 1), (0, 0)], PadMode::Edge),
+        "pad: axis 0, of length 3, cannot be padded by (-3, 1)",
+    );
+    refused(batch.concat([&x, &start], 0), "concat: `xs` has rank 1, but needs 2");
+    refused(batch.concat(&[] as &[Tensor], 0), "concat: there are no operands");
+    refused(batch.split(&x, 1, &[1, 2]), "split: the sizes add up to 3, but axis 1 has length 4");
+    refused(batch.tile(&x, &[-1, 1]), "tile: `repeats` is -1, but must be at least 0");
+    refused(batch.broadcast(&x, &[3, 8]), "broadcast: shape [3, 4] does not broadcast to [3, 8]");
+    refused(batch.roll(&x, &[1, 2, 3], &[0, 1]), "roll: `shifts` has 3 entries, but needs 2");
+    refused(
+        batch.depth_to_space(&image, 2, BlockOptions::new()),
+        "depth_to_space: axis 1, of length 3, is not a multiple of 4",
+    );
+    refused(
+        batch.windows(&x, &[Slide::new(1, 3).dilation(2)]),
+        "windows: a window that spans 5 does not fit axis 1, of length 4",
+    );
+    refused(
+        batch.cast(&x, DType::F32),
+        "cast: i32 cannot be cast to f32; casts go from f32, f16, bf16, u8 or i8 to f32, f16 or bf16",
+    );
+    refused(
+        batch.bitcast(&start, DType::F64),
+        "bitcast: i32 of shape [1] cannot be seen as f64: the last axis does not hold a whole number of elements",
+    );
 }
 
 #[test]

@@ -71,6 +71,14 @@ impl Host {
     }
 }
 
+/// The inverse of a dense tensor's `storage`.
+pub fn elements(bytes: &[u8], dtype: DType) -> Vec<u64> {
+    bytes
+        .chunks(dtype.size())
+        .map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        .collect()
+}
+
 pub fn truncate(bits: u64, dtype: DType) -> u64 {
     bits & (u64::MAX >> (64 - 8 * dtype.size()))
 }

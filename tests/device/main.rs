@@ -2,10 +2,13 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod case;
+mod casts;
 mod edge_cases;
 mod errors;
+mod fusion;
 mod host;
 mod property;
+mod random_family;
 mod random_ops;
 mod reference;
 mod runtime;

@@ -8,6 +8,7 @@ use restride::{DType, Layout};
 
 use crate::case::{Case, Handle, Pair};
 use crate::host::{Host, coordinates};
+use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
 use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS};
 
@@ -96,6 +97,52 @@ fn chains_of_core_ops() {
     for_each_case(|case| chain(case, CORE));
 }
 
+#[test]
+fn the_rest_of_the_family() {
+    for round in 0..4 {
+        for_each_case(|case| {
+            case.rng.seed(case.rng.get_seed() + (round << 32));
+            let x = case.any_input();
+            let y = case.pick(FAMILY)(case, &x);
+            case.expect(&y);
+        });
+    }
+}
+
+#[test]
+fn chains_of_any_ops_fused() {
+    for_each_case(|case| chain(case, &[CORE, FAMILY].concat()));
+}
+
+#[test]
+fn the_same_chains_unfused() {
+    for_each_case(|case| {
+        case.batch.set_fusion(false);
+        chain(case, &[CORE, FAMILY].concat());
+    });
+}
+
+/// Planes of several tiles, with ragged edges and with sides as short as an image's channels.
+#[test]
+fn tiled_transposes() {
+    for seed in seeds().step_by(2) {
+        let mut case = Case::new([&*GPU, &MINIMUM][seed as usize / 2 % 2], seed, 0);
+        let mut shape = vec![
+            case.pick(&[2, 3, 4, 31, 64, 130]),
+            case.pick(&[65, 128, 200, 333]),
+            case.pick(&[1, 1, 3, 5]),
+        ];
+        case.rng.shuffle(&mut shape);
+        let dtype = case.pick(&[DType::U8, DType::F16, DType::F32, DType::I64]);
+        let host = Host { layout: Layout::Dense, ..case.noise(dtype, &shape) };
+        let x = case.input(host);
+        let perm = case.pick(&[[0, 2, 1], [1, 2, 0], [2, 0, 1], [2, 1, 0]]);
+        let y = random_family::transposed(&mut case, &x, &perm);
+        case.expect(&y);
+        case.check();
+    }
+}
+
 /// Reads and writes of overlapping windows of one tensor, with results that are used long after.
 #[test]
 fn writes_take_effect_in_program_order() {
@@ -120,6 +167,9 @@ fn writes_take_effect_in_program_order() {
                 random_ops::scatter_nd,
                 random_ops::relayout,
                 random_ops::slice,
+                random_family::update_slice,
+                random_family::reverse,
+                swap_halves,
             ]);
             let mut y = op(case, &x);
             if case.one_in(3) {
@@ -155,6 +205,22 @@ fn writes_take_effect_in_program_order() {
     });
 }
 
+/// A concat that reads what it may be about to overwrite.
+fn swap_halves(case: &mut Case, x: &Pair) -> Pair {
+    let (length, swaps) = (x.host.shape[0], case.one_in(2));
+    case.log.push(format!("split and concat, swapped: {swaps}"));
+    let mut halves = case
+        .batch
+        .split(x.operand(), 0, &random_ops::signed(&[length / 2, length - length / 2]))
+        .unwrap();
+    let mut host = x.host.clone();
+    if swaps {
+        halves.reverse();
+        host.data.rotate_left(length / 2 * x.host.shape[1..].iter().product::<usize>());
+    }
+    Pair::of(case.batch.concat(halves, 0), host)
+}
+
 /// Such a tensor has rows, or pairs of rows, that no binding holds.
 #[test]
 fn rows_longer_than_a_binding() {
@@ -167,7 +233,7 @@ fn rows_longer_than_a_binding() {
             ..case.noise(dtype, &shape)
         };
         let x = case.input(host);
-        let y = case.pick(CORE)(&mut case, &x);
+        let y = case.pick(&[CORE, FAMILY].concat())(&mut case, &x);
         case.expect(&y);
         case.check();
     }
