@@ -36,8 +36,8 @@ uvec2 load_pair(uint at) {
     return halves.xz | halves.yw << 16;
 }
 
-// Adds the units at `index` to the chunk. A lane that is `written` but does not `exist` becomes 0.
-void fetch_round(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
+// Leaves the cursor where it is, for the next round.
+Lanes follow_map(uvec4 index, bvec4 exists) {
     uint map_start = cursor;
     Lanes lanes = start_lanes(index, exists);
     uint stages = STAGES == 0 ? next_word() : STAGES;
@@ -47,10 +47,22 @@ void fetch_round(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
     cursor = map_start;
 
     // Address 0 is always bound, and loading it is cheaper than a branch.
-    uvec4 at = mix(uvec4(0), lanes.index, lanes.pending);
-    uvec4 low = lanes.fill_low, high = lanes.fill_high;
+    lanes.index = mix(uvec4(0), lanes.index, lanes.pending);
+    return lanes;
+}
+
+// The unit of one lane, where a unit is a whole chunk.
+uvec4 fetch_chunk(Lanes lanes, uint lane) {
+    uvec4 fill = uvec2(lanes.fill_low[lane], lanes.fill_high[lane]).xyxy;
+    return mix(fill, load_chunk(lanes.index[lane]), bvec4(lanes.pending[lane]));
+}
+
+// Adds the units at `index` to the chunk. A lane that is `written` but does not `exist` becomes 0.
+void fetch_round(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
+    Lanes lanes = follow_map(index, exists);
+    uvec4 at = lanes.index, low = lanes.fill_low, high = lanes.fill_high;
     if (UNIT == 16) {
-        chunk.bits = mix(uvec4(low.x, high.x, low.x, high.x), load_chunk(at.x), lanes.pending.xxxx);
+        chunk.bits = fetch_chunk(lanes, 0);
     } else if (UNIT == 8) {
         uvec4 loaded = uvec4(load_pair(at.x), load_pair(at.y));
         chunk.bits = mix(uvec4(low.x, high.x, low.y, high.y), loaded, lanes.pending.xxyy);

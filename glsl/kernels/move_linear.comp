@@ -3,9 +3,26 @@
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
+// Where a unit is a chunk, each of the four lanes moves one, a workgroup's width apart.
+// They share the work of reading parameters, and four loads are in flight at once.
+void move_four_chunks(uint units, uint first_chunk) {
+    uvec4 index = (4 * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    bvec4 exists = lessThan(index, uvec4(units));
+    Lanes lanes = follow_map(index, exists);
+    uvec4 chunks[4];
+    [[unroll]] for (uint lane = 0; lane < 4; lane++) chunks[lane] = fetch_chunk(lanes, lane);
+    [[unroll]] for (uint lane = 0; lane < 4; lane++) {
+        if (exists[lane]) destination_chunks[first_chunk + index[lane]] = chunks[lane];
+    }
+}
+
 void main() {
     uint units = next_word();
     uint first_chunk = next_word();
+    if (UNIT == 16) {
+        move_four_chunks(units, first_chunk);
+        return;
+    }
     uint first_unit = invocation_index() * UNITS_PER_CHUNK;
     if (first_unit >= units) return;
 

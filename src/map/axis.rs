@@ -46,6 +46,16 @@ impl Border {
         })
     }
 
+    /// The position that a coordinate reads, unless it gets the fill value.
+    pub fn position(self, coordinate: i64) -> Option<i64> {
+        let position = coordinate - self.before;
+        match self.mode {
+            BorderMode::Constant => (0..self.length).contains(&position).then_some(position),
+            BorderMode::Edge => Some(position.clamp(0, self.length - 1)),
+            _ => Self { before: -position, ..self }.first_run().map(|(position, ..)| position),
+        }
+    }
+
     /// Whether the border treats a block of neighbouring positions as it would treat one.
     fn keeps_blocks(self) -> bool {
         matches!(self.mode, BorderMode::Constant | BorderMode::Wrap)

@@ -1,6 +1,6 @@
 //! Changing what one address stands for: a wider unit, or another element type.
 
-use super::{Axis, Map, Stage, Step};
+use super::{Axis, Map, Stage, Step, gcd};
 use crate::{DType, Scalar};
 
 impl Stage {
@@ -20,6 +20,14 @@ impl Stage {
             stage.divide(factor);
             stage
         })
+    }
+
+    /// A number that every factor which `widened` accepts must divide.
+    pub fn widest(&self) -> i64 {
+        let Some((last, others)) = self.axes.split_last() else { return 1 };
+        let border = last.border.map_or([0, 0], |border| [border.before, border.length]);
+        let others = Self::view(0, others.to_vec()).granule();
+        [last.extent, self.offset, others].into_iter().chain(border).fold(0, gcd)
     }
 
     /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.

@@ -12,7 +12,7 @@ mod step;
 
 pub use axis::{Axis, Border, BorderMode};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
-pub use stage::Stage;
+pub use stage::{Stage, gcd};
 pub use step::{Span, Step};
 
 use crate::DType;

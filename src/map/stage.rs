@@ -123,6 +123,17 @@ impl Stage {
             .chain(coordinates.map(|coordinate| (coordinate.step, coordinate.count)))
     }
 
+    /// The address of an index, apart from any look-up, unless it gets the fill value.
+    pub fn address(&self, mut index: i64) -> Option<i64> {
+        self.axes.iter().rev().try_fold(self.offset, |address, axis| {
+            let coordinate = index % axis.extent;
+            index /= axis.extent;
+            let position =
+                axis.border.map_or(Some(coordinate), |border| border.position(coordinate))?;
+            Some(address + axis.step.at(position))
+        })
+    }
+
     /// The addresses that the stage can give.
     pub fn span(&self) -> Span {
         self.steps().fold(Span::at(self.offset), |span, (step, count)| span.plus(step.span(count)))
@@ -227,6 +238,6 @@ impl Stage {
     }
 }
 
-fn gcd(a: i64, b: i64) -> i64 {
+pub fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }

@@ -77,7 +77,7 @@ impl Emitter<'_> {
         let mut words = Words::of([map.stages[0].size(), first_chunk]);
         words.map(form, &map);
         let kernel = self.kernel(Shader::MoveLinear, &form.constants(&map, unit, 0));
-        self.dispatch(kernel, bindings, words, chunks);
+        self.dispatch(kernel, bindings, words, if unit == 16 { (chunks + 3) / 4 } else { chunks });
     }
 
     fn dispatch_rows(&mut self, bound: Bound, mut rows: Stage, row: Axis) {

@@ -3,7 +3,7 @@
 use super::emitter::Emitter;
 use super::job::Job;
 use super::{Binding, Command, CopyRegion};
-use crate::map::{Axis, Slot, Span, Stage};
+use crate::map::{Axis, Slot, Span, Stage, gcd};
 
 impl Emitter<'_> {
     /// Returns false, and emits nothing, if the job needs a shader or is faster with one.
@@ -12,6 +12,11 @@ impl Emitter<'_> {
             _ if job.target.lookup.is_some() || job.map.cast_from.is_some() => None,
             ([first, constant], None) if first.is_plain() => {
                 self.fill(job, constant.fill).map(|fill| vec![fill])
+            }
+            (stages, Some(source))
+                if stages.len() > 1 || stages[0].axes.iter().any(Axis::repeats) =>
+            {
+                self.trace(job, source)
             }
             ([stage], Some(source)) if stage.is_masked() => self.pad(job, source),
             ([stage], Some(source)) => {
@@ -42,12 +47,53 @@ impl Emitter<'_> {
         }
         let (mut from, mut to) = (job.map.stages[0].clone(), job.target.clone());
         for (at, axis) in job.map.stages[0].axes.iter().enumerate() {
-            if let Some(border) = axis.border.filter(|_| axis.is_masked()) {
+            if let Some(border) = axis.border {
                 from.narrow(at, border.before, border.length);
                 to.narrow(at, border.before, border.length);
             }
         }
         Some(vec![self.fill(job, from.fill)?, self.copy(job, source, &from, &to)?])
+    }
+
+    /// Follows any map on the host, a contiguous run at a time. Like `pad`, it pays only on a
+    /// device that favours many regions.
+    fn trace(&self, job: &Job, source: Slot) -> Option<Vec<Command>> {
+        let run = job.map.stages.iter().chain([&job.target]).map(Stage::widest).fold(0, gcd);
+        let pays = self.tuning.most_regions > 1
+            && self.tuning.favours_transfer(job.target.size() / run, run * job.unit);
+        let mut runs =
+            pays.then(|| job.clone()).filter(|job| job.map.lookups().next().is_none())?;
+        let mut fills =
+            job.map.stages.iter().filter(|stage| stage.is_masked()).map(|stage| stage.fill);
+        let fill = fills.next();
+        if !(fills.all(|other| Some(other) == fill) && runs.widen_by(run)) {
+            return None;
+        }
+        let mut commands =
+            fill.map_or(Some(Vec::new()), |fill| Some(vec![self.fill(job, fill)?]))?;
+
+        let (size, mut regions) = (runs.unit as u64, Vec::<CopyRegion>::new());
+        for index in 0..runs.target.size() {
+            let from = runs.map.stages.iter().try_fold(index, |index, stage| stage.address(index));
+            let Some((from, to)) = from.zip(runs.target.address(index)) else { continue };
+            let (from, to) = (from as u64 * size, to as u64 * size);
+            match regions.last_mut() {
+                Some(last) if (last.from + last.size, last.to + last.size) == (from, to) => {
+                    last.size += size
+                }
+                _ => regions.push(CopyRegion { from, to, size }),
+            }
+        }
+        let (from, to) = (
+            exactly(source, job.map.last().span(), job.unit),
+            exactly(job.slot, job.target.span(), job.unit),
+        );
+        commands.extend((!regions.is_empty()).then(|| Command::Copy {
+            from,
+            to: to.for_writing(),
+            regions,
+        }));
+        Some(commands)
     }
 
     fn copy(&self, job: &Job, source: Slot, from: &Stage, to: &Stage) -> Option<Command> {

@@ -80,7 +80,8 @@ fn chain(case: &mut Case, ops: &[RandomOp]) {
     for _ in 0..case.rng.usize(1..=8) {
         let x =
             if case.one_in(8) { case.pick(&results) } else { results[results.len() - 1].clone() };
-        if x.host.data.len() > 3 * case.size {
+        // An op on an empty tensor can be as large as its other axes.
+        if x.host.shape.iter().map(|&length| length.max(1)).product::<usize>() > 3 * case.size {
             break;
         }
         let y = case.pick(ops)(case, &x);
