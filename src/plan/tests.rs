@@ -176,9 +176,12 @@ fn an_ordinary_lone_op_needs_only_push_constants() {
             planned.builder.reshape(x, &[255, 257, 64]),
         ];
         results.into_iter().for_each(|result| planned.output(result.unwrap()));
+        let image = planned.input(DType::F32, &[3, 5, 7, 9], layout);
+        let cropped = planned.builder.slice(image, &[1, 1, 1, 1], &[]).unwrap();
+        planned.output(cropped);
         let table = planned.input(DType::F32, &[1000, 64], Layout::Dense);
         let gathered = planned.builder.gather_nd(table, rows, GatherOptions::new()).unwrap();
-        assert_eq!(planned.finish(gathered).stats(), Stats { dispatches: 4, ..Stats::default() });
+        assert_eq!(planned.finish(gathered).stats(), Stats { dispatches: 5, ..Stats::default() });
     }
 }
 
