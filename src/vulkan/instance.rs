@@ -64,7 +64,8 @@ impl Instance {
             info = info.enabled_layer_names(&layers);
             extensions.push(ext::debug_utils::NAME.as_ptr());
             if validation::layer_takes_settings(entry)? {
-                extensions.push(ext::layer_settings::NAME.as_ptr());
+                // The extension is not enabled by name. The layer does not need that, and an
+                // older loader refuses a name that it does not know.
                 info = info.push_next(&mut settings);
             } else {
                 extensions.push(ext::validation_features::NAME.as_ptr());
