@@ -11,7 +11,7 @@ const bool IS_HALF = TYPE == F16 || TYPE == BF16;
 
 // A reduction in progress.
 struct Partial {
-    // Up to four 32-bit elements, 16-bit floats widened to f32; or one i64 in x and y.
+    // Up to four 32-bit elements, 16-bit floats widened to f32; or one i64 in x and y. 0 with no operands.
     uvec4 value;
     uint operands;
 };
@@ -50,12 +50,13 @@ uvec4 multiply(uvec4 a, uvec4 b) {
     return uvec4(low, high + a.x * b.y + a.y * b.x, 0, 0);
 }
 
-// A lone operand is selected, never combined with an identity, so that it keeps its bits.
+// A lone operand keeps its bits. No selection here is between `x` and `x op y`: a compiler may turn
+// that into `x op identity`, which quietens a signalling NaN.
 Partial combine(uint reduction, Partial a, Partial b) {
     uvec4 value = reduction <= MEAN ? add(a.value, b.value)
         : reduction == MUL ? multiply(a.value, b.value)
         : extreme(a.value, b.value, reduction == MIN);
-    value = a.operands == 0 ? b.value : b.operands == 0 ? a.value : value;
+    if (min(a.operands, b.operands) == 0) value = a.value | b.value;
     return Partial(value, a.operands + b.operands);
 }
 
@@ -82,7 +83,10 @@ uvec4 mean(Partial sum) {
 }
 
 uvec4 conclude(uint reduction, Partial total) {
-    return reduction == MEAN && total.operands > 1 ? mean(total) : total.value;
+    bool divides = reduction == MEAN && total.operands > 1;
+    // As in `combine`, the dividend must not be the other choice.
+    Partial sum = Partial(total.value * uint(divides), total.operands);
+    return divides ? mean(sum) : total.value;
 }
 
 uvec4 widen(uvec4 stored) {
