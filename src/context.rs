@@ -16,6 +16,18 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
     vulkan::devices()
 }
 
+/// The memory of a context, on the device and for staging.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryUsage {
+    /// The bytes of the buffers that tensors, programs and work in flight use.
+    pub used_bytes: u64,
+    /// The bytes of the buffers that are only kept for reuse. See [`ContextOptions::max_cached_bytes`].
+    pub cached_bytes: u64,
+    /// The number of `VkBuffer`s of both kinds. Small tensors share one.
+    pub buffers: usize,
+}
+
 /// A Vulkan device with its memory and pipelines.
 ///
 /// Clones are cheap and share the device, between threads too. Tensors, batches and submissions
@@ -35,7 +47,7 @@ impl Context {
 
     /// Opens a device as `options` say.
     pub fn with_options(options: ContextOptions) -> Result<Self> {
-        let runtime = Arc::new(Runtime::new(&options.device, options.validate)?);
+        let runtime = Arc::new(Runtime::new(&options)?);
         let DeviceInfo { kind, limits: own, .. } = *runtime.info();
         let of_profile = if options.profile == Profile::Minimum { Limits::GUARANTEED } else { own };
         let limits = own.within(of_profile).within(options.limits.unwrap_or(own));
@@ -60,7 +72,31 @@ impl Context {
     /// How many pipelines have been compiled so far. Each is made on first use and kept, and none
     /// depends on a shape or a value.
     pub fn pipeline_count(&self) -> usize {
-        self.runtime.pipeline_count()
+        self.runtime.pipelines.count()
+    }
+
+    /// The pipelines compiled so far, as bytes to keep for [`load_pipeline_cache`](Self::load_pipeline_cache).
+    pub fn pipeline_cache(&self) -> Result<Vec<u8>> {
+        self.runtime.pipelines.save()
+    }
+
+    /// Makes every pipeline of a saved cache ready, which any thread can do while others use the context.
+    ///
+    /// Returns false, and the driver sees none of it, if the cache is damaged or comes from another
+    /// device, driver or release. Its checksum finds accidents, not forgeries, so keep the file where
+    /// only your program writes.
+    pub fn load_pipeline_cache(&self, saved: &[u8]) -> Result<bool> {
+        self.runtime.pipelines.load(saved)
+    }
+
+    /// The memory that the context holds.
+    pub fn memory_usage(&self) -> MemoryUsage {
+        self.runtime.memory_usage()
+    }
+
+    /// Gives back the memory that is only kept for reuse. It does not wait for work in flight.
+    pub fn release_memory(&self) -> Result<()> {
+        self.runtime.release_memory()
     }
 
     /// Starts a batch of ops.
@@ -99,13 +135,7 @@ impl Context {
         shape: impl AsRef<[usize]>,
         layout: Layout,
     ) -> Result<Tensor> {
-        let spec = self.spec("upload", dtype, shape.as_ref(), layout)?;
-        let expected = spec.storage_bytes() as usize;
-        if storage.len() != expected {
-            let size = if storage.len().is_multiple_of(dtype.size()) { dtype.size() } else { 1 };
-            let (len, expected) = (storage.len() / size, expected / size);
-            return Err(Fault::WrongLength { argument: "data", len, expected }.in_op("upload"));
-        }
+        let spec = self.spec_of_data("upload", storage, dtype, shape.as_ref(), layout)?;
         let tensor = Tensor::allocate(self, spec)?;
         self.runtime.upload(storage, tensor.block())?;
         tensor.mark_computed();
@@ -130,6 +160,18 @@ impl Context {
 
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.runtime, &other.runtime)
+    }
+
+    pub(crate) fn spec_of_data(
+        &self,
+        op: &'static str,
+        storage: &[u8],
+        dtype: DType,
+        shape: &[usize],
+        layout: Layout,
+    ) -> Result<Spec> {
+        let spec = self.spec(op, dtype, shape, layout)?;
+        spec.check_data(storage).map(|()| spec).map_err(|fault| fault.in_op(op))
     }
 
     fn spec(

@@ -1,6 +1,6 @@
 //! Everything that can go wrong.
 
-use crate::{DType, Reduce};
+use crate::{DType, Layout, Reduce};
 
 /// The result of a fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,7 +16,7 @@ pub enum Error {
 
     /// An op with [`Bounds::Error`](crate::Bounds::Error) met an index out of range. `step` counts
     /// the batch's ops from 0, and `position` is that of the first bad index tuple.
-    #[error("step {step} ({op}): the index at position {position:?} is out of range")]
+    #[error("step {step} ({op}): {}", out_of_range(op, .position))]
     #[non_exhaustive]
     IndexOutOfRange { step: usize, op: &'static str, position: Vec<usize> },
 
@@ -56,6 +56,11 @@ pub enum Error {
     #[non_exhaustive]
     Validation { messages: Vec<String> },
 
+    /// The device or the context lacks something that the call needs.
+    #[error("this device or context has no {what}")]
+    #[non_exhaustive]
+    Unsupported { what: &'static str },
+
     /// The host or the device ran out of memory.
     #[error("out of memory in {call}")]
     #[non_exhaustive]
@@ -69,6 +74,13 @@ pub enum Error {
     #[error("{call} failed with {:?}", ash::vk::Result::from_raw(*.code))]
     #[non_exhaustive]
     Vulkan { call: &'static str, code: i32 },
+}
+
+fn out_of_range(op: &str, position: &[usize]) -> String {
+    match op {
+        "slice" | "update_slice" => "the start is out of range, so the window does not fit".into(),
+        _ => format!("the index at position {position:?} is out of range"),
+    }
 }
 
 /// What is wrong with the arguments of a call.
@@ -176,10 +188,25 @@ pub enum Fault {
     #[error("the destination's strides may reach an element twice")]
     DestinationOverlaps,
 
-    #[error("the tensor belongs to another context")]
+    #[error("`{argument}` has the layout {layout:?}, but needs {expected:?}")]
+    WrongLayout { argument: &'static str, layout: Layout, expected: Layout },
+
+    #[error("the length {length} is above its bound of {bound}")]
+    AboveBound { length: usize, bound: usize },
+
+    #[error("the program does not use the tensor that is to be replaced")]
+    UnusedTensor,
+
+    #[error("the program uses views of the old tensor, so the new one needs the same strides")]
+    OtherStrides,
+
+    #[error("the code does not begin with SPIR-V's magic number")]
+    NotSpirv,
+
+    #[error("the tensor or kernel belongs to another context")]
     ForeignTensor,
 
-    #[error("the value belongs to another batch")]
+    #[error("the value, length, variable or download belongs to another batch")]
     ForeignValue,
 }
 
@@ -206,6 +233,10 @@ impl Fault {
         expected: usize,
     ) -> Result<(), Self> {
         if len == expected { Ok(()) } else { Err(Self::WrongLength { argument, len, expected }) }
+    }
+
+    pub(crate) fn check_count(what: &'static str, count: u64, limit: u64) -> Result<(), Self> {
+        if count <= limit { Ok(()) } else { Err(Self::TooMany { what, count, limit }) }
     }
 
     pub(crate) fn check_type(

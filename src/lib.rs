@@ -3,7 +3,7 @@
 //!
 //! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
 //! them at once and runs them all in one submission. Only outputs need to exist in memory, so
-//! a chain of ops is one pass over it.
+//! a chain of ops is one pass over it. A batch can also become a [`Program`], which runs many times.
 //!
 //! ```
 //! # fn main() -> restride::Result<()> {
@@ -25,15 +25,21 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/inference.md")]
+struct Inference;
+
 mod batch;
 mod context;
 mod dtype;
 mod error;
+mod kernel;
 mod map;
 mod ops;
 mod options;
 mod plan;
 mod profile;
+mod program;
 mod scalar;
 mod spec;
 mod submission;
@@ -41,18 +47,22 @@ mod tensor;
 #[allow(unsafe_code, reason = "the one layer that calls Vulkan")]
 mod vulkan;
 
-pub use batch::{Batch, Operand, Value};
-pub use context::{Context, devices};
+pub use ash::vk;
+pub use batch::{Batch, Download, Operand, Value, Variable};
+pub use context::{Context, MemoryUsage, devices};
 pub use dtype::{DType, Element};
 pub use error::{Error, Fault, Result};
 pub use half::{bf16, f16};
+pub use kernel::{Kernel, KernelOptions};
 pub use ops::{
-    BlockOptions, BlockOrder, Bounds, GatherOptions, PadMode, Reduce, ScatterOptions, Slide,
+    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, Length, PadMode, Reduce,
+    ScatterOptions, Slide,
 };
 pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
 pub use plan::Stats;
 pub use profile::{Limits, Profile, Transfers};
+pub use program::{Arguments, Program};
 pub use scalar::Scalar;
 pub use spec::{Layout, MAX_RANK};
-pub use submission::Submission;
+pub use submission::{Submission, Timing};
 pub use tensor::Tensor;

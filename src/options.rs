@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, Limits, Profile, Result};
+use crate::{Error, Limits, Profile, Result, vk};
 
 /// What kind of hardware a device is, from the most preferred to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,6 +84,8 @@ pub struct ContextOptions {
     pub(crate) profile: Profile,
     pub(crate) validate: bool,
     pub(crate) limits: Option<Limits>,
+    pub(crate) max_cached_bytes: Option<u64>,
+    pub(crate) loader: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
 impl ContextOptions {
@@ -111,6 +113,20 @@ impl ContextOptions {
     /// Keeps to these limits as well as to the device's and the profile's.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
+    }
+
+    /// Keeps at most this much freed memory for reuse, rather than an eighth of the device's.
+    pub fn max_cached_bytes(self, bytes: u64) -> Self {
+        Self { max_cached_bytes: Some(bytes), ..self }
+    }
+
+    /// Reaches Vulkan through this function, rather than the system's loader.
+    ///
+    /// # Safety
+    /// It must behave as `vkGetInstanceProcAddr` does, for as long as the context lives.
+    #[allow(unsafe_code, reason = "the caller vouches for a function")]
+    pub unsafe fn loader(self, get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr) -> Self {
+        Self { loader: Some(get_instance_proc_addr), ..self }
     }
 }
 

@@ -15,8 +15,8 @@ pub enum Profile {
 
 /// The limits that a context keeps to.
 ///
-/// Only [`max_tensor_bytes`](Self::max_tensor_bytes) can make an op fail. Work that exceeds the
-/// others is split.
+/// Only [`max_tensor_bytes`](Self::max_tensor_bytes) can make one of our ops fail. Work that exceeds
+/// the others is split, unless it is your own kernel's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -30,6 +30,8 @@ pub struct Limits {
     pub max_workgroup_size: u32,
     /// What the offset of a binding is a multiple of: a power of two from 16 to 256.
     pub binding_alignment: u64,
+    /// The most bindings of one of your own [`Kernel`](crate::Kernel)s. From 4 to 32.
+    pub max_bindings: usize,
 }
 
 impl Limits {
@@ -40,7 +42,10 @@ impl Limits {
         max_workgroups: 65_535,
         max_workgroup_size: 128,
         binding_alignment: 256,
+        max_bindings: 4,
     };
+
+    pub(crate) const MOST_BINDINGS: usize = 32;
 
     /// The stricter of each pair of limits, brought into the ranges that the planner supports.
     pub(crate) fn within(self, other: Self) -> Self {
@@ -53,6 +58,7 @@ impl Limits {
             max_workgroups: self.max_workgroups.min(other.max_workgroups).clamp(2, 65_535),
             max_workgroup_size: self.max_workgroup_size.min(other.max_workgroup_size).max(128),
             binding_alignment: alignment.clamp(16, 256).next_power_of_two(),
+            max_bindings: self.max_bindings.min(other.max_bindings).clamp(4, Self::MOST_BINDINGS),
         }
     }
 }
@@ -84,6 +90,8 @@ pub(crate) struct Tuning {
     pub tiles: bool,
     /// Sorted scatter entries that one invocation reduces.
     pub reduce_block: i64,
+    /// The fewest small moves that share a dispatch.
+    pub fewest_merged: usize,
 }
 
 impl Tuning {
@@ -94,6 +102,7 @@ impl Tuning {
         most_regions: 1,
         tiles: true,
         reduce_block: 16,
+        fewest_merged: 2,
     };
 
     /// A software driver copies with `memcpy`, but runs a shader's loads one lane at a time.
@@ -104,6 +113,7 @@ impl Tuning {
         most_regions: 1 << 20,
         tiles: false,
         reduce_block: 64,
+        fewest_merged: 16,
     };
 
     pub fn with_transfers(self, transfers: Transfers) -> Self {

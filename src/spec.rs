@@ -1,6 +1,6 @@
 //! What a tensor is, apart from its data: type, shape and layout.
 
-use crate::map::Stage;
+use crate::map::{Region, Slot, Stage};
 use crate::{DType, Fault};
 
 /// The most axes that an op's data and result may have.
@@ -103,6 +103,13 @@ impl Spec {
         }
     }
 
+    /// Refuses storage of another length.
+    pub fn check_data(&self, storage: &[u8]) -> Result<(), Fault> {
+        let size =
+            if storage.len().is_multiple_of(self.dtype.size()) { self.dtype.size() } else { 1 };
+        Fault::check_length("data", storage.len() / size, self.storage_bytes() as usize / size)
+    }
+
     /// Refuses a window that does not lie inside the tensor.
     pub fn check_window(&self, start: &[usize], shape: &[usize]) -> Result<(), Fault> {
         Fault::check_length("start", start.len(), self.rank())?;
@@ -120,6 +127,12 @@ impl Spec {
             }
         }
         Ok(())
+    }
+
+    /// The tensor, as all of a slot.
+    pub fn region(&self, slot: Slot) -> Region {
+        let owns_texels = self.layout == Layout::Packed;
+        Region { slot, dtype: self.dtype, view: self.storage_view(), owns_texels }
     }
 
     /// Where each element lies in the tensor's own storage.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::map::{Axis, Region, Slot, Stage, Step};
 use crate::spec::Spec;
@@ -11,6 +11,8 @@ use crate::{Context, DType, Element, Error, Fault, Layout, Result};
 
 /// The memory that a tensor and its views share.
 pub(crate) struct Storage {
+    /// No other storage has had it.
+    pub id: u64,
     pub block: Arc<Block>,
     pub bytes: u64,
     /// False for an output until its batch is submitted.
@@ -33,11 +35,20 @@ pub struct Tensor {
 
 impl Tensor {
     pub(crate) fn allocate(context: &Context, spec: Spec) -> Result<Self> {
-        let bytes = spec.storage_bytes();
-        let block = context.runtime.allocate(bytes)?;
-        let storage =
-            Storage { block, bytes, is_computed: AtomicBool::new(false), context: context.clone() };
-        Ok(Self { storage: Arc::new(storage), view: spec.storage_view(), spec, is_whole: true })
+        let block = context.runtime.allocate(spec.storage_bytes())?;
+        Ok(Self::new(context, spec, block))
+    }
+
+    pub(crate) fn new(context: &Context, spec: Spec, block: Arc<Block>) -> Self {
+        static ID: AtomicU64 = AtomicU64::new(0);
+        let storage = Storage {
+            id: ID.fetch_add(1, Ordering::Relaxed),
+            block,
+            bytes: spec.storage_bytes(),
+            is_computed: AtomicBool::new(false),
+            context: context.clone(),
+        };
+        Self { storage: Arc::new(storage), view: spec.storage_view(), spec, is_whole: true }
     }
 
     /// The element type.
@@ -173,9 +184,7 @@ impl Tensor {
             let _in_flight = batch.submit()?;
             return copy.download();
         }
-        let len = self.spec.storage_bytes() as usize / size_of::<T>();
-        let mut data = bytemuck::allocation::try_zeroed_vec(len)
-            .map_err(|()| Error::OutOfMemory { call: "download" })?;
+        let mut data = zeroed(&self.spec)?;
         let offset = (self.view.offset * self.dtype().bytes()) as u64;
         self.context().runtime.download(
             self.block(),
@@ -197,6 +206,12 @@ impl Tensor {
         let owns_texels = self.is_whole && self.layout() == Layout::Packed;
         Region { slot, dtype: self.dtype(), view: self.view.clone(), owns_texels }
     }
+}
+
+/// Room on the host for a tensor's storage.
+pub(crate) fn zeroed<T: bytemuck::Pod>(spec: &Spec) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(spec.storage_bytes() as usize / size_of::<T>())
+        .map_err(|()| Error::OutOfMemory { call: "download" })
 }
 
 impl fmt::Debug for Tensor {

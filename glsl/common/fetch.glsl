@@ -12,26 +12,26 @@ layout(binding = 0) readonly buffer SourcePairs { uvec2 source_pairs[]; };
 layout(binding = 0) readonly buffer SourceChunks { uvec4 source_chunks[]; };
 
 uvec4 load_narrow(uvec4 at) {
-    uvec4 byte = at * (CASTS ? CAST_FROM_BYTES : UNIT);
+    uvec4 byte = at * (casts() ? cast_from_bytes() : unit);
     uvec4 word = byte >> 2;
     uvec4 words = uvec4(source_words[word.x], source_words[word.y], source_words[word.z], source_words[word.w]);
     uvec4 elements = words >> (8 * (byte & 3));
-    return CASTS ? cast_elements(elements) : elements;
+    return casts() ? cast_elements(elements) : elements;
 }
 
 // Four elements that are moved as one unit and cast.
 uvec4 load_cast_four(uint at) {
-    if (CAST_FROM_BYTES == 4) return cast_elements(source_chunks[at]);
-    if (CAST_FROM_BYTES == 2) return cast_elements(source_pairs[at].xxyy >> (16 * (LANE & 1)));
+    if (cast_from_bytes() == 4) return cast_elements(source_chunks[at]);
+    if (cast_from_bytes() == 2) return cast_elements(source_pairs[at].xxyy >> (16 * (LANE & 1)));
     return cast_elements(uvec4(source_words[at]) >> (8 * LANE));
 }
 
 uvec4 load_chunk(uint at) {
-    return CASTS ? load_cast_four(at) : source_chunks[at];
+    return casts() ? load_cast_four(at) : source_chunks[at];
 }
 
 uvec2 load_pair(uint at) {
-    if (!CASTS) return source_pairs[at];
+    if (!casts()) return source_pairs[at];
     uvec4 halves = load_cast_four(at);
     return halves.xz | halves.yw << 16;
 }
@@ -61,9 +61,9 @@ uvec4 fetch_chunk(Lanes lanes, uint lane) {
 void fetch_round(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
     Lanes lanes = follow_map(index, exists);
     uvec4 at = lanes.index, low = lanes.fill_low, high = lanes.fill_high;
-    if (UNIT == 16) {
+    if (unit == 16) {
         chunk.bits = fetch_chunk(lanes, 0);
-    } else if (UNIT == 8) {
+    } else if (unit == 8) {
         uvec4 loaded = uvec4(load_pair(at.x), load_pair(at.y));
         chunk.bits = mix(uvec4(low.x, high.x, low.y, high.y), loaded, lanes.pending.xxyy);
     } else {

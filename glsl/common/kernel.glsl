@@ -20,12 +20,20 @@ layout(binding = 4, std140) uniform Overflow { uvec4 overflow[1024]; };
 
 uint cursor = 0;
 
+#ifdef TABLED
+layout(binding = 3) readonly buffer Table { uint table[]; };
+
+uint next_word() {
+    return table[cursor++];
+}
+#else
 uint next_word() {
     uint at = cursor++;
     if (at < 32) return pushed[at & 31];
     at = (at - 32) & 4095;
     return overflow[at >> 2][at & 3];
 }
+#endif
 
 uvec2 next_pair() {
     uint low = next_word();

@@ -6,7 +6,12 @@
 #include "ops/gather_nd.glsl"
 
 layout(binding = 2) readonly buffer SourceIndices { uint source_indices[]; };
+#ifdef TABLED
+// The table has taken the fourth binding.
+#define destination_indices source_indices
+#else
 layout(binding = 3) readonly buffer DestinationIndices { uint destination_indices[]; };
+#endif
 const bool OF_SOURCE = true;
 const bool OF_DESTINATION = false;
 

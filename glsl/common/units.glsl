@@ -2,19 +2,24 @@
 #include "common/chunk.glsl"
 
 // Bytes that move together: an element, or as many neighbouring ones as the map keeps together.
-layout(constant_id = 1) const uint UNIT = 4;
+// With 0, it is a parameter. Otherwise `unit` is a constant too, once the driver has specialised it.
+layout(constant_id = 1) const uint FIXED_UNIT = 4;
+uint unit = FIXED_UNIT;
 
-const uint UNITS_PER_CHUNK = 16 / UNIT;
+uint chunk_of(uint address) { return address >> (4 - findLSB(unit)); }
+uint units_per_chunk() { return 16u >> findLSB(unit); }
+uint place_in_chunk(uint address) { return address & (units_per_chunk() - 1); }
 // Units of 8 and 16 bytes leave lanes unused, and those compile away.
-const uint ROUNDS = (UNITS_PER_CHUNK + 3) / 4;
+uint rounds() { return (units_per_chunk() + 3) / 4; }
+
 const uvec4 LANE = uvec4(0, 1, 2, 3);
 
 // Shifts one round's lanes in at the end of a chunk.
 uvec4 append(uvec4 chunk, uvec4 lanes) {
-    if (UNIT == 16) return lanes.xxxx;
-    if (UNIT == 8) return lanes.xxyy;
-    if (UNIT == 4) return lanes;
-    if (UNIT == 2) return uvec4(chunk.zw, (lanes.xz & 0xffff) | lanes.yw << 16);
+    if (unit == 16) return lanes.xxxx;
+    if (unit == 8) return lanes.xxyy;
+    if (unit == 4) return lanes;
+    if (unit == 2) return uvec4(chunk.zw, (lanes.xz & 0xffff) | lanes.yw << 16);
     lanes = (lanes & 0xff) << (8 * LANE);
     return uvec4(chunk.yzw, lanes.x | lanes.y | lanes.z | lanes.w);
 }

@@ -19,15 +19,15 @@ void move_four_chunks(uint units, uint first_chunk) {
 void main() {
     uint units = next_word();
     uint first_chunk = next_word();
-    if (UNIT == 16) {
+    if (unit == 16) {
         move_four_chunks(units, first_chunk);
         return;
     }
-    uint first_unit = invocation_index() * UNITS_PER_CHUNK;
+    uint first_unit = invocation_index() * units_per_chunk();
     if (first_unit >= units) return;
 
     Chunk chunk = Chunk(uvec4(0), uvec4(0));
-    for (uint round = 0; round < ROUNDS; round++) {
+    for (uint round = 0; round < rounds(); round++) {
         uvec4 index = first_unit + 4 * round + LANE;
         fetch_round(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
     }

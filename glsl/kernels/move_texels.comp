@@ -14,26 +14,26 @@ void main() {
     Extent texel_rows = next_extent();
     Extent texel_columns = next_extent();
 
-    uint lead = MASKED ? first_lane % UNITS_PER_CHUNK : 0;
-    if (invocation_index() * UNITS_PER_CHUNK >= lead + lane_count) return;
+    uint lead = MASKED ? place_in_chunk(first_lane) : 0;
+    if (invocation_index() * units_per_chunk() >= lead + lane_count) return;
 
     Chunk chunk = Chunk(uvec4(0), uvec4(0));
-    for (uint round = 0; round < ROUNDS; round++) {
-        uint lane = invocation_index() * UNITS_PER_CHUNK + 4 * round - lead;
+    for (uint round = 0; round < rounds(); round++) {
+        uint lane = invocation_index() * units_per_chunk() + 4 * round - lead;
         uint plane = lane / 4;
         uvec4 column = 2 * peel(plane, texel_columns) + LANE_COLUMN;
         uvec4 row = 2 * peel(plane, texel_rows) + LANE_ROW;
         // A chunk holds only one row of a texel of 8-byte elements.
-        if (UNIT == 8) row += lane / 2 % 2;
+        if (unit == 8) row += lane / 2 % 2;
 
         bvec4 written = bvec4(lane < lane_count);
         bvec4 exists = both(written, both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns))));
         fetch_round((plane * rows + row) * columns + column, exists, written, chunk);
     }
 
-    uint at = first_lane / UNITS_PER_CHUNK + invocation_index();
+    uint at = chunk_of(first_lane) + invocation_index();
     if (MASKED) {
-        store_masked(at, chunk, UNIT);
+        store_masked(at, chunk, unit);
     } else {
         destination_chunks[at] = chunk.bits;
     }

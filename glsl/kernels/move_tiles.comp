@@ -9,6 +9,8 @@ layout(constant_id = 2) const uint SOURCE_FORM = 0;
 layout(constant_id = 3) const uint ROW_FORM = 0;
 // Whether a tile's rows follow each other in the destination, and are written as one run.
 layout(constant_id = 4) const bool JOINS_ROWS = false;
+// Whether each place in the tile is a cell of several units, such as the channels of a pixel.
+layout(constant_id = 5) const bool HAS_CELLS = false;
 
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 
@@ -25,14 +27,14 @@ uint locate(uint form, uint index) {
 // The four bytes from any byte of the source on. Those past the binding are never used.
 uint load_word(uint byte, uint last_word) {
     uint word = source_words[min(byte / 4, last_word)];
-    if (UNIT >= 4) return word;
+    if (unit >= 4) return word;
     uint shift = 8 * (byte % 4);
     return word >> shift | source_words[min(byte / 4 + 1, last_word)] << 1 << (31 - shift);
 }
 
 uvec4 append_from_tile(uvec4 bits, uvec4 byte) {
     uvec4 at = byte / 4;
-    if (UNIT == 8) return uvec4(tile[at.x], tile[at.x + 1], tile[at.y], tile[at.y + 1]);
+    if (unit == 8) return uvec4(tile[at.x], tile[at.x + 1], tile[at.y], tile[at.y + 1]);
     return append(bits, uvec4(tile[at.x], tile[at.y], tile[at.z], tile[at.w]) >> (8 * (byte % 4)));
 }
 
@@ -47,6 +49,9 @@ void main() {
     Extent tile_columns = next_extent();
     Extent column_words = next_extent();
     Extent chunks_per_run = next_extent();
+    Extent cell;
+    cell.size = 1;
+    if (HAS_CELLS) cell = next_extent();
 
     uint first_column = peel(plane, tiles_across) * tile_columns.size;
     uint first_row = peel(plane, tiles_down) * tile_rows;
@@ -72,30 +77,31 @@ void main() {
     for (uint at = member; at < columns * column_words.size; at += members) {
         uint column = at;
         uint word = peel(column, column_words);
-        tile[column * pitch + word] = load_word(column_starts[column] * UNIT + 4 * word, last_word);
+        tile[column * pitch + word] = load_word(column_starts[column] * unit + 4 * word, last_word);
     }
     barrier();
 
-    uint run_length = JOINS_ROWS ? rows * columns : columns;
+    uint run_length = (JOINS_ROWS ? rows * columns : columns) * cell.size;
     for (uint at = member; at < (JOINS_ROWS ? 1 : rows) * chunks_per_run.size; at += members) {
         uint run = at;
         uint chunk_in_run = peel(run, chunks_per_run);
         cursor = row_stage;
-        uint start = locate(ROW_FORM, first_row + run) + first_column;
+        uint start = locate(ROW_FORM, first_row + run) + first_column * cell.size;
 
-        uint first_unit = chunk_in_run * UNITS_PER_CHUNK - start % UNITS_PER_CHUNK;
+        uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start);
         Chunk chunk = Chunk(uvec4(0), uvec4(0));
-        [[unroll]] for (uint round = 0; round < ROUNDS; round++) {
+        [[unroll]] for (uint round = 0; round < rounds(); round++) {
             uvec4 position = first_unit + 4 * round + LANE;
             bvec4 in_run = lessThan(position, uvec4(run_length));
             uvec4 column = mix(uvec4(0), position, in_run), row = uvec4(run);
+            uvec4 part = HAS_CELLS ? peel(column, cell) : uvec4(0);
             if (JOINS_ROWS) {
                 row = column;
                 column = peel(row, tile_columns);
             }
-            chunk.bits = append_from_tile(chunk.bits, 4 * pitch * column + UNIT * row);
+            chunk.bits = append_from_tile(chunk.bits, 4 * pitch * column + unit * (row * cell.size + part));
             chunk.mask = append_mask(chunk.mask, in_run);
         }
-        store_masked(start / UNITS_PER_CHUNK + chunk_in_run, chunk, UNIT);
+        store_masked(chunk_of(start) + chunk_in_run, chunk, unit);
     }
 }

@@ -15,18 +15,20 @@ pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use stage::{Stage, gcd};
 pub use step::{Span, Step};
 
-use crate::DType;
+use crate::{DType, Fault};
 
-/// A piece of device memory, by name. It starts on a multiple of 256 bytes and is padded to a
-/// multiple of 16. Different slots never overlap.
+/// A piece of device memory, by name. It starts where a binding can and is padded to a multiple of
+/// 16 bytes. Different slots never overlap while both are in use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
     /// The storage of one of the caller's tensors.
     Tensor(usize),
     /// Memory that lives only while a plan runs.
     Scratch(usize),
-    /// Where index checks leave their results for the host.
-    Verdicts,
+    /// A variable, which the host writes before each run.
+    Inbox(usize),
+    /// A download or a verdict, which the host reads after each run.
+    Outbox(usize),
 }
 
 /// A tensor in memory.
@@ -45,6 +47,14 @@ impl Region {
     pub fn window(&self, start: &[usize], shape: &[usize]) -> Self {
         let view = self.view.window(start, shape);
         Self { owns_texels: self.owns_texels && view == self.view, view, ..*self }
+    }
+
+    pub fn check_writable(&self) -> Result<(), Fault> {
+        if self.view.size() == 0 || self.view.is_injective() {
+            Ok(())
+        } else {
+            Err(Fault::DestinationOverlaps)
+        }
     }
 }
 

@@ -20,7 +20,7 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn bitcast<'a>(&mut self, x: impl Into<Operand<'a>>, dtype: DType) -> Result<Value> {
-        self.op("bitcast", [x.into()], |builder, [x]| builder.bitcast(x, dtype))
+        self.op("bitcast", [x.into()], move |builder, [x]| builder.bitcast(x, dtype))
     }
 }
 

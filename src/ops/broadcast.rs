@@ -18,7 +18,8 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn broadcast<'a>(&mut self, x: impl Into<Operand<'a>>, shape: &[i64]) -> Result<Value> {
-        self.op("broadcast", [x.into()], |builder, [x]| builder.broadcast(x, shape))
+        let shape = shape.to_vec();
+        self.op("broadcast", [x.into()], move |builder, [x]| builder.broadcast(x, &shape))
     }
 }
 

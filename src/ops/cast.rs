@@ -22,7 +22,7 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn cast<'a>(&mut self, x: impl Into<Operand<'a>>, dtype: DType) -> Result<Value> {
-        self.op("cast", [x.into()], |builder, [x]| builder.cast(x, dtype))
+        self.op("cast", [x.into()], move |builder, [x]| builder.cast(x, dtype))
     }
 }
 

@@ -24,7 +24,7 @@ impl Batch {
         axis: i64,
     ) -> Result<Value> {
         let values =
-            self.variadic_op("concat", xs.into_iter().map(Into::into), |builder, xs| {
+            self.variadic_op("concat", xs.into_iter().map(Into::into), move |builder, xs| {
                 Ok(vec![builder.concat(xs, axis)?])
             })?;
         Ok(values[0])

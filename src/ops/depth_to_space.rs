@@ -70,7 +70,7 @@ impl Batch {
         block: i64,
         options: BlockOptions,
     ) -> Result<Value> {
-        self.op("depth_to_space", [x.into()], |builder, [x]| {
+        self.op("depth_to_space", [x.into()], move |builder, [x]| {
             builder.depth_to_space(x, block, options)
         })
     }
@@ -95,7 +95,7 @@ impl Batch {
         block: i64,
         options: BlockOptions,
     ) -> Result<Value> {
-        self.op("space_to_depth", [x.into()], |builder, [x]| {
+        self.op("space_to_depth", [x.into()], move |builder, [x]| {
             builder.space_to_depth(x, block, options)
         })
     }

@@ -24,8 +24,9 @@ impl Batch {
         layout: Layout,
         value: impl Into<Scalar>,
     ) -> Result<Value> {
-        self.op("full", [], |builder, []| {
-            builder.full(Spec::new(dtype, shape.as_ref().to_vec(), layout)?, value.into())
+        let (shape, value) = (shape.as_ref().to_vec(), value.into());
+        self.op("full", [], move |builder, []| {
+            builder.full(Spec::new(dtype, shape.clone(), layout)?, value)
         })
     }
 }

@@ -28,7 +28,7 @@ impl Batch {
         axis: i64,
         options: GatherOptions,
     ) -> Result<Value> {
-        self.op("gather_elements", [x.into(), indices.into()], |builder, [x, indices]| {
+        self.op("gather_elements", [x.into(), indices.into()], move |builder, [x, indices]| {
             let indexing =
                 by_elements(&builder.data(x)?.shape, &builder.spec(indices).shape, axis, options)?;
             builder.gather_by(x, indices, indexing, options.bounds)
@@ -59,11 +59,11 @@ impl Batch {
         axis: i64,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
+        let options: ScatterOptions = options.into();
         self.op(
             "scatter_elements",
             [x.into(), indices.into(), updates.into()],
-            |builder, [x, indices, updates]| {
-                let options = options.into();
+            move |builder, [x, indices, updates]| {
                 let indexing = by_elements(
                     &builder.data(x)?.shape,
                     &builder.spec(indices).shape,

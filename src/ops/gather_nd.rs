@@ -51,7 +51,7 @@ impl Batch {
         indices: impl Into<Operand<'a>>,
         options: GatherOptions,
     ) -> Result<Value> {
-        self.op("gather_nd", [x.into(), indices.into()], |builder, [x, indices]| {
+        self.op("gather_nd", [x.into(), indices.into()], move |builder, [x, indices]| {
             builder.gather_nd(x, indices, options)
         })
     }

@@ -197,14 +197,8 @@ impl Builder {
         let count = self.spec(updates).len() as u64;
         let tuples =
             if count == 0 { 0 } else { indexing.tuple_shape().iter().product::<usize>() as u64 };
-        for (what, count, limit) in [
-            ("index tuples", tuples, MOST_SCATTER_TUPLES),
-            ("updates", count, MOST_SCATTER_UPDATES),
-        ] {
-            if count > limit {
-                return Err(Fault::TooMany { what, count, limit });
-            }
-        }
+        Fault::check_count("index tuples", tuples, MOST_SCATTER_TUPLES)?;
+        Fault::check_count("updates", count, MOST_SCATTER_UPDATES)?;
         let reduction = Reduction { reduce, include_base, unique };
         self.push(spec, Kind::Scatter { base, indices, updates, indexing, reduction })
     }

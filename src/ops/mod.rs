@@ -7,13 +7,16 @@ mod broadcast;
 mod cast;
 mod concat;
 mod depth_to_space;
+mod dispatch;
 mod full;
 mod gather;
 mod gather_elements;
 mod gather_nd;
 mod indexed;
+mod length;
 mod pack;
 mod pad;
+mod recipe;
 mod reshape;
 mod reverse;
 mod roll;
@@ -28,40 +31,53 @@ mod update_slice;
 mod windows;
 
 pub use depth_to_space::{BlockOptions, BlockOrder};
+pub use dispatch::Call;
 pub use indexed::{Bounds, GatherOptions, Reduce, ScatterOptions};
+pub use length::{Extent, Length};
 pub use pad::PadMode;
+pub use recipe::{Label, Lower, Recipe};
 pub use windows::Slide;
 
 use crate::map::Stage;
 use crate::plan::{Graph, Id, Kind, Step};
 use crate::spec::Spec;
-use crate::{Fault, MAX_RANK, Result};
+use crate::{Fault, Limits, MAX_RANK, Result};
 
 /// A graph that ops are being added to.
+#[derive(Clone)]
 pub struct Builder {
     pub graph: Graph,
-    max_tensor_bytes: u64,
+    /// The serial of the batch, and the value of each of its lengths.
+    pub batch: u64,
+    lengths: Vec<usize>,
+    limits: Limits,
     /// The op being added.
     step: Step,
 }
 
 impl Builder {
-    pub fn new(max_tensor_bytes: u64) -> Self {
-        Self { graph: Graph::default(), max_tensor_bytes, step: Step { index: 0, op: "" } }
+    pub fn new(batch: u64, limits: Limits) -> Self {
+        Self {
+            graph: Graph::default(),
+            batch,
+            lengths: Vec::new(),
+            limits,
+            step: Step { index: 0, op: "" },
+        }
     }
 
     /// Adds the nodes of one op, or none of them. `lower` returns those that are its results.
-    pub fn step<T: AsRef<[Id]>>(
+    fn step(
         &mut self,
         op: &'static str,
-        lower: impl FnOnce(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T> {
+        lower: impl FnOnce(&mut Self) -> Result<Vec<Id>, Fault>,
+    ) -> Result<Vec<Id>> {
         self.step.op = op;
         let len = self.graph.nodes.len();
         let results = lower(self)
             .inspect_err(|_| self.graph.nodes.truncate(len))
             .map_err(|fault| fault.in_op(op))?;
-        results.as_ref().iter().for_each(|&id| self.graph.nodes[id].result_of = Some(self.step));
+        results.iter().for_each(|&id| self.graph.nodes[id].result_of = Some(self.step));
         self.step.index += 1;
         Ok(results)
     }
@@ -76,7 +92,7 @@ impl Builder {
     }
 
     fn push(&mut self, spec: Spec, kind: Kind) -> Result<Id, Fault> {
-        spec.check_size(self.max_tensor_bytes)?;
+        spec.check_size(self.limits.max_tensor_bytes)?;
         Ok(self.graph.push(spec, kind))
     }
 
@@ -89,7 +105,7 @@ impl Builder {
         arrange: impl FnOnce(&mut Stage),
     ) -> Result<Id, Fault> {
         let spec = self.data(x)?.with_shape(shape)?;
-        spec.check_size(self.max_tensor_bytes)?;
+        spec.check_size(self.limits.max_tensor_bytes)?;
         let mut stage = Stage::dense(&self.spec(x).shape);
         if !spec.is_empty() {
             arrange(&mut stage);

@@ -17,7 +17,7 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn pack<'a>(&mut self, x: impl Into<Operand<'a>>) -> Result<Value> {
-        self.op("pack", [x.into()], |builder, [x]| builder.relayout(x, Layout::Packed))
+        self.op("pack", [x.into()], move |builder, [x]| builder.relayout(x, Layout::Packed))
     }
 
     /// The values of `x` in [`Layout::Dense`], whichever layout it has.
@@ -34,7 +34,7 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn unpack<'a>(&mut self, x: impl Into<Operand<'a>>) -> Result<Value> {
-        self.op("unpack", [x.into()], |builder, [x]| builder.relayout(x, Layout::Dense))
+        self.op("unpack", [x.into()], move |builder, [x]| builder.relayout(x, Layout::Dense))
     }
 }
 

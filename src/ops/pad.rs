@@ -38,7 +38,8 @@ impl Batch {
         paddings: &[(i64, i64)],
         value: impl Into<Scalar>,
     ) -> Result<Value> {
-        self.op("pad", [x.into()], |builder, [x]| builder.pad(x, paddings, value.into()))
+        let (paddings, value) = (paddings.to_vec(), value.into());
+        self.op("pad", [x.into()], move |builder, [x]| builder.pad(x, &paddings, value))
     }
 
     /// `x` inside a border of its own elements, which may be wider than the axis. A negative padding
@@ -62,7 +63,8 @@ impl Batch {
         paddings: &[(i64, i64)],
         mode: PadMode,
     ) -> Result<Value> {
-        self.op("pad", [x.into()], |builder, [x]| builder.pad_with(x, paddings, mode))
+        let paddings = paddings.to_vec();
+        self.op("pad", [x.into()], move |builder, [x]| builder.pad_with(x, &paddings, mode))
     }
 }
 

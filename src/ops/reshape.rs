@@ -1,6 +1,6 @@
-use super::Builder;
+use super::{Builder, length};
 use crate::plan::{Id, Kind};
-use crate::{Batch, Fault, Operand, Result, Value};
+use crate::{Batch, Extent, Fault, Operand, Result, Value};
 
 impl Batch {
     /// The elements of `x`, in row-major order, with another shape.
@@ -21,7 +21,20 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn reshape<'a>(&mut self, x: impl Into<Operand<'a>>, shape: &[i64]) -> Result<Value> {
-        self.op("reshape", [x.into()], |builder, [x]| builder.reshape(x, shape))
+        self.reshape_varying(x, shape.iter().copied())
+    }
+
+    /// [`reshape`](Self::reshape) to a shape that may follow [`Length`](crate::Length)s. Where just one
+    /// axis varies, a plain reshape with -1 does too.
+    pub fn reshape_varying<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        shape: impl IntoIterator<Item = impl Into<Extent>>,
+    ) -> Result<Value> {
+        let shape = length::collect(shape);
+        self.op("reshape", [x.into()], move |builder, [x]| {
+            builder.reshape(x, &builder.extents(&shape)?)
+        })
     }
 }
 

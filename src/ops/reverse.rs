@@ -17,7 +17,8 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn reverse<'a>(&mut self, x: impl Into<Operand<'a>>, axes: &[i64]) -> Result<Value> {
-        self.op("reverse", [x.into()], |builder, [x]| builder.reverse(x, axes))
+        let axes = axes.to_vec();
+        self.op("reverse", [x.into()], move |builder, [x]| builder.reverse(x, &axes))
     }
 }
 

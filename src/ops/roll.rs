@@ -26,7 +26,8 @@ impl Batch {
         shifts: &[i64],
         axes: &[i64],
     ) -> Result<Value> {
-        self.op("roll", [x.into()], |builder, [x]| builder.roll(x, shifts, axes))
+        let (shifts, axes) = (shifts.to_vec(), axes.to_vec());
+        self.op("roll", [x.into()], move |builder, [x]| builder.roll(x, &shifts, &axes))
     }
 }
 

@@ -32,9 +32,12 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
-        self.op("scatter_nd", [x.into(), indices.into(), updates.into()], |builder, operands| {
-            builder.scatter_nd(operands, options.into())
-        })
+        let options = options.into();
+        self.op(
+            "scatter_nd",
+            [x.into(), indices.into(), updates.into()],
+            move |builder, operands| builder.scatter_nd(operands, options),
+        )
     }
 
     /// [`scatter_nd`](Self::scatter_nd) into a tensor of `shape` that holds `value` everywhere, with
@@ -61,11 +64,15 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
-        self.op("scatter_nd", [indices.into(), updates.into()], |builder, [indices, updates]| {
-            let base = builder
-                .full(builder.spec(updates).with_shape(shape.as_ref().to_vec())?, value.into())?;
-            builder.scatter_nd([base, indices, updates], options.into())
-        })
+        let (shape, value, options) = (shape.as_ref().to_vec(), value.into(), options.into());
+        self.op(
+            "scatter_nd",
+            [indices.into(), updates.into()],
+            move |builder, [indices, updates]| {
+                let base = builder.full(builder.spec(updates).with_shape(shape.clone())?, value)?;
+                builder.scatter_nd([base, indices, updates], options)
+            },
+        )
     }
 }
 

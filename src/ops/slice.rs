@@ -26,7 +26,8 @@ impl Batch {
         start: &[i64],
         size: &[i64],
     ) -> Result<Value> {
-        self.op("slice", [x.into()], |builder, [x]| builder.slice(x, start, size))
+        let (start, size) = (start.to_vec(), size.to_vec());
+        self.op("slice", [x.into()], move |builder, [x]| builder.slice(x, &start, &size))
     }
 }
 

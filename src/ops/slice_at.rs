@@ -1,7 +1,7 @@
-use super::Builder;
+use super::{Builder, length};
 use crate::map::{IndexedAxis, Indexing};
 use crate::plan::Id;
-use crate::{Batch, Bounds, Fault, GatherOptions, Operand, Result, Value};
+use crate::{Batch, Bounds, Extent, Fault, GatherOptions, Operand, Result, Value};
 
 impl Batch {
     /// [`slice`](Self::slice) with a start that is read on the device: an index tensor of shape `[rank]`.
@@ -29,10 +29,22 @@ impl Batch {
         size: &[i64],
         bounds: Bounds,
     ) -> Result<Value> {
-        self.op("slice", [x.into(), start.into()], |builder, [x, start]| {
+        self.slice_at_varying(x, start, size.iter().copied(), bounds)
+    }
+
+    /// [`slice_at`](Self::slice_at) with a size that may follow [`Length`](crate::Length)s.
+    pub fn slice_at_varying<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        start: impl Into<Operand<'a>>,
+        size: impl IntoIterator<Item = impl Into<Extent>>,
+        bounds: Bounds,
+    ) -> Result<Value> {
+        let size = length::collect(size);
+        self.op("slice", [x.into(), start.into()], move |builder, [x, start]| {
             let size = size
                 .iter()
-                .map(|&size| Fault::at_least("size", size, 0))
+                .map(|&size| builder.count("size", size))
                 .collect::<Result<Vec<_>, _>>()?;
             let indexing = builder.by_start(x, start, &size, bounds)?;
             builder.gather_by(x, start, indexing, bounds)

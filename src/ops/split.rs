@@ -22,7 +22,8 @@ impl Batch {
         axis: i64,
         sizes: &[i64],
     ) -> Result<Vec<Value>> {
-        self.variadic_op("split", [x.into()], |builder, x| builder.split(x[0], axis, sizes))
+        let sizes = sizes.to_vec();
+        self.variadic_op("split", [x.into()], move |builder, x| builder.split(x[0], axis, &sizes))
     }
 }
 

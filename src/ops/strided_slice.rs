@@ -23,8 +23,9 @@ impl Batch {
         end: &[Option<i64>],
         step: &[i64],
     ) -> Result<Value> {
-        self.op("strided_slice", [x.into()], |builder, [x]| {
-            builder.strided_slice(x, start, end, step)
+        let (start, end, step) = (start.to_vec(), end.to_vec(), step.to_vec());
+        self.op("strided_slice", [x.into()], move |builder, [x]| {
+            builder.strided_slice(x, &start, &end, &step)
         })
     }
 }

@@ -18,7 +18,8 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn tile<'a>(&mut self, x: impl Into<Operand<'a>>, repeats: &[i64]) -> Result<Value> {
-        self.op("tile", [x.into()], |builder, [x]| builder.tile(x, repeats))
+        let repeats = repeats.to_vec();
+        self.op("tile", [x.into()], move |builder, [x]| builder.tile(x, &repeats))
     }
 }
 

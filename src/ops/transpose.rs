@@ -17,7 +17,8 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn transpose<'a>(&mut self, x: impl Into<Operand<'a>>, perm: &[i64]) -> Result<Value> {
-        self.op("transpose", [x.into()], |builder, [x]| builder.transpose(x, perm))
+        let perm = perm.to_vec();
+        self.op("transpose", [x.into()], move |builder, [x]| builder.transpose(x, &perm))
     }
 }
 

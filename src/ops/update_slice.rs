@@ -25,8 +25,9 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         start: &[i64],
     ) -> Result<Value> {
-        self.op("update_slice", [x.into(), updates.into()], |builder, [x, updates]| {
-            builder.update_slice(x, updates, start)
+        let start = start.to_vec();
+        self.op("update_slice", [x.into(), updates.into()], move |builder, [x, updates]| {
+            builder.update_slice(x, updates, &start)
         })
     }
 
@@ -56,7 +57,7 @@ impl Batch {
         self.op(
             "update_slice",
             [x.into(), updates.into(), start.into()],
-            |builder, [x, updates, start]| {
+            move |builder, [x, updates, start]| {
                 let indexing =
                     builder.by_start(x, start, builder.window_shape(x, updates)?, bounds)?;
                 builder.scatter_by(

@@ -46,7 +46,8 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn windows<'a>(&mut self, x: impl Into<Operand<'a>>, slides: &[Slide]) -> Result<Value> {
-        self.op("windows", [x.into()], |builder, [x]| builder.windows(x, slides))
+        let slides = slides.to_vec();
+        self.op("windows", [x.into()], move |builder, [x]| builder.windows(x, &slides))
     }
 }
 

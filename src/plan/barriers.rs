@@ -1,32 +1,36 @@
-//! Puts a barrier before each command whose bound ranges conflict with those since the last one.
+//! Puts barriers between the commands of one level whose bound ranges conflict.
+//!
+//! Such commands touch different bytes, but a binding is wider than what its dispatch touches, and
+//! Vulkan's validation judges all of it.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Binding, Command};
-use crate::map::Slot;
+use super::merge::Noted;
+use super::{Area, Command};
 
-pub fn place(commands: Vec<Command>) -> Vec<Command> {
-    let mut placed = Vec::with_capacity(commands.len());
+type Binding = super::Binding<Area>;
+
+/// Transfers must come first. They bind nothing, so they never conflict with each other.
+pub fn separate(level: Vec<Noted>) -> impl Iterator<Item = Noted> {
     let (mut read, mut written) = (Ranges::default(), Ranges::default());
-    for command in commands {
+    level.into_iter().flat_map(move |(command, notes)| {
         let conflicts = |binding: Binding| {
             written.overlap(&binding) || (binding.writes && read.overlap(&binding))
         };
-        if command.bindings().any(conflicts) {
-            placed.push(Command::Barrier);
+        let must_wait = !command.is_transfer() && command.bindings().any(conflicts);
+        if must_wait {
             (read, written) = (Ranges::default(), Ranges::default());
         }
         for binding in command.bindings() {
             if binding.writes { &mut written } else { &mut read }.insert(&binding);
         }
-        placed.push(command);
-    }
-    placed
+        must_wait.then_some((Command::Barrier, Vec::new())).into_iter().chain([(command, notes)])
+    })
 }
 
-/// For each slot, the ends of disjoint byte ranges, by their starts.
+/// For each area, the ends of disjoint byte ranges, by their starts.
 #[derive(Default)]
-struct Ranges(HashMap<Slot, BTreeMap<u64, u64>>);
+struct Ranges(HashMap<Area, BTreeMap<u64, u64>>);
 
 impl Ranges {
     fn overlap(&self, binding: &Binding) -> bool {

@@ -2,7 +2,7 @@
 
 use super::emitter::Emitter;
 use super::job::Job;
-use super::kernel::{Form, Words, forms};
+use super::kernel::{Words, forms};
 use super::room::MOST_INDICES;
 use super::{Binding, Shader};
 use crate::Error;
@@ -14,11 +14,11 @@ pub struct Check {
     step: super::Step,
     tuple_shape: Vec<usize>,
     first_tuple: usize,
+    /// Where its verdict lies in the outbox.
+    pub offset: u64,
 }
 
 impl Check {
-    /// Verdicts lie this many bytes apart, so that no two checks bind the same range.
-    pub const STRIDE: u64 = 256;
     /// What the host sets each verdict to, and what stays there if every index is in range.
     pub const PASSED: u32 = u32::MAX;
 
@@ -34,7 +34,12 @@ impl Check {
 
 impl Emitter<'_> {
     pub fn check(&mut self, indexing: &Indexing, indices: Option<&Region>, step: super::Step) {
-        let Some(indices) = indices else { return };
+        if let Some(indices) = indices {
+            self.or_general((), |emitter, ()| emitter.check_tuples(indexing, indices, step));
+        }
+    }
+
+    fn check_tuples(&mut self, indexing: &Indexing, indices: &Region, step: super::Step) {
         let nowhere = Stage::view(0, vec![Axis::new(1, Step::ZERO); crate::MAX_RANK]);
         let mut tuples = indexing.tuples().stage(&nowhere, Some(indices));
         // Nothing is addressed, so one window serves for an axis of any length.
@@ -44,14 +49,14 @@ impl Emitter<'_> {
 
         let (room, mut first_tuple) = (self.room, 0);
         let nothing = Map::constant(indices.dtype, tuples.size(), 0);
-        for piece in Job::new(Slot::Verdicts, tuples, nothing)
+        for piece in Job::new(indices.slot, tuples, nothing)
             .split(|job| job.cut_for_tuples(&room, room.units))
         {
             let mut tuples = piece.target;
-            let offset = self.plan.checks.len() as u64 * Check::STRIDE;
-            let verdict = Binding { slot: Slot::Verdicts, offset, size: 16, writes: true };
+            let (offset, slot) = (self.outbox.bytes(), Slot::Outbox(self.outbox.add(4)));
+            let verdict = Binding { slot, offset: 0, size: 4, writes: true };
             let bindings = [None, Some(verdict), None, self.bind_indices(&mut tuples)];
-            let form = Form::choose(forms::TUPLES, &tuples);
+            let form = self.form(forms::TUPLES, &tuples);
             let mut words = Words::of([tuples.size()]);
             words.stage(form, &tuples);
             self.dispatch(
@@ -60,7 +65,12 @@ impl Emitter<'_> {
                 words,
                 tuples.size(),
             );
-            self.plan.checks.push(Check { step, tuple_shape: indexing.tuple_shape(), first_tuple });
+            self.checks.push(Check {
+                step,
+                tuple_shape: indexing.tuple_shape(),
+                first_tuple,
+                offset,
+            });
             first_tuple += tuples.size() as usize;
         }
     }

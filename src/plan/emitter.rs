@@ -1,25 +1,55 @@
-//! The plan under construction, and what every kind of write shares.
+//! The tasks of a plan under construction, and what every kind of write shares.
 
+use super::explain::Note;
 use super::job::Job;
 use super::kernel::Words;
+use super::placement::Mailbox;
 use super::room::Room;
-use super::{Binding, Command, Dispatch, Kernel, Plan, Shader};
+use super::task::{Task, Work};
+use super::{Binding, Check, Command, Dispatch, Graph, Kernel, Place, Settings, Shader};
+use crate::DType;
 use crate::map::{Map, Region, Slot, Span, Stage};
-use crate::profile::{Limits, Tuning};
+use crate::profile::Tuning;
 use crate::spec::Spec;
-use crate::{DType, Layout};
 
 pub struct Emitter<'a> {
-    pub plan: Plan,
+    pub tasks: Vec<Task>,
+    /// The bytes of each [`Slot::Scratch`].
+    pub scratch: Vec<u64>,
+    pub outbox: Mailbox,
+    pub checks: Vec<Check>,
+    /// Each new task is for the last of these.
+    pub notes: Vec<Note>,
     pub room: Room,
     pub tuning: Tuning,
-    limits: Limits,
-    tensor_bytes: &'a [u64],
+    pub settings: Settings<'a>,
+    /// Whether to pass over specialised kernels.
+    pub is_general: bool,
+    places: &'a [Place],
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(tensor_bytes: &'a [u64], limits: Limits, tuning: Tuning) -> Self {
-        Self { plan: Plan::default(), room: Room::new(&limits), tuning, limits, tensor_bytes }
+    pub fn new(graph: &Graph, places: &'a [Place], settings: Settings<'a>) -> Self {
+        Self {
+            tasks: Vec::new(),
+            scratch: Vec::new(),
+            outbox: Mailbox::of(graph.downloads.iter().map(Spec::storage_bytes)),
+            checks: Vec::new(),
+            notes: Vec::new(),
+            room: Room::new(&settings.limits),
+            tuning: settings.tuning,
+            settings,
+            is_general: false,
+            places,
+        }
+    }
+
+    pub fn add(&mut self, work: Work) {
+        self.tasks.push(Task { work, note: self.notes.len().saturating_sub(1) });
+    }
+
+    pub fn emit(&mut self, command: Command) {
+        self.add(Work::Command(command));
     }
 
     /// Makes `region` hold the result of `map`. The two must not overlap.
@@ -46,14 +76,12 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn scratch(&mut self, bytes: i64) -> Slot {
-        self.plan.scratch.push(bytes as u64);
-        Slot::Scratch(self.plan.scratch.len() - 1)
+        self.scratch.push(bytes as u64);
+        Slot::Scratch(self.scratch.len() - 1)
     }
 
     pub fn scratch_tensor(&mut self, spec: &Spec) -> Region {
-        let slot = self.scratch(spec.storage_bytes() as i64);
-        let owns_texels = spec.layout == Layout::Packed;
-        Region { slot, dtype: spec.dtype, view: spec.storage_view(), owns_texels }
+        spec.region(self.scratch(spec.storage_bytes() as i64))
     }
 
     /// New scratch that one binding holds.
@@ -72,13 +100,26 @@ impl<'a> Emitter<'a> {
     /// Whether a span of `unit`-byte addresses can be written in whole chunks. A last chunk may run
     /// on into the padding of its slot.
     pub fn is_in_chunks(&self, slot: Slot, span: Span, unit: i64) -> bool {
-        let slot_bytes = match slot {
-            Slot::Tensor(tensor) => self.tensor_bytes[tensor],
-            Slot::Scratch(scratch) => self.plan.scratch[scratch],
-            Slot::Verdicts => 0,
-        };
         let end = (span.high + 1) * unit;
-        span.low * unit % 16 == 0 && (end % 16 == 0 || end as u64 == slot_bytes)
+        span.low * unit % 16 == 0 && (end % 16 == 0 || self.is_padded_from(slot, end as u64))
+    }
+
+    /// Whether the bytes from `end` to the next multiple of 16 are nobody's.
+    pub fn is_padded_from(&self, slot: Slot, end: u64) -> bool {
+        match slot {
+            Slot::Tensor(tensor) => end == self.places[tensor].bytes,
+            Slot::Scratch(scratch) => end == self.scratch[scratch],
+            Slot::Outbox(at) => self.outbox.0[at].start + end == self.outbox.0[at].end,
+            Slot::Inbox(_) => false,
+        }
+    }
+
+    pub fn is_staging(&self, slot: Slot) -> bool {
+        match slot {
+            Slot::Tensor(tensor) => self.places[tensor].is_staging,
+            Slot::Scratch(_) => false,
+            Slot::Inbox(_) | Slot::Outbox(_) => true,
+        }
     }
 
     /// Binds what a stage addresses, and makes its addresses relative to that.
@@ -99,7 +140,7 @@ impl<'a> Emitter<'a> {
     pub fn kernel(&self, shader: Shader, constants: &[u32]) -> Kernel {
         Kernel::new(
             shader,
-            self.tuning.workgroup_size.min(self.limits.max_workgroup_size),
+            self.tuning.workgroup_size.min(self.settings.limits.max_workgroup_size),
             constants,
         )
     }
@@ -111,10 +152,20 @@ impl<'a> Emitter<'a> {
         words: Words,
         invocations: i64,
     ) {
+        self.emit(Command::Dispatch(self.sized(kernel, bindings, words, invocations)));
+    }
+
+    /// A dispatch with enough workgroups.
+    pub fn sized<M>(
+        &self,
+        kernel: Kernel,
+        bindings: [Option<Binding<M>>; 4],
+        words: Words,
+        invocations: i64,
+    ) -> Dispatch<M> {
         let total = (invocations as u64).div_ceil(kernel.workgroup_size().into());
-        let rows = total.div_ceil(self.limits.max_workgroups.into());
+        let rows = total.div_ceil(self.settings.limits.max_workgroups.into());
         let workgroups = [total.div_ceil(rows) as u32, rows as u32];
-        let dispatch = Dispatch { kernel, bindings, parameters: words.0, workgroups };
-        self.plan.commands.push(Command::Dispatch(dispatch));
+        Dispatch { kernel, bindings, parameters: words.0, overflow_offset: None, workgroups }
     }
 }

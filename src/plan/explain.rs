@@ -2,33 +2,27 @@
 
 use std::fmt;
 
-use super::{Binding, Command, Plan, Step};
-use crate::map::Slot;
+use super::{Area, Binding, Command, Plan, Step};
 
-/// What the commands from `first_command` on do. Barriers are not counted.
-#[derive(Debug)]
+/// What some commands are for.
+#[derive(Clone, Debug)]
 pub struct Note {
-    pub first_command: usize,
     pub steps: Vec<Step>,
-    /// The bytes that they move, or `None` if they check indices.
+    /// The bytes that they move, or `None` if they check indices or run the caller's kernel.
     pub bytes: Option<usize>,
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut notes, mut count) = (self.notes.iter().peekable(), 0);
-        for command in &self.commands {
-            if !matches!(command, Command::Barrier) {
-                if let Some(note) =
-                    std::iter::from_fn(|| notes.next_if(|note| note.first_command <= count)).last()
-                {
-                    writeln!(f, "{note}")?;
-                }
-                count += 1;
+        let mut shown = &[][..];
+        for (command, notes) in self.commands.iter().zip(&self.purposes) {
+            if !notes.is_empty() && notes != shown {
+                notes.iter().try_for_each(|&note| writeln!(f, "{}", self.notes[note]))?;
+                shown = notes;
             }
             writeln!(f, "  {command}")?;
         }
-        let stats = self.stats();
+        let stats = self.report.stats;
         writeln!(
             f,
             "dispatches: {}, transfers: {}, barriers: {}, scratch: {} bytes",
@@ -48,15 +42,20 @@ impl fmt::Display for Note {
         }
         match self.bytes {
             Some(bytes) => write!(f, ": moves {bytes} bytes"),
+            None if self.steps.iter().all(|step| step.op == "dispatch") => Ok(()),
             None => write!(f, ": checks its indices"),
         }
     }
 }
 
-impl fmt::Display for Command {
+impl fmt::Display for Command<Area> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Barrier => return write!(f, "barrier"),
+            Self::Timestamp(_) => write!(f, "timestamp")?,
+            Self::Call(call) => {
+                write!(f, "dispatch of your kernel, workgroups: {:?}", call.workgroups)?
+            }
             Self::Fill { .. } => write!(f, "fill")?,
             Self::Copy { regions, .. } => write!(f, "copy, regions: {}", regions.len())?,
             Self::Dispatch(dispatch) => {
@@ -73,13 +72,13 @@ impl fmt::Display for Command {
     }
 }
 
-impl fmt::Display for Binding {
+impl fmt::Display for Binding<Area> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let access = if self.writes { "writes" } else { "reads" };
         match self.slot {
-            Slot::Tensor(tensor) => write!(f, "{access} tensor {tensor}")?,
-            Slot::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
-            Slot::Verdicts => return write!(f, "{access} a verdict"),
+            Area::Buffer(buffer) => write!(f, "{access} buffer {buffer}")?,
+            Area::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
+            Area::Inbox | Area::Outbox => write!(f, "{access} staging")?,
         }
         write!(f, " [{}..{}]", self.offset, self.end())
     }

@@ -1,7 +1,8 @@
 //! What a batch has been asked to do, in program order.
 
+use super::Call;
 use crate::Reduce;
-use crate::map::{Indexing, Region, Stage};
+use crate::map::{Indexing, Region, Slot, Stage};
 use crate::spec::Spec;
 
 /// The position of a node in its graph. Operands come before their users.
@@ -22,10 +23,24 @@ pub struct Reduction {
     pub unique: bool,
 }
 
-#[derive(Debug)]
+/// An operand of one of the caller's kernels. One that it writes is an input or a blank.
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    pub id: Id,
+    pub writes: bool,
+}
+
+#[derive(Clone, Debug)]
 pub enum Kind {
     /// What a tensor holds at this point of the batch.
     Input(Region),
+    /// `x` lies in staging memory, and is read from there just once.
+    Upload {
+        x: Id,
+    },
+    /// Memory for the call that follows to fill.
+    Blank,
+    Call(Call<Argument>),
     /// An element, repeated to fill eight bytes.
     Constant(u64),
     /// `stage` addresses `x` as if it were dense. Without one, the elements stay in order.
@@ -63,6 +78,7 @@ pub enum Kind {
         indexing: Indexing,
         step: Step,
     },
+    /// `to` has the node's shape, or is longer along axes where the value has a variable length.
     Write {
         value: Id,
         to: Region,
@@ -72,11 +88,13 @@ pub enum Kind {
 impl Kind {
     pub fn operands(&self) -> Vec<Id> {
         match *self {
-            Self::Input(_) | Self::Constant(_) => Vec::new(),
+            Self::Input(_) | Self::Constant(_) | Self::Blank => Vec::new(),
+            Self::Call(ref call) => call.bindings.iter().map(|argument| argument.id).collect(),
             Self::Assemble { base, ref parts } => {
                 base.into_iter().chain(parts.iter().map(|part| part.0)).collect()
             }
             Self::Move { x, .. }
+            | Self::Upload { x }
             | Self::Cast { x }
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
@@ -93,11 +111,11 @@ impl Kind {
 
     /// Whether the node matters although no other uses it.
     pub fn has_effect(&self) -> bool {
-        matches!(self, Self::Check { .. } | Self::Write { .. })
+        matches!(self, Self::Check { .. } | Self::Write { .. } | Self::Call(_))
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub spec: Spec,
     pub kind: Kind,
@@ -105,15 +123,44 @@ pub struct Node {
     pub result_of: Option<Step>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
+    /// What each [`Slot::Inbox`] holds,
+    pub variables: Vec<Spec>,
+    /// and each of the first [`Slot::Outbox`]es.
+    pub downloads: Vec<Spec>,
 }
 
 impl Graph {
     pub fn push(&mut self, spec: Spec, kind: Kind) -> Id {
         self.nodes.push(Node { spec, kind, result_of: None });
         self.nodes.len() - 1
+    }
+
+    /// Narrows each write to the leading part of its destination that the value fills.
+    pub fn fit_writes(&mut self) {
+        for Node { spec, kind, .. } in &mut self.nodes {
+            if let Kind::Write { to, .. } = kind
+                && !to.view.extents().eq(spec.shape.iter().map(|&length| length as i64))
+            {
+                *to = to.window(&vec![0; spec.rank()], &spec.shape);
+            }
+        }
+    }
+
+    /// The slots that the results depend on or go to.
+    pub fn used_slots(&self) -> Vec<Slot> {
+        let (mut is_needed, mut slots) = (vec![false; self.nodes.len()], Vec::new());
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if (is_needed[id] || node.kind.has_effect()) && !node.spec.is_empty() {
+                node.kind.operands().into_iter().for_each(|operand| is_needed[operand] = true);
+                if let Kind::Input(region) | Kind::Write { to: region, .. } = &node.kind {
+                    slots.push(region.slot);
+                }
+            }
+        }
+        slots
     }
 
     pub fn spec(&self, id: Id) -> &Spec {

@@ -32,8 +32,9 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
 
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         if let Kind::Write { value, to } = &node.kind {
-            let is_computed = !matches!(graph.nodes[*value].kind, Kind::Input(_));
-            if is_computed && busy_until[id] < Some(*value) {
+            // Later ops would read a value from its home, and a scatter would work there.
+            let is_fast = !emitter.is_staging(to.slot);
+            if is_fast && is_computed(&graph.nodes[*value].kind) && busy_until[id] < Some(*value) {
                 usage[*value].home =
                     Some(Home { region: to.clone(), busy_until: busy_until[id], inherited: false });
             }
@@ -41,7 +42,9 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
         if usage[id].last_user.is_none() || node.spec.is_empty() {
             continue;
         }
-        let needs_memory = node.kind.is_assembled() || (!fuses && node.result_of.is_some());
+        let needs_memory = node.kind.is_assembled()
+            || matches!(node.kind, Kind::Upload { .. })
+            || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].home.is_none() && needs_memory {
             let region = emitter.scratch_tensor(&node.spec);
             usage[id].home = Some(Home { region, busy_until: None, inherited: false });
@@ -57,6 +60,10 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
         }
     }
     usage
+}
+
+fn is_computed(kind: &Kind) -> bool {
+    !matches!(kind, Kind::Input(_) | Kind::Blank)
 }
 
 fn count_users(graph: &Graph) -> Vec<Usage> {

@@ -48,7 +48,7 @@ impl Job {
         if may_split {
             target.collapse();
         }
-        Self::along(Slot::Verdicts, target, map.clone(), may_split).map.stages.len()
+        Self::along(Slot::Scratch(0), target, map.clone(), may_split).map.stages.len()
             == map.stages.len()
     }
 

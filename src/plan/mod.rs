@@ -1,24 +1,33 @@
-//! Turns a batch's graph into a plan: plain data that names slots, not Vulkan objects.
+//! Turns a batch's graph into a plan: plain data that names areas of memory, not Vulkan objects.
 //!
 //! The logical half (`homes`, `lower`) decides which results exist in memory and fuses the rest.
-//! The binding half (`emitter` and what it calls) fits each write to the device's limits and picks
-//! its kernel. `scratch` and `barriers` then go over the finished list of commands.
+//! The binding half fits each write to the device's limits (`emitter` and what it calls), orders the
+//! tasks (`schedule`), lays out their memory (`scratch`, `placement`) and makes commands of them
+//! (`merge`, `barriers`).
 
 mod barriers;
 mod check;
 mod command;
 mod emitter;
 mod explain;
+mod fallback;
 mod graph;
 mod homes;
 mod job;
 mod kernel;
 mod lower;
+mod merge;
 mod moves;
+mod placement;
 mod readers;
+mod report;
 mod room;
+mod runs;
 mod scatter;
+mod schedule;
 mod scratch;
+mod substitute;
+mod task;
 #[cfg(test)]
 mod tests;
 mod texels;
@@ -26,82 +35,136 @@ mod tiles;
 mod transfer;
 mod window;
 
+use std::ops::Range;
+use std::sync::Arc;
+
 pub use check::Check;
-pub use command::{Binding, Command, CopyRegion, Dispatch};
-pub use graph::{Graph, Id, Kind, Reduction, Step};
+pub use command::{Area, Binding, Call, Command, CopyRegion, Dispatch};
+pub use fallback::general_kernels;
+pub use graph::{Argument, Graph, Id, Kind, Reduction, Step};
 pub use kernel::{Kernel, OVERFLOW_BYTES, PUSHED_WORDS, Shader};
+pub use placement::Place;
+pub use report::{Report, Stats};
+pub use substitute::Substitution;
 
 use crate::profile::{Limits, Tuning};
+use crate::spec::Spec;
 use emitter::Emitter;
+use merge::{Merger, Noted};
+use placement::{Mailbox, Parameters, Placement};
+use task::Task;
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub commands: Vec<Command>,
-    /// The bytes of each [`Slot::Scratch`](crate::map::Slot::Scratch).
+    pub commands: Vec<Command<Area>>,
+    /// The bytes of each [`Area::Scratch`].
     pub scratch: Vec<u64>,
-    /// Check `i` leaves its verdict `i * Check::STRIDE` bytes into the verdicts' slot.
-    pub checks: Vec<Check>,
-    /// What the commands are for, if the settings asked.
-    pub notes: Vec<explain::Note>,
+    /// Where each variable lies in the inbox, and what follows them there.
+    pub variables: Vec<Range<u64>>,
+    pub parameters: Parameters,
+    pub outbox_bytes: u64,
+    pub report: Arc<Report>,
+    /// What the commands are for, if the settings asked, and the notes of each command.
+    notes: Vec<explain::Note>,
+    purposes: Vec<Vec<usize>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
     pub limits: Limits,
     pub tuning: Tuning,
     /// Without this, every op's result goes to memory.
     pub fuses: bool,
     pub takes_notes: bool,
-}
-
-/// What a batch costs on the device, apart from uploads and downloads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Compute dispatches.
-    pub dispatches: usize,
-    /// Copy and fill commands.
-    pub transfers: usize,
-    /// Barriers between those commands.
-    pub barriers: usize,
-    /// The peak memory that is neither input nor output.
-    pub scratch_bytes: u64,
+    /// Whether to run the steps one by one, between timestamps.
+    pub takes_times: bool,
+    /// Which kernels may be used, if not all. Those must include the [`general_kernels`].
+    pub compiled: Option<&'a dyn Fn(&Kernel) -> bool>,
 }
 
 impl Plan {
-    /// `tensor_bytes` has the size of each [`Slot::Tensor`](crate::map::Slot::Tensor).
-    pub fn new(graph: &Graph, tensor_bytes: &[u64], settings: Settings) -> Self {
-        let mut emitter = Emitter::new(tensor_bytes, settings.limits, settings.tuning);
-        lower::lower(graph, &mut emitter, settings);
-        let mut plan = emitter.plan;
-        scratch::share(&mut plan);
-        plan.commands = barriers::place(plan.commands);
-        plan
+    /// `tensors` says where each [`Slot::Tensor`](crate::map::Slot::Tensor) lies.
+    pub fn new(graph: &Graph, tensors: &[Place], settings: Settings) -> Self {
+        let mut emitter = Emitter::new(graph, tensors, settings);
+        lower::lower(graph, &mut emitter);
+        let tasks = std::mem::take(&mut emitter.tasks);
+        let schedule =
+            schedule::schedule(tasks, &emitter.scratch, &emitter.room, settings.takes_times);
+        let scratch = scratch::lay_out(&emitter.scratch, &schedule.lifetimes, &settings.limits);
+
+        let inbox = Mailbox::of(graph.variables.iter().map(Spec::storage_bytes));
+        let mut merger = Merger {
+            emitter: &emitter,
+            placement: Placement {
+                tensors,
+                scratch: &scratch,
+                inbox: &inbox,
+                outbox: &emitter.outbox,
+            },
+            parameters: Parameters { offset: inbox.bytes(), words: Vec::new() },
+        };
+        let (commands, timed) = sequence(schedule.levels, &mut merger, settings.takes_times);
+        let (commands, purposes): (Vec<_>, _) = commands.into_iter().unzip();
+        let parameters = merger.parameters;
+
+        let Emitter { mut outbox, checks, notes, .. } = emitter;
+        let timestamps =
+            outbox.add(if timed.is_empty() { 0 } else { 8 * (timed.len() as u64 + 1) });
+        let scratch_bytes = scratch.sizes.iter().sum::<u64>()
+            + (parameters.end() - parameters.offset)
+            + checks.len() as u64 * placement::ALIGNMENT;
+        let report = Report {
+            stats: Stats::of(&commands, scratch_bytes),
+            checks,
+            downloads: graph.downloads.iter().cloned().zip(outbox.0.iter().cloned()).collect(),
+            timed: timed.into_iter().map(|note| notes[note].steps.clone()).collect(),
+            timestamps: outbox.0[timestamps].clone(),
+        };
+        Self {
+            commands,
+            scratch: scratch.sizes,
+            variables: inbox.0,
+            parameters,
+            outbox_bytes: outbox.bytes(),
+            report: Arc::new(report),
+            notes,
+            purposes,
+        }
     }
 
-    pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
+    /// A plan of one command that needs nothing but buffers.
+    pub fn of(command: Command<Area>) -> Self {
+        Self { commands: vec![command], ..Self::default() }
+    }
+
+    pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch<Area>> {
         self.commands.iter().filter_map(|command| match command {
             Command::Dispatch(dispatch) => Some(dispatch),
             _ => None,
         })
     }
+}
 
-    pub fn stats(&self) -> Stats {
-        let verdicts = self.checks.len() as u64 * Check::STRIDE;
-        let mut stats = Stats {
-            scratch_bytes: self.scratch.iter().sum::<u64>() + verdicts,
-            ..Stats::default()
-        };
-        for command in &self.commands {
-            match command {
-                Command::Dispatch(dispatch) => {
-                    stats.dispatches += 1;
-                    stats.scratch_bytes += size_of_val(dispatch.overflow()) as u64;
-                }
-                Command::Copy { .. } | Command::Fill { .. } => stats.transfers += 1,
-                Command::Barrier => stats.barriers += 1,
-            }
+/// The commands of all levels, and the note that runs after each timestamp but the last.
+fn sequence(
+    levels: Vec<Vec<Task>>,
+    merger: &mut Merger,
+    takes_times: bool,
+) -> (Vec<Noted>, Vec<usize>) {
+    let (mut commands, mut timed) = (Vec::<Noted>::new(), Vec::new());
+    let timestamp = |timed: &[usize]| (Command::Timestamp(timed.len() as u32), Vec::new());
+    for (at, level) in levels.into_iter().enumerate() {
+        if takes_times && timed.last() != Some(&level[0].note) {
+            commands.push(timestamp(&timed));
+            timed.push(level[0].note);
         }
-        stats
+        if at > 0 {
+            commands.push((Command::Barrier, Vec::new()));
+        }
+        commands.extend(barriers::separate(merger.merge(level)));
     }
+    if !timed.is_empty() {
+        commands.push(timestamp(&timed));
+    }
+    (commands, timed)
 }

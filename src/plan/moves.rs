@@ -3,7 +3,9 @@
 use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{Form, MapForm, Words, forms};
-use super::{Binding, Shader};
+use super::runs::Runs;
+use super::task::{Move, Work};
+use super::{Binding, Dispatch, Kernel, Shader};
 use crate::map::{Axis, Lookup, Map, Stage, Step};
 
 /// A piece of a job, with addresses relative to its bindings.
@@ -30,21 +32,34 @@ impl Emitter<'_> {
         job.widen();
         let room = self.room;
         for piece in job.split(|job| job.cut_for_move(&room)) {
-            self.dispatch_move(piece);
+            self.add(Work::Move(Move { piece, texels: None }));
         }
     }
 
-    pub fn dispatch_move(&mut self, piece: Job) {
+    /// A dispatch that does nothing but this move.
+    pub fn dispatch_alone(&self, it: Move) -> Dispatch {
+        let spare = self.settings.compiled.map(|_| it.clone());
+        let dispatch = match it.texels {
+            Some(lanes) => self.dispatch_texels(it.piece, lanes),
+            None => self.dispatch_move(it.piece),
+        };
+        match spare.filter(|_| !self.may_use(&dispatch.kernel)) {
+            Some(it) => self.dispatch_any_move(self.bind_move(it.into_job())),
+            None => dispatch,
+        }
+    }
+
+    fn dispatch_move(&self, piece: Job) -> Dispatch {
         if let Some(tiling) = self.tiling(&piece) {
             return self.dispatch_tiles(piece, tiling);
         }
         let bound = self.bind_move(piece);
         if !(bound.fills_chunks && bound.target.is_contiguous()) {
-            self.dispatch_strided(bound);
+            self.dispatch_strided(bound)
         } else if let Some((rows, row)) = as_rows(&bound) {
-            self.dispatch_rows(bound, rows, row);
+            self.dispatch_rows(bound, rows, row)
         } else {
-            self.dispatch_linear(bound);
+            self.dispatch_linear(bound)
         }
     }
 
@@ -67,7 +82,7 @@ impl Emitter<'_> {
         Bound { target, map, unit, bindings, fills_chunks }
     }
 
-    fn dispatch_linear(&mut self, bound: Bound) {
+    fn dispatch_linear(&self, bound: Bound) -> Dispatch {
         let Bound { target, mut map, mut unit, bindings, .. } = bound;
         let (first_chunk, chunks) = (target.offset * unit / 16, chunks(target.size() * unit));
         if map.stages[0].is_constant() {
@@ -77,10 +92,10 @@ impl Emitter<'_> {
         let mut words = Words::of([map.stages[0].size(), first_chunk]);
         words.map(form, &map);
         let kernel = self.kernel(Shader::MoveLinear, &form.constants(&map, unit, 0));
-        self.dispatch(kernel, bindings, words, if unit == 16 { (chunks + 3) / 4 } else { chunks });
+        self.sized(kernel, bindings, words, if unit == 16 { (chunks + 3) / 4 } else { chunks })
     }
 
-    fn dispatch_rows(&mut self, bound: Bound, mut rows: Stage, row: Axis) {
+    fn dispatch_rows(&self, bound: Bound, mut rows: Stage, row: Axis) -> Dispatch {
         let last_word = bound.last_source_word();
         let Bound { target, map, unit, bindings, .. } = bound;
         let grain = if unit >= 4 { 4 } else { 1 };
@@ -102,23 +117,29 @@ impl Emitter<'_> {
         }
         words.stage(form, &rows);
         let kernel = self.kernel(Shader::MoveRows, &[grain as u32, form.bits()]);
-        self.dispatch(kernel, bindings, words, chunks);
+        self.sized(kernel, bindings, words, chunks)
     }
 
-    fn dispatch_strided(&mut self, bound: Bound) {
-        let Bound { target: mut runs, map, unit, bindings, .. } = bound;
-        let run = runs.axes.pop_if(|axis| axis.is_contiguous()).map_or(1, |axis| axis.extent);
-        let chunks_per_run = most_chunks(runs.offset, runs.granule(), run, unit);
+    fn dispatch_strided(&self, bound: Bound) -> Dispatch {
+        let (bindings, runs, mut words) = (bound.bindings, Runs::of(bound), Words::of([]));
+        let (map, starts) =
+            (MapForm::choose(forms::STRIDED, &runs.map), Form::choose(forms::RUNS, &runs.starts));
+        runs.write(&mut words, (map, starts), false, false);
+        let kernel =
+            self.kernel(Shader::MoveStrided, &map.constants(&runs.map, runs.unit, starts.bits()));
+        self.sized(kernel, bindings, words, runs.invocations())
+    }
 
-        let (form, run_form) =
-            (MapForm::choose(forms::STRIDED, &map), Form::choose(forms::RUNS, &runs));
-        let invocations = runs.size() * chunks_per_run;
-        let mut words = Words::of([invocations, run]);
-        words.extent(chunks_per_run);
-        words.stage(run_form, &runs);
-        words.map(form, &map);
-        let kernel = self.kernel(Shader::MoveStrided, &form.constants(&map, unit, run_form.bits()));
-        self.dispatch(kernel, bindings, words, invocations);
+    fn dispatch_any_move(&self, bound: Bound) -> Dispatch {
+        let (bindings, runs, mut words) = (bound.bindings, Runs::of(bound), Words::of([]));
+        runs.write(&mut words, forms::ANY_MOVE, true, true);
+        self.sized(self.any_move_kernel(), bindings, words, runs.invocations())
+    }
+
+    /// The slowest kernel, which can do every move.
+    pub fn any_move_kernel(&self) -> Kernel {
+        let general = forms::GENERAL.bits();
+        self.kernel(Shader::MoveStrided, &[0, 0, general, general, forms::ANY_CAST])
     }
 }
 

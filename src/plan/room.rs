@@ -33,8 +33,14 @@ impl Room {
         Binding { slot, offset, size: end - offset, writes: false }
     }
 
+    /// The bytes of a span, no more.
+    pub fn exactly(slot: Slot, span: Span, unit: i64) -> Binding {
+        let (offset, size) = ((span.low * unit) as u64, (span.len() * unit) as u64);
+        Binding { slot, offset, size, writes: false }
+    }
+
     pub fn holds(&self, span: Span, unit: i64) -> bool {
-        self.bind(Slot::Verdicts, span, unit).size <= self.binding_bytes as u64
+        self.bind(Slot::Scratch(0), span, unit).size <= self.binding_bytes as u64
     }
 
     /// The longest span that fits a binding wherever it starts.
@@ -53,9 +59,13 @@ impl Room {
 
     /// Everything that a map may read.
     pub fn reads(&self, map: &Map) -> impl Iterator<Item = Binding> {
-        let source = map
-            .slot
-            .map(|slot| self.bind(slot, map.last().span(), map.source_bytes(map.dtype.bytes())));
+        self.reads_in_units(map, map.dtype.bytes())
+    }
+
+    /// The same for a map whose addresses stand for `unit` bytes of its result.
+    pub fn reads_in_units(&self, map: &Map, unit: i64) -> impl Iterator<Item = Binding> {
+        let source =
+            map.slot.map(|slot| self.bind(slot, map.last().span(), map.source_bytes(unit)));
         source.into_iter().chain(map.lookups().filter_map(|stage| self.bind_indices(stage)))
     }
 

@@ -1,43 +1,64 @@
-//! Lets scratch slots whose lifetimes do not overlap share memory.
+//! Lays scratch slots out in memory. Those whose lifetimes do not overlap share it.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
-use super::Plan;
-use crate::map::Slot;
+use crate::Limits;
 
-pub fn share(plan: &mut Plan) {
-    let mut last_use = vec![0; plan.scratch.len()];
-    for (at, command) in plan.commands.iter().enumerate() {
-        for binding in command.bindings() {
-            if let Slot::Scratch(slot) = binding.slot {
-                last_use[slot] = at;
-            }
-        }
-    }
+pub struct Arenas {
+    /// The bytes of each arena. There are several only if one allocation cannot hold all.
+    pub sizes: Vec<u64>,
+    /// The arena and offset of each slot.
+    pub places: Vec<(usize, u64)>,
+}
 
-    let mut shared_bytes: Vec<u64> = Vec::new();
-    let mut shared_of = vec![None; plan.scratch.len()];
+pub fn lay_out(
+    slots: &[u64],
+    lifetimes: &[Option<RangeInclusive<usize>>],
+    limits: &Limits,
+) -> Arenas {
+    let (cell_of, cells) = share(slots, lifetimes);
+    let mut sizes: Vec<u64> = Vec::new();
+    let place = |bytes: u64| {
+        let offset = sizes.last().map(|end| end.next_multiple_of(limits.binding_alignment));
+        let offset = offset.filter(|offset| offset + bytes <= limits.max_tensor_bytes);
+        sizes.truncate(sizes.len() - usize::from(offset.is_some()));
+        sizes.push(offset.unwrap_or(0) + bytes);
+        (sizes.len() - 1, offset.unwrap_or(0))
+    };
+    let cells: Vec<_> = cells.into_iter().map(place).collect();
+    let places = cell_of.into_iter().map(|cell| cell.map_or((0, 0), |cell| cells[cell])).collect();
+    Arenas { sizes, places }
+}
+
+/// The cell of each slot that is used, and the bytes of each cell.
+fn share(
+    slots: &[u64],
+    lifetimes: &[Option<RangeInclusive<usize>>],
+) -> (Vec<Option<usize>>, Vec<u64>) {
+    let events = lifetimes.iter().enumerate().flat_map(|(slot, lifetime)| {
+        lifetime
+            .iter()
+            .flat_map(move |levels| [(*levels.start(), false, slot), (*levels.end(), true, slot)])
+    });
+    let mut events: Vec<_> = events.collect();
+    events.sort_unstable();
+
+    let (mut cell_of, mut cells) = (vec![None; slots.len()], Vec::new());
     let mut free: BTreeSet<(u64, usize)> = BTreeSet::new();
-    for (at, command) in plan.commands.iter_mut().enumerate() {
-        let mut ended = Vec::new();
-        command.for_each_binding(|binding| {
-            let Slot::Scratch(slot) = binding.slot else { return };
-            let shared = *shared_of[slot].get_or_insert_with(|| {
-                let bytes = plan.scratch[slot].next_multiple_of(16);
-                // The smallest that is large enough, or else the largest, which then grows.
-                let best = free.range((bytes, 0)..).next().or(free.last()).copied();
-                let (old_bytes, shared) = best.unwrap_or((0, shared_bytes.len()));
-                free.remove(&(old_bytes, shared));
-                shared_bytes.resize(shared_bytes.len().max(shared + 1), 0);
-                shared_bytes[shared] = old_bytes.max(bytes);
-                shared
-            });
-            if last_use[slot] == at {
-                ended.push(shared);
-            }
-            binding.slot = Slot::Scratch(shared);
-        });
-        free.extend(ended.into_iter().map(|shared| (shared_bytes[shared], shared)));
+    for (_, _, slot) in events {
+        if let Some(cell) = cell_of[slot] {
+            free.insert((cells[cell], cell));
+            continue;
+        }
+        let bytes = slots[slot].next_multiple_of(16);
+        // The smallest that is large enough, or else the largest, which then grows.
+        let best = free.range((bytes, 0)..).next().or(free.last()).copied();
+        let (old_bytes, cell) = best.unwrap_or((0, cells.len()));
+        free.remove(&(old_bytes, cell));
+        cells.resize(cells.len().max(cell + 1), 0);
+        cells[cell] = old_bytes.max(bytes);
+        cell_of[slot] = Some(cell);
     }
-    plan.scratch = shared_bytes;
+    (cell_of, cells)
 }

@@ -15,14 +15,12 @@ struct Planned {
 
 impl Planned {
     fn new() -> Self {
-        Self { builder: Builder::new(LIMITS.max_tensor_bytes), bytes: Vec::new() }
+        Self { builder: Builder::new(0, LIMITS), bytes: Vec::new() }
     }
 
     fn region(&mut self, spec: &Spec) -> Region {
         self.bytes.push(spec.storage_bytes());
-        let (slot, owns_texels) =
-            (Slot::Tensor(self.bytes.len() - 1), spec.layout == Layout::Packed);
-        Region { slot, dtype: spec.dtype, view: spec.storage_view(), owns_texels }
+        spec.region(Slot::Tensor(self.bytes.len() - 1))
     }
 
     fn input(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Id {
@@ -40,14 +38,17 @@ impl Planned {
     /// The plan with `value` as its last output, checked against the limits and for its barriers.
     fn finish(mut self, value: Id) -> Plan {
         self.output(value);
+        let place = |(buffer, &bytes)| Place { buffer, bytes, ..Place::default() };
         let plan = Plan::new(
             &self.builder.graph,
-            &self.bytes,
+            &self.bytes.iter().enumerate().map(place).collect::<Vec<_>>(),
             Settings {
                 limits: LIMITS,
                 tuning: Tuning::GPU.with_transfers(crate::Transfers::Never),
                 fuses: true,
                 takes_notes: false,
+                takes_times: false,
+                compiled: None,
             },
         );
         for dispatch in plan.dispatches() {
@@ -58,9 +59,10 @@ impl Planned {
             assert!(size_of_val(dispatch.overflow()) as u64 <= OVERFLOW_BYTES);
             for binding in dispatch.bindings.iter().flatten() {
                 let slot_bytes = match binding.slot {
-                    Slot::Tensor(tensor) => self.bytes[tensor],
-                    Slot::Scratch(scratch) => plan.scratch[scratch],
-                    Slot::Verdicts => plan.checks.len() as u64 * Check::STRIDE,
+                    Area::Buffer(tensor) => self.bytes[tensor],
+                    Area::Scratch(scratch) => plan.scratch[scratch],
+                    Area::Inbox => plan.parameters.end(),
+                    Area::Outbox => plan.outbox_bytes,
                 };
                 assert!(binding.offset.is_multiple_of(LIMITS.binding_alignment), "{binding:?}");
                 assert!(
@@ -75,9 +77,9 @@ impl Planned {
     }
 }
 
-/// No two commands between barriers conflict, and each barrier is there because two would.
+/// No two commands between barriers conflict, and after each barrier one conflicts with an earlier one.
 fn check_barriers(plan: &Plan) {
-    let conflict = |a: &Command, b: &Command| {
+    let conflict = |a: &Command<Area>, b: &Command<Area>| {
         a.bindings().any(|a| b.bindings().any(|b| (a.writes || b.writes) && a.overlaps(&b)))
     };
     let groups: Vec<_> =
@@ -87,9 +89,14 @@ fn check_barriers(plan: &Plan) {
             group.iter().enumerate().all(|(at, a)| group[..at].iter().all(|b| !conflict(a, b)))
         );
     }
-    assert!(
-        groups.windows(2).all(|pair| pair[0].iter().any(|earlier| conflict(earlier, &pair[1][0])))
-    );
+    // With much scratch, tasks also wait so that they can share it.
+    let is_crowded = plan.report.stats.scratch_bytes > 4 << 20;
+    for (at, group) in groups.iter().enumerate().skip(1) {
+        let mut earlier = groups[..at].iter().copied().flatten();
+        assert!(
+            is_crowded || earlier.any(|earlier| group.iter().any(|later| conflict(earlier, later)))
+        );
+    }
 }
 
 /// The bindings that write the last tensor leave no gap in it.
@@ -98,7 +105,7 @@ fn assert_covers(plan: &Plan, tensor: usize, bytes: u64) {
         .commands
         .iter()
         .flat_map(Command::bindings)
-        .filter(|binding| binding.writes && binding.slot == Slot::Tensor(tensor))
+        .filter(|binding| binding.writes && binding.slot == Area::Buffer(tensor))
         .collect();
     written.sort_by_key(|binding| binding.offset);
     let end = written
@@ -114,7 +121,7 @@ fn a_gather_from_past_four_gibibytes_takes_a_dispatch_for_each_window() {
     let indices = planned.input(DType::I64, &[3, 1], Layout::Dense);
     let rows = planned.builder.gather_nd(table, indices, GatherOptions::new()).unwrap();
     let plan = planned.finish(rows);
-    assert_eq!(plan.stats().dispatches, (262_144 * 8960 * 2usize).div_ceil(128 << 20) + 1);
+    assert_eq!(plan.report.stats.dispatches, (262_144 * 8960 * 2usize).div_ceil(128 << 20) + 1);
     assert_eq!(plan.dispatches().last().unwrap().bindings[0].unwrap().end(), 262_144 * 8960 * 2);
 }
 
@@ -126,7 +133,11 @@ fn huge_pads_and_reshapes_cover_their_results_with_few_dispatches() {
         let padded = planned.builder.pad(x, &[(0, 0), (1, 0), (0, 32_769)], 2.into()).unwrap();
         let plan = planned.finish(padded);
         assert_covers(&plan, 1, 3 * 32_770 * 65_536);
-        assert!(plan.stats().dispatches <= 60 && plan.scratch.is_empty(), "{:?}", plan.stats());
+        assert!(
+            plan.report.stats.dispatches <= 60 && plan.scratch.is_empty(),
+            "{:?}",
+            plan.report.stats
+        );
 
         let mut planned = Planned::new();
         let x = planned.input(DType::U8, &[5, 32_769, 32_767], layout);
@@ -136,9 +147,9 @@ fn huge_pads_and_reshapes_cover_their_results_with_few_dispatches() {
         assert_covers(&plan, 1, bytes);
         // Up to two pieces for each of 48 windows, and a bisection at each of 4 borders between planes.
         assert!(
-            plan.stats().dispatches <= 2 * 48 + 4 * 50 && plan.scratch.is_empty(),
+            plan.report.stats.dispatches <= 2 * 48 + 4 * 50 && plan.scratch.is_empty(),
             "{:?}",
-            plan.stats()
+            plan.report.stats
         );
     }
 }
@@ -152,7 +163,7 @@ fn huge_scatters_stay_within_the_limits() {
         let updates = planned.input(DType::F16, &[20_000_000, 64], Layout::Dense);
         let scattered =
             planned.builder.scatter_nd([base, indices, updates], reduce.into()).unwrap();
-        assert!(planned.finish(scattered).stats().scratch_bytes < 600 << 20);
+        assert!(planned.finish(scattered).report.stats.scratch_bytes < 600 << 20);
     }
 }
 
@@ -161,7 +172,7 @@ fn a_tensor_that_just_fits_a_binding_is_one_dispatch() {
     let mut planned = Planned::new();
     let x = planned.input(DType::F32, &[4096, 8192], Layout::Dense);
     let shifted = planned.builder.pad(x, &[(0, 0), (1, -1)], 0.into()).unwrap();
-    assert_eq!(planned.finish(shifted).stats().dispatches, 1);
+    assert_eq!(planned.finish(shifted).report.stats.dispatches, 1);
 }
 
 #[test]
@@ -181,7 +192,10 @@ fn an_ordinary_lone_op_needs_only_push_constants() {
         planned.output(cropped);
         let table = planned.input(DType::F32, &[1000, 64], Layout::Dense);
         let gathered = planned.builder.gather_nd(table, rows, GatherOptions::new()).unwrap();
-        assert_eq!(planned.finish(gathered).stats(), Stats { dispatches: 5, ..Stats::default() });
+        assert_eq!(
+            planned.finish(gathered).report.stats,
+            Stats { dispatches: 5, ..Stats::default() }
+        );
     }
 }
 
@@ -195,8 +209,8 @@ fn middle_results_share_scratch_and_unused_ones_cost_nothing() {
         x = planned.builder.gather_nd(table, x, GatherOptions::new()).unwrap();
     }
     assert_eq!(
-        planned.finish(x).stats(),
-        Stats { dispatches: 50, transfers: 0, barriers: 49, scratch_bytes: 8000 }
+        planned.finish(x).report.stats,
+        Stats { dispatches: 50, transfers: 0, barriers: 49, scratch_bytes: 4096 + 4000 }
     );
 }
 
@@ -208,5 +222,5 @@ fn a_very_long_chain_does_not_recurse() {
         x = planned.builder.pad(x, &[(1, 0), (0, 0)], 0.into()).unwrap();
         x = planned.builder.slice(x, &[1], &[]).unwrap();
     }
-    assert_eq!(planned.finish(x).stats().dispatches, 1);
+    assert_eq!(planned.finish(x).report.stats.dispatches, 1);
 }

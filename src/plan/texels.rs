@@ -1,11 +1,12 @@
 //! Writes into a whole packed tensor, including the lanes past its odd edges.
 
-use super::Shader;
 use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{MapForm, Words, forms};
 use super::moves::chunks;
-use crate::map::{Axis, Map, Region, Span, Stage};
+use super::task::{Move, Work};
+use super::{Dispatch, Shader};
+use crate::map::{Axis, BorderMode, Map, Region, Span, Stage};
 
 impl Emitter<'_> {
     pub fn write_texels(&mut self, region: &Region, map: Map) {
@@ -25,12 +26,9 @@ impl Emitter<'_> {
             .split(|job| job.cut_for_move(&room));
         let mut leaves_spare_lanes = false;
         for piece in pieces {
-            if let Some(lanes) = whole_texels(&piece, &planes) {
-                self.dispatch_texels(piece, lanes);
-            } else {
-                leaves_spare_lanes = true;
-                self.dispatch_move(piece);
-            }
+            let texels = whole_texels(&piece, &planes);
+            leaves_spare_lanes |= texels.is_none();
+            self.add(Work::Move(Move { piece, texels }));
         }
         if leaves_spare_lanes {
             self.zero_spare_lanes(region);
@@ -53,9 +51,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn dispatch_texels(&mut self, mut piece: Job, lanes: Span) {
+    pub fn dispatch_texels(&self, mut piece: Job, lanes: Span) -> Dispatch {
         let [_, rows, columns] = extents(&piece.target);
-        piece.target = Stage { offset: lanes.low, ..Stage::row_major([lanes.len()].into_iter()) };
+        piece.target = contiguous(lanes);
         let bound = self.bind_move(piece);
         let is_masked = !bound.fills_chunks;
         let form = MapForm::choose(
@@ -70,8 +68,29 @@ impl Emitter<'_> {
         let kernel = self
             .kernel(Shader::MoveTexels, &form.constants(&bound.map, bound.unit, is_masked.into()));
         let lead = bound.target.offset * bound.unit % 16;
-        self.dispatch(kernel, bound.bindings, words, chunks(lead + lanes.len() * bound.unit));
+        self.sized(kernel, bound.bindings, words, chunks(lead + lanes.len() * bound.unit))
     }
+}
+
+impl Move {
+    /// The move as a job that any kernel can do. For texels, two more stages find each lane's element.
+    pub fn into_job(self) -> Job {
+        let Self { mut piece, texels: Some(lanes) } = self else { return self.piece };
+        let [count, rows, columns] = extents(&piece.target);
+        let (even_rows, even_columns) = (rows + rows % 2, columns + columns % 2);
+        let mut padded = Stage::row_major([count, rows, columns].into_iter());
+        padded.surround(1, 0, even_rows, BorderMode::Constant);
+        padded.surround(2, 0, even_columns, BorderMode::Constant);
+        let mut blocks =
+            Stage::row_major([count * even_rows / 2, 2, even_columns / 2, 2].into_iter());
+        blocks.axes.swap(1, 2);
+        piece.map.stages.splice(..0, [blocks, padded]);
+        Job { target: contiguous(lanes), ..piece }
+    }
+}
+
+fn contiguous(lanes: Span) -> Stage {
+    Stage { offset: lanes.low, ..Stage::row_major([lanes.len()].into_iter()) }
 }
 
 /// A whole packed tensor as `[planes, rows, columns]`.

@@ -1,13 +1,14 @@
 //! Transposes through shared memory, so that both reads and writes are coalesced.
 //!
-//! The job is seen as `[.., rows, columns]`. Rows are the axis that is contiguous in the source, and
-//! columns are all the axes after it, which are contiguous in the destination.
+//! The job is seen as `[.., rows, columns]` of cells. Rows are the axes that are contiguous in the
+//! source, and columns those that are contiguous in the destination. A cell is one unit, or a few that
+//! stay together, such as the channels of a pixel.
 
-use super::Shader;
 use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{Form, Words, forms};
 use super::moves::most_chunks;
+use super::{Dispatch, Shader};
 use crate::map::{Axis, Stage, Step};
 
 // These are also in `glsl/kernels/move_tiles.comp`.
@@ -16,12 +17,60 @@ const MOST_COLUMNS: i64 = 768;
 
 /// A smaller plane lies in few cache lines anyway, and would leave most of a workgroup idle.
 const SMALLEST_PLANE: i64 = 512;
+/// Fewer contiguous bytes than this waste part of a memory transaction.
+const COALESCED_BYTES: i64 = 64;
 
 pub struct Tiling {
-    row_axis: usize,
-    /// The rows and columns of the job, and of a tile.
+    /// The source address of each cell, and the destination address of each row.
+    cells: Stage,
+    rows: Stage,
+    cell_units: i64,
+    /// The rows and columns of the job.
     plane: [i64; 2],
-    tile: [i64; 2],
+}
+
+impl Tiling {
+    fn of(mut cells: Stage, mut target: Stage, unit: i64) -> Option<Self> {
+        let cell = cells.axes.pop_if(|axis| axis.step == Step::UNIT);
+        let cell_units = cell.map_or(1, |axis| axis.extent);
+        let trailing = |first: usize| Stage::view(0, target.axes[first..].to_vec());
+
+        // The axes of the rows, from the innermost on. Short rows take in the axis that continues them.
+        let (mut chain, mut run) = (Vec::new(), cell_units);
+        while run * unit < COALESCED_BYTES
+            && let Some(axis) =
+                cells.axes.iter().rposition(|axis| axis.extent > 1 && axis.step.stride.abs() == run)
+            && (chain.is_empty() || trailing(axis + 1).size() * unit >= COALESCED_BYTES)
+        {
+            chain.push(axis);
+            run *= cells.axes[axis].extent;
+        }
+        let first_column = chain.iter().max()? + 1;
+        let columns = trailing(first_column);
+        let plane = [run / cell_units, columns.size() / cell_units];
+        let is_worthwhile =
+            cell_units * unit < 16 && plane[1] > 1 && plane[0] * plane[1] >= SMALLEST_PLANE;
+        if !(is_worthwhile && columns.is_contiguous()) {
+            return None;
+        }
+
+        // Rows go up through the source, so a reversed axis goes down through the destination.
+        for &axis in &chain {
+            let Axis { extent, step, .. } = cells.axes[axis];
+            if step.stride < 0 {
+                cells.sample(axis, extent - 1, -1, extent);
+                target.sample(axis, extent - 1, -1, extent);
+            }
+        }
+        let planes = (0..first_column).filter(|axis| !chain.contains(axis));
+        let leading: Vec<_> = planes.chain(chain.iter().rev().copied()).collect();
+        let order = leading.iter().copied().chain(first_column..cells.axes.len());
+        cells.axes = order.map(|axis| cells.axes[axis]).collect();
+        target.axes = leading.iter().map(|&axis| target.axes[axis]).collect();
+        cells.collapse();
+        target.collapse();
+        Some(Self { cells, rows: target, cell_units, plane })
+    }
 }
 
 impl Emitter<'_> {
@@ -30,50 +79,44 @@ impl Emitter<'_> {
         let is_strided =
             |stage: &Stage| stage.is_plain() && !stage.axes.iter().any(Axis::has_pairs);
         let suits = self.tuning.tiles && job.unit < 16 && job.map.cast_from.is_none();
-        if !(suits && is_strided(source) && is_strided(&job.target)) {
-            return None;
-        }
-        let row_axis =
-            source.axes.iter().rposition(|axis| axis.extent > 1 && axis.step == Step::UNIT)?;
-        let columns = Stage::view(0, job.target.axes[row_axis + 1..].to_vec());
-        let plane = [source.axes[row_axis].extent, columns.size()];
-        let is_worthwhile = plane[1] > 1 && plane[0] * plane[1] >= SMALLEST_PLANE;
-        (is_worthwhile && columns.is_contiguous()).then(|| Tiling {
-            row_axis,
-            plane,
-            tile: tile_shape(plane, job.unit),
-        })
+        (suits && is_strided(source) && is_strided(&job.target))
+            .then(|| Tiling::of(source.clone(), job.target.clone(), job.unit))?
     }
 
-    pub fn dispatch_tiles(&mut self, piece: Job, Tiling { row_axis, plane, tile }: Tiling) {
-        let mut rows = piece.target.clone();
-        rows.axes.truncate(row_axis + 1);
+    pub fn dispatch_tiles(&self, piece: Job, tiling: Tiling) -> Dispatch {
+        let Tiling { mut cells, mut rows, cell_units, plane } = tiling;
+        let (unit, source_start, target_start) =
+            (piece.unit, piece.map.last().offset, piece.target.offset);
+        let bound = self.bind_move(piece);
+        cells.offset += bound.map.last().offset - source_start;
+        rows.offset += bound.target.offset - target_start;
+
+        let tile = tile_shape(plane, cell_units * unit);
         // Rows that follow each other in the destination are written as one run, however short they are.
-        let joins_rows = tile[1] == plane[1] && rows.axes[row_axis].step == Step::of(plane[1]);
-        let run = if joins_rows { tile[0] * tile[1] } else { tile[1] };
-        let between_tiles = if tile[1] < plane[1] { tile[1] } else { 0 };
-        let chunks_per_run =
-            most_chunks(rows.offset, rows.granule() | between_tiles, run, piece.unit);
+        let follows = |axis: &Axis| {
+            axis.step == Step::of(plane[1] * cell_units) && axis.extent % plane[0] == 0
+        };
+        let joins_rows = tile[1] == plane[1] && rows.axes.last().is_some_and(follows);
+        let run = cell_units * if joins_rows { tile[0] * tile[1] } else { tile[1] };
+        let between_tiles = if tile[1] < plane[1] { tile[1] * cell_units } else { 0 };
+        let chunks_per_run = most_chunks(rows.offset, rows.granule() | between_tiles, run, unit);
         let tiles = [0, 1].map(|axis| (plane[axis] + tile[axis] - 1) / tile[axis]);
         let count = rows.size() / plane[0] * tiles[0] * tiles[1];
 
-        let bound = self.bind_move(piece);
-        rows.offset = bound.target.offset;
-        rows.collapse();
-        let source = bound.map.last();
         let forms =
-            [Form::choose(forms::TILE_SOURCES, source), Form::choose(forms::TILE_ROWS, &rows)];
+            [Form::choose(forms::TILE_SOURCES, &cells), Form::choose(forms::TILE_ROWS, &rows)];
         let mut words = Words::of([count, plane[0], plane[1], tile[0], bound.last_source_word()]);
-        [tiles[0], tiles[1], tile[1], words_in(tile[0], bound.unit), chunks_per_run]
+        [tiles[0], tiles[1], tile[1], words_in(tile[0], cell_units * unit), chunks_per_run]
             .into_iter()
+            .chain((cell_units > 1).then_some(cell_units))
             .for_each(|extent| words.extent(extent));
-        words.stage(forms[0], source);
+        words.stage(forms[0], &cells);
         words.stage(forms[1], &rows);
-        let kernel = self.kernel(
-            Shader::MoveTiles,
-            &[bound.unit as u32, forms[0].bits(), forms[1].bits(), joins_rows.into()],
-        );
-        self.dispatch(kernel, bound.bindings, words, count * i64::from(kernel.workgroup_size()));
+        let [source_form, row_form] = forms.map(Form::bits);
+        let constants =
+            [unit as u32, source_form, row_form, joins_rows.into(), (cell_units > 1).into()];
+        let kernel = self.kernel(Shader::MoveTiles, &constants);
+        self.sized(kernel, bound.bindings, words, count * i64::from(kernel.workgroup_size()))
     }
 }
 
@@ -84,7 +127,9 @@ fn words_in(units: i64, unit: i64) -> i64 {
 /// At least 128 bytes of each destination row and 64 of each source column, where the plane has
 /// them. A side that is short is taken whole, and the other grows to fill the tile.
 fn tile_shape([rows, columns]: [i64; 2], unit: i64) -> [i64; 2] {
-    let whole_or_chunks = |most: i64, length: i64| if length <= most { length } else { most & !15 };
+    let whole_or_chunks = |most: i64, length: i64| {
+        if length <= most || most < 16 { length.min(most) } else { most & !15 }
+    };
     let wide = 128 / unit.min(4);
     let columns_first = if columns <= 2 * wide && columns <= 128 { columns } else { wide };
     // A column takes an odd number of words, which spreads a row over the banks of shared memory.
@@ -100,7 +145,7 @@ mod tests {
     #[test]
     fn every_tile_fits_shared_memory_and_fills_a_fair_part_of_it() {
         let lengths = || (2..300).chain([511, 1000, 50_176]);
-        for unit in [1, 2, 4, 8] {
+        for unit in 1..16 {
             for plane in lengths().flat_map(|rows| lengths().map(move |columns| [rows, columns])) {
                 let [rows, columns] = tile_shape(plane, unit);
                 assert!(
@@ -109,7 +154,7 @@ mod tests {
                 );
                 assert!((words_in(rows, unit) | 1) * columns <= TILE_WORDS, "{plane:?} of {unit}");
                 assert!(
-                    rows * columns >= (plane[0] * plane[1]).min(SMALLEST_PLANE),
+                    rows * columns >= (plane[0] * plane[1]).min(SMALLEST_PLANE.min(4096 / unit)),
                     "{plane:?} of {unit}"
                 );
             }

@@ -2,8 +2,9 @@
 
 use super::emitter::Emitter;
 use super::job::Job;
+use super::room::Room;
 use super::{Binding, Command, CopyRegion};
-use crate::map::{Axis, Slot, Span, Stage, gcd};
+use crate::map::{Axis, Slot, Stage, gcd};
 
 impl Emitter<'_> {
     /// Returns false, and emits nothing, if the job needs a shader or is faster with one.
@@ -24,7 +25,9 @@ impl Emitter<'_> {
             }
             _ => None,
         };
-        commands.map(|commands| self.plan.commands.extend(commands)).is_some()
+        commands
+            .map(|commands| commands.into_iter().for_each(|command| self.emit(command)))
+            .is_some()
     }
 
     fn fill(&self, job: &Job, fill: u64) -> Option<Command> {
@@ -33,7 +36,7 @@ impl Emitter<'_> {
         let is_possible = job.target.is_contiguous()
             && self.is_in_chunks(job.slot, span, job.unit)
             && fill as u32 == (fill >> 32) as u32;
-        let to = exactly(job.slot, span, job.unit).for_writing();
+        let to = Room::exactly(job.slot, span, job.unit).for_writing();
         let to = Binding { size: to.size.next_multiple_of(4), ..to };
         (is_possible && self.tuning.favours_transfer(1, to.size as i64))
             .then_some(Command::Fill { to, word: fill as u32 })
@@ -85,8 +88,8 @@ impl Emitter<'_> {
             }
         }
         let (from, to) = (
-            exactly(source, job.map.last().span(), job.unit),
-            exactly(job.slot, job.target.span(), job.unit),
+            Room::exactly(source, job.map.last().span(), job.unit),
+            Room::exactly(job.slot, job.target.span(), job.unit),
         );
         commands.extend((!regions.is_empty()).then(|| Command::Copy {
             from,
@@ -101,7 +104,10 @@ impl Emitter<'_> {
         let run = axes.pop_if(|(from, to)| from.is_contiguous() && to.is_contiguous());
         let size = run.map_or(1, |(from, _)| from.extent) * job.unit;
         let count = axes.iter().map(|(from, _)| from.extent).product();
-        if !from.is_plain() || !self.tuning.favours_transfer(count, size) {
+        // Over a bus, the copy engine is at least as fast as a shader, and needs no pipeline.
+        let is_staged = count <= self.tuning.most_regions.min(1)
+            && [source, job.slot].into_iter().any(|slot| self.is_staging(slot));
+        if !from.is_plain() || !(is_staged || self.tuning.favours_transfer(count, size)) {
             return None;
         }
 
@@ -119,18 +125,9 @@ impl Emitter<'_> {
             size: size as u64,
         });
         Some(Command::Copy {
-            from: exactly(source, from.span(), job.unit),
-            to: exactly(job.slot, to.span(), job.unit).for_writing(),
+            from: Room::exactly(source, from.span(), job.unit),
+            to: Room::exactly(job.slot, to.span(), job.unit).for_writing(),
             regions: regions.collect(),
         })
-    }
-}
-
-fn exactly(slot: Slot, span: Span, unit: i64) -> Binding {
-    Binding {
-        slot,
-        offset: (span.low * unit) as u64,
-        size: (span.len() * unit) as u64,
-        writes: false,
     }
 }

@@ -1,4 +1,4 @@
-//! The descriptor sets of one command buffer.
+//! The descriptor sets of one run.
 
 use std::sync::Arc;
 
@@ -6,15 +6,21 @@ use ash::vk;
 
 use super::Named;
 use super::device::Device;
-use super::pipelines::DESCRIPTORS;
+use super::layout::Layout;
 use crate::Result;
 
 const SETS_PER_POOL: usize = 64;
 
-/// All sets have one layout, so they are never freed, only written again.
+/// The sets of one layout. They are never freed, only written again.
+struct Sets {
+    layout: Arc<Layout>,
+    all: Vec<vk::DescriptorSet>,
+    used: usize,
+}
+
 pub struct Descriptors {
     pools: Vec<vk::DescriptorPool>,
-    sets: Vec<vk::DescriptorSet>,
+    sets: Vec<Sets>,
     device: Arc<Device>,
 }
 
@@ -23,34 +29,47 @@ impl Descriptors {
         Self { pools: Vec::new(), sets: Vec::new(), device }
     }
 
-    /// Points the `index`th set at `buffers`.
-    ///
     /// # Safety
-    /// No pending or recording command buffer may use that set, and the ranges must be valid to bind.
-    pub unsafe fn write(
-        &mut self,
-        index: usize,
-        layout: vk::DescriptorSetLayout,
-        buffers: &[vk::DescriptorBufferInfo; DESCRIPTORS.len()],
-    ) -> Result<vk::DescriptorSet> {
-        while index >= self.sets.len() {
-            self.grow(layout)?;
-        }
-        let writes: [_; DESCRIPTORS.len()] = std::array::from_fn(|at| {
-            vk::WriteDescriptorSet::default()
-                .dst_set(self.sets[index])
-                .dst_binding(at as u32)
-                .descriptor_type(DESCRIPTORS[at])
-                .buffer_info(&buffers[at..=at])
-        });
-        // SAFETY: the caller's promises are this call's requirements.
-        unsafe { self.device.raw.update_descriptor_sets(&writes, &[]) };
-        Ok(self.sets[index])
+    /// No command buffer that uses the sets may be pending, or be submitted later.
+    pub unsafe fn reset(&mut self) {
+        self.sets.iter_mut().for_each(|sets| sets.used = 0);
     }
 
-    fn grow(&mut self, layout: vk::DescriptorSetLayout) -> Result<()> {
-        let sizes = DESCRIPTORS
-            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: SETS_PER_POOL as u32 });
+    /// An unused set, pointed at `buffers`.
+    ///
+    /// # Safety
+    /// There must be a range that is valid to bind for each of the layout's descriptors.
+    pub unsafe fn write(
+        &mut self,
+        layout: &Arc<Layout>,
+        buffers: &[vk::DescriptorBufferInfo],
+    ) -> Result<vk::DescriptorSet> {
+        let at = self.sets.iter().take_while(|sets| !Arc::ptr_eq(&sets.layout, layout)).count();
+        if at == self.sets.len() {
+            self.sets.push(Sets { layout: layout.clone(), all: Vec::new(), used: 0 });
+        }
+        if self.sets[at].used == self.sets[at].all.len() {
+            let more = self.allocate(layout)?;
+            self.sets[at].all.extend(more);
+        }
+        let set = self.sets[at].all[self.sets[at].used];
+        self.sets[at].used += 1;
+
+        for (binding, (&kind, buffer)) in (0..).zip(layout.descriptors.iter().zip(buffers)) {
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(set)
+                .dst_binding(binding)
+                .descriptor_type(kind)
+                .buffer_info(std::slice::from_ref(buffer));
+            // SAFETY: nothing uses the set, and the caller vouches for the range.
+            unsafe { self.device.raw.update_descriptor_sets(&[write], &[]) };
+        }
+        Ok(set)
+    }
+
+    fn allocate(&mut self, layout: &Layout) -> Result<Vec<vk::DescriptorSet>> {
+        let size = |&ty| vk::DescriptorPoolSize { ty, descriptor_count: SETS_PER_POOL as u32 };
+        let sizes: Vec<_> = layout.descriptors.iter().map(size).collect();
         let info = vk::DescriptorPoolCreateInfo::default()
             .max_sets(SETS_PER_POOL as u32)
             .pool_sizes(&sizes);
@@ -58,22 +77,18 @@ impl Descriptors {
         let pool = unsafe { self.device.raw.create_descriptor_pool(&info, None) }
             .of("vkCreateDescriptorPool")?;
         self.pools.push(pool);
-        let layouts = [layout; SETS_PER_POOL];
+        let layouts = [layout.set; SETS_PER_POOL];
         let info =
             vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
         // SAFETY: the pool is new, and has room for exactly these sets.
-        self.sets.extend(
-            unsafe { self.device.raw.allocate_descriptor_sets(&info) }
-                .of("vkAllocateDescriptorSets")?,
-        );
-        Ok(())
+        unsafe { self.device.raw.allocate_descriptor_sets(&info) }.of("vkAllocateDescriptorSets")
     }
 }
 
 impl Drop for Descriptors {
     fn drop(&mut self) {
         for &pool in &self.pools {
-            // SAFETY: the queue keeps a command buffer's descriptors until it has finished.
+            // SAFETY: a run's descriptors are kept until it has finished.
             unsafe { self.device.raw.destroy_descriptor_pool(pool, None) };
         }
     }

@@ -4,7 +4,7 @@ use ash::{khr, vk};
 
 use super::Named;
 use super::instance::{Adapter, Instance, lists};
-use crate::{DeviceChoice, Result};
+use crate::{ContextOptions, Result};
 
 pub struct Device {
     pub raw: ash::Device,
@@ -13,11 +13,11 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(choice: &DeviceChoice, validate: bool) -> Result<Self> {
-        let instance = Instance::new(validate)?;
+    pub fn new(options: &ContextOptions) -> Result<Self> {
+        let instance = Instance::new(options)?;
         let mut adapters = instance.adapters()?;
         let infos: Vec<_> = adapters.iter().map(|adapter| adapter.info.clone()).collect();
-        let adapter = adapters.swap_remove(choice.choose(&infos)?.index);
+        let adapter = adapters.swap_remove(options.device.choose(&infos)?.index);
 
         // SAFETY: the adapter comes from this instance.
         let offered = unsafe { instance.raw.enumerate_device_extension_properties(adapter.raw) };

@@ -7,11 +7,14 @@ use ash::{ext, khr, vk};
 
 use super::Named;
 use super::validation::{self, Reports};
-use crate::{DeviceChoice, DeviceInfo, DeviceKind, Error, Limits, Result};
+use crate::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind, Error, Limits, Result};
 
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    let devices: Vec<_> =
-        Instance::new(false)?.adapters()?.into_iter().map(|adapter| adapter.info).collect();
+    let devices: Vec<_> = Instance::new(&ContextOptions::new())?
+        .adapters()?
+        .into_iter()
+        .map(|adapter| adapter.info)
+        .collect();
     DeviceChoice::Best.choose(&devices)?;
     Ok(devices)
 }
@@ -23,6 +26,9 @@ pub struct Adapter {
     pub info: DeviceInfo,
     /// The size of its largest device-local heap.
     pub memory_bytes: u64,
+    pub properties: vk::PhysicalDeviceProperties,
+    /// 0 if the queue has no timestamps.
+    pub timestamp_bits: u32,
 }
 
 pub struct Instance {
@@ -32,8 +38,15 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(validate: bool) -> Result<Self> {
-        let entry = loader()?;
+    pub fn new(options: &ContextOptions) -> Result<Self> {
+        let validate = options.validate;
+        let entry = &match options.loader {
+            // SAFETY: whoever set the loader has vouched for it.
+            Some(get_instance_proc_addr) => unsafe {
+                ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+            },
+            None => loader()?.clone(),
+        };
         // SAFETY: the call has no requirements.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
         let offered = offered.of("vkEnumerateInstanceExtensionProperties")?;
@@ -151,6 +164,7 @@ impl Instance {
                 .max_compute_work_group_invocations
                 .min(own.max_compute_work_group_size[0]),
             binding_alignment: own.min_storage_buffer_offset_alignment,
+            max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
         };
         let info = DeviceInfo {
             index,
@@ -170,7 +184,15 @@ impl Instance {
                 .map(|part| part(version)),
             limits: limits.within(limits),
         };
-        Some(Adapter { raw, queue_family: queue_family as u32, info, memory_bytes })
+        let timestamp_bits = families[queue_family].timestamp_valid_bits;
+        Some(Adapter {
+            raw,
+            queue_family: queue_family as u32,
+            info,
+            memory_bytes,
+            properties,
+            timestamp_bits,
+        })
     }
 }
 

@@ -1,69 +1,125 @@
 //! Blocks of memory. Small ones live together in a buffer, and freed buffers are kept for reuse.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
 use super::buffer::{Buffer, Heap};
+use super::free_ranges::FreeRanges;
 use super::lock;
-use crate::{Error, Result};
+use crate::{MemoryUsage, Result};
 
-/// The least that a block takes. It is also the largest alignment that any binding needs.
-const SMALLEST_BLOCK: u64 = 256;
-/// Blocks of up to a quarter of this share a buffer of this size.
-const SHARED_BUFFER: u64 = 1 << 20;
+/// The largest alignment that any binding needs.
+const ALIGNMENT: u64 = 256;
+const LARGEST_SHARED_BLOCK: u64 = 256 << 10;
+/// Each new shared buffer is as large as all before it, within this range. Moves can share a command
+/// only within a buffer, so there should be few.
+const SHARED_BUFFERS: (u64, u64) = (1 << 20, 64 << 20);
+/// A shared block's address has its slab's id above this many bits of offset.
+const OFFSET_BITS: u32 = 27;
 
-/// A buffer that is divided into blocks of one size.
+/// Blocks for different purposes never share a buffer. A dispatch that binds many tensors at once
+/// therefore binds no scratch among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Tensor,
+    Scratch,
+    ToDevice,
+    ToHost,
+}
+
+impl Purpose {
+    fn location(self) -> MemoryLocation {
+        match self {
+            Self::Tensor | Self::Scratch => MemoryLocation::GpuOnly,
+            Self::ToDevice => MemoryLocation::CpuToGpu,
+            Self::ToHost => MemoryLocation::GpuToCpu,
+        }
+    }
+}
+
+/// A buffer that is one block, or is shared by small ones.
 struct Slab {
-    buffer: Buffer,
+    buffer: Arc<Buffer>,
     bytes: u64,
-    free_offsets: Vec<u64>,
-    blocks_in_use: usize,
+    purpose: Purpose,
+    blocks: usize,
+    is_shared: bool,
 }
 
 #[derive(Default)]
 struct Slabs {
     by_id: HashMap<u64, Slab>,
     next_id: u64,
-    /// The block size and id of each slab that has a free block.
-    with_room: BTreeSet<(u64, u64)>,
-    /// The same for those with no block in use, oldest first.
-    idle: VecDeque<(u64, u64)>,
+    /// The room in the shared slabs of each purpose.
+    free: [FreeRanges; 4],
+    /// The slabs with no block, oldest first.
+    idle: VecDeque<u64>,
     idle_bytes: u64,
 }
 
 impl Slabs {
     fn release_idle_beyond(&mut self, most_bytes: u64) {
         while self.idle_bytes > most_bytes
-            && let Some(key) = self.idle.pop_front()
+            && let Some(id) = self.idle.pop_front()
+            && let Some(slab) = self.by_id.remove(&id)
         {
-            self.with_room.remove(&key);
-            self.idle_bytes -= self.by_id.remove(&key.1).map_or(0, |slab| slab.bytes);
+            self.idle_bytes -= slab.bytes;
+            self.free[slab.purpose as usize].remove(id << OFFSET_BITS);
         }
+    }
+
+    fn add(
+        &mut self,
+        heap: &Arc<Heap>,
+        purpose: Purpose,
+        bytes: u64,
+        is_shared: bool,
+    ) -> Result<u64> {
+        let buffer = Arc::new(Buffer::new(heap, bytes, purpose.location())?);
+        self.next_id += 1;
+        self.by_id.insert(self.next_id, Slab { buffer, bytes, purpose, blocks: 0, is_shared });
+        self.idle.push_back(self.next_id);
+        self.idle_bytes += bytes;
+        Ok(self.next_id)
+    }
+
+    /// The slab and offset of a small block.
+    fn find_shared(&mut self, heap: &Arc<Heap>, purpose: Purpose, size: u64) -> Result<(u64, u64)> {
+        if let Some(address) = self.free[purpose as usize].take(size) {
+            return Ok((address >> OFFSET_BITS, address % (1 << OFFSET_BITS)));
+        }
+        let alike = self.by_id.values().filter(|slab| slab.is_shared && slab.purpose == purpose);
+        let bytes =
+            alike.map(|slab| slab.bytes).sum::<u64>().clamp(SHARED_BUFFERS.0, SHARED_BUFFERS.1);
+        let id = self.add(heap, purpose, bytes, true)?;
+        self.free[purpose as usize].give((id << OFFSET_BITS) + size, bytes - size);
+        Ok((id, 0))
+    }
+
+    fn find_whole(&mut self, heap: &Arc<Heap>, purpose: Purpose, size: u64) -> Result<(u64, u64)> {
+        let suits = |id: &u64| {
+            let slab = &self.by_id[id];
+            !slab.is_shared && slab.bytes == size && slab.purpose.location() == purpose.location()
+        };
+        let idle = self.idle.iter().copied().rfind(suits);
+        Ok((idle.map_or_else(|| self.add(heap, purpose, size, false), Ok)?, 0))
     }
 }
 
-/// The blocks in one kind of memory.
-pub struct Pool {
+pub struct Memory {
     heap: Arc<Heap>,
-    location: MemoryLocation,
     largest_block: u64,
     most_idle_bytes: u64,
     slabs: Mutex<Slabs>,
 }
 
-impl Pool {
-    pub fn new(
-        heap: &Arc<Heap>,
-        location: MemoryLocation,
-        largest_block: u64,
-        most_idle_bytes: u64,
-    ) -> Arc<Self> {
+impl Memory {
+    pub fn new(heap: Heap, largest_block: u64, most_idle_bytes: u64) -> Arc<Self> {
         Arc::new(Self {
-            heap: heap.clone(),
-            location,
+            heap: Arc::new(heap),
             largest_block,
             most_idle_bytes,
             slabs: Mutex::default(),
@@ -71,69 +127,70 @@ impl Pool {
     }
 
     /// At least `bytes`, rounded up to a multiple of 16, with unspecified contents.
-    pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Block> {
+    pub fn allocate(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Block> {
         let size = self.block_size(bytes);
-        let mut slabs = lock(&self.slabs);
-        let key = match slabs.with_room.range((size, 0)..=(size, u64::MAX)).next() {
-            Some(&key) => key,
-            None => self.add_slab(&mut slabs, size)?,
-        };
-        let Slabs { by_id, with_room, idle, idle_bytes, .. } = &mut *slabs;
-        let taken = by_id.get_mut(&key.1).and_then(|slab| Some((slab.free_offsets.pop()?, slab)));
-        let (offset, slab) = taken.ok_or(Error::OutOfMemory { call: "allocate" })?;
-        if slab.free_offsets.is_empty() {
-            with_room.remove(&key);
+        let find =
+            if size <= LARGEST_SHARED_BLOCK { Slabs::find_shared } else { Slabs::find_whole };
+        let slabs = &mut *lock(&self.slabs);
+        let (id, offset) = find(slabs, &self.heap, purpose, size)?;
+        slabs.by_id.entry(id).and_modify(|slab| slab.blocks += 1);
+        let slab = &slabs.by_id[&id];
+        if slab.blocks == 1 {
+            slabs.idle.retain(|&other| other != id);
+            slabs.idle_bytes -= slab.bytes;
         }
-        if slab.blocks_in_use == 0 {
-            idle.retain(|other| *other != key);
-            *idle_bytes -= slab.bytes;
-        }
-        slab.blocks_in_use += 1;
-        Ok(Block { buffer: slab.buffer.raw, offset, size, slab: key.1, pool: self.clone() })
+        Ok(Block {
+            buffer: slab.buffer.clone(),
+            offset,
+            size,
+            purpose,
+            slab: id,
+            memory: self.clone(),
+        })
     }
 
     pub fn release_idle(&self) {
         lock(&self.slabs).release_idle_beyond(0);
     }
 
-    /// Sizes come in few classes, so that blocks can be reused. A large one wastes at most an eighth.
-    fn block_size(&self, bytes: u64) -> u64 {
-        let power = bytes.max(SMALLEST_BLOCK).next_power_of_two();
-        if power <= SHARED_BUFFER / 4 {
-            return power;
+    pub fn usage(&self) -> MemoryUsage {
+        let slabs = lock(&self.slabs);
+        let all: u64 = slabs.by_id.values().map(|slab| slab.bytes).sum();
+        MemoryUsage {
+            used_bytes: all - slabs.idle_bytes,
+            cached_bytes: slabs.idle_bytes,
+            buffers: slabs.by_id.len(),
         }
-        bytes.next_multiple_of(power / 16).min(self.largest_block).max(bytes.next_multiple_of(16))
     }
 
-    fn add_slab(&self, slabs: &mut Slabs, size: u64) -> Result<(u64, u64)> {
-        let bytes = if size <= SHARED_BUFFER / 4 { SHARED_BUFFER } else { size };
-        let buffer = Buffer::new(&self.heap, bytes, self.location)?;
-        let free_offsets = (0..bytes / size).rev().map(|block| block * size).collect();
-        let key = (size, slabs.next_id);
-        slabs.next_id += 1;
-        slabs.by_id.insert(key.1, Slab { buffer, bytes, free_offsets, blocks_in_use: 0 });
-        slabs.with_room.insert(key);
-        slabs.idle.push_back(key);
-        slabs.idle_bytes += bytes;
-        Ok(key)
+    /// Large sizes come in few classes, so that buffers can be reused. That wastes at most an eighth.
+    fn block_size(&self, bytes: u64) -> u64 {
+        if bytes <= LARGEST_SHARED_BLOCK {
+            return bytes.max(1).next_multiple_of(ALIGNMENT);
+        }
+        let class = bytes.next_multiple_of(bytes.next_power_of_two() / 16);
+        class.min(self.largest_block).max(bytes.next_multiple_of(16))
     }
 }
 
 /// A range of a buffer, which is its holder's alone.
 pub struct Block {
-    pub(super) buffer: vk::Buffer,
+    buffer: Arc<Buffer>,
     pub(super) offset: u64,
     pub(super) size: u64,
+    pub(super) purpose: Purpose,
     slab: u64,
-    pool: Arc<Pool>,
+    memory: Arc<Memory>,
 }
 
 impl Block {
-    /// The host's view of the block. It is empty unless the pool is host-visible, and then also coherent.
+    pub(super) fn buffer(&self) -> vk::Buffer {
+        self.buffer.raw
+    }
+
+    /// The host's view of the block. For staging it is coherent, and otherwise it may be empty.
     fn mapped(&self) -> *mut [u8] {
-        let start =
-            lock(&self.pool.slabs).by_id.get(&self.slab).and_then(|slab| slab.buffer.mapped());
-        match start {
+        match self.buffer.mapped() {
             Some(start) => std::ptr::slice_from_raw_parts_mut(
                 start.as_ptr().wrapping_add(self.offset as usize),
                 self.size as usize,
@@ -142,10 +199,12 @@ impl Block {
         }
     }
 
-    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the mapping lasts as long as the block. The device uses only blocks that are
-        // shared through an `Arc`, so nothing else accesses this one.
-        unsafe { &mut *self.mapped() }
+    /// # Safety
+    /// Neither the device nor another thread may be using the block.
+    pub(super) unsafe fn write(&self, offset: u64, data: &[u8]) {
+        // SAFETY: the mapping lasts as long as the block, and the caller rules out other accesses.
+        let bytes = unsafe { &mut *self.mapped() };
+        bytes[offset as usize..][..data.len()].copy_from_slice(data);
     }
 
     /// # Safety
@@ -158,16 +217,17 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let mut slabs = lock(&self.pool.slabs);
-        let Slabs { by_id, with_room, idle, idle_bytes, .. } = &mut *slabs;
-        let Some(slab) = by_id.get_mut(&self.slab) else { return };
-        slab.free_offsets.push(self.offset);
-        slab.blocks_in_use -= 1;
-        with_room.insert((self.size, self.slab));
-        if slab.blocks_in_use == 0 {
-            idle.push_back((self.size, self.slab));
-            *idle_bytes += slab.bytes;
-            slabs.release_idle_beyond(self.pool.most_idle_bytes);
+        let slabs = &mut *lock(&self.memory.slabs);
+        let Some(slab) = slabs.by_id.get_mut(&self.slab) else { return };
+        if slab.is_shared {
+            slabs.free[self.purpose as usize]
+                .give((self.slab << OFFSET_BITS) + self.offset, self.size);
+        }
+        slab.blocks -= 1;
+        if slab.blocks == 0 {
+            slabs.idle.push_back(self.slab);
+            slabs.idle_bytes += slab.bytes;
+            slabs.release_idle_beyond(self.memory.most_idle_bytes);
         }
     }
 }

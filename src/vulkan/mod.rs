@@ -4,16 +4,24 @@
 //! uses, so that nothing is destroyed too early whatever the caller drops.
 
 mod buffer;
+mod cache;
 mod descriptors;
 mod device;
+mod frame;
+mod free_ranges;
 mod instance;
+mod layout;
 mod memory;
 mod pipelines;
+mod queries;
 mod queue;
 mod recorder;
+mod replay;
+mod resources;
 mod runtime;
 mod staging;
 mod validation;
+mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -21,7 +29,12 @@ use ash::vk;
 
 pub use instance::devices;
 pub use memory::Block;
+pub use pipelines::{Pipeline, Source};
+pub use recorder::Bound;
+pub use replay::Replays;
+pub use resources::{Buffers, Resources};
 pub use runtime::{Runtime, Ticket};
+pub use workspace::Needs;
 
 use crate::{Error, Result};
 

@@ -1,122 +1,145 @@
-//! The one layout that all kernels share, and their pipelines, each made on first use.
+//! Pipelines: ours, each made on first use, and the caller's.
 
 use std::collections::HashMap;
+use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
+use super::cache::Cache;
 use super::device::Device;
+use super::layout::Layout;
 use super::{Named, lock};
 use crate::Result;
-use crate::plan::{Kernel, PUSHED_WORDS};
+use crate::plan::Kernel;
 
-/// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
-pub const DESCRIPTORS: [vk::DescriptorType; 5] = {
-    let storage = vk::DescriptorType::STORAGE_BUFFER;
-    [storage, storage, storage, storage, vk::DescriptorType::UNIFORM_BUFFER]
-};
+const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
+
+pub struct Pipeline {
+    pub(super) raw: vk::Pipeline,
+    pub(super) layout: Arc<Layout>,
+    device: Arc<Device>,
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: work in flight holds the caller's pipelines, and the runtime outlasts it with ours.
+        unsafe { self.device.raw.destroy_pipeline(self.raw, None) };
+    }
+}
+
+/// A compute shader, and the values of its specialisation constants by id.
+pub struct Source<'a> {
+    pub spirv: &'a [u32],
+    pub entry_point: &'a CStr,
+    pub constants: &'a [(u32, u32)],
+}
 
 pub struct Pipelines {
-    pub set_layout: vk::DescriptorSetLayout,
-    pub layout: vk::PipelineLayout,
-    compiled: Mutex<HashMap<Kernel, vk::Pipeline>>,
+    compiled: Mutex<HashMap<Kernel, Arc<Pipeline>>>,
+    /// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
+    layout: Arc<Layout>,
+    /// For the caller's kernels, by their number of bindings.
+    other_layouts: Mutex<HashMap<usize, Arc<Layout>>>,
+    cache: Cache,
     device: Arc<Device>,
 }
 
 impl Pipelines {
     pub fn new(device: Arc<Device>) -> Result<Self> {
-        let (set_layout, layout) = Default::default();
-        let mut pipelines = Self { set_layout, layout, compiled: Mutex::default(), device };
-        let (device, stage) = (&pipelines.device.raw, vk::ShaderStageFlags::COMPUTE);
-
-        let binding = |(kind, at)| {
-            vk::DescriptorSetLayoutBinding::default()
-                .binding(at)
-                .descriptor_type(kind)
-                .descriptor_count(1)
-                .stage_flags(stage)
-        };
-        let bindings: Vec<_> = DESCRIPTORS.into_iter().zip(0..).map(binding).collect();
-        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-        // SAFETY: the bindings are within the guaranteed limits.
-        pipelines.set_layout = unsafe { device.create_descriptor_set_layout(&info, None) }
-            .of("vkCreateDescriptorSetLayout")?;
-
-        let (sets, pushed) = (
-            [pipelines.set_layout],
-            [vk::PushConstantRange::default().stage_flags(stage).size(4 * PUSHED_WORDS as u32)],
-        );
-        let info = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(&sets)
-            .push_constant_ranges(&pushed);
-        // SAFETY: the set layout is alive, and the range is within the guaranteed limit.
-        pipelines.layout =
-            unsafe { device.create_pipeline_layout(&info, None) }.of("vkCreatePipelineLayout")?;
-        Ok(pipelines)
+        let descriptors =
+            vec![STORAGE, STORAGE, STORAGE, STORAGE, vk::DescriptorType::UNIFORM_BUFFER];
+        Ok(Self {
+            compiled: Mutex::default(),
+            layout: Layout::new(&device, descriptors)?,
+            other_layouts: Mutex::default(),
+            cache: Cache::new(&device)?,
+            device,
+        })
     }
 
     pub fn count(&self) -> usize {
         lock(&self.compiled).len()
     }
 
-    pub fn get(&self, kernel: &Kernel) -> Result<vk::Pipeline> {
-        if let Some(&pipeline) = lock(&self.compiled).get(kernel) {
-            return Ok(pipeline);
-        }
-        // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
-        let pipeline = self.compile(kernel)?;
-        let kept = *lock(&self.compiled).entry(*kernel).or_insert(pipeline);
-        if kept != pipeline {
-            // SAFETY: nobody else has seen this pipeline.
-            unsafe { self.device.raw.destroy_pipeline(pipeline, None) };
-        }
-        Ok(kept)
+    pub fn has(&self, kernel: &Kernel) -> bool {
+        lock(&self.compiled).contains_key(kernel)
     }
 
-    fn compile(&self, kernel: &Kernel) -> Result<vk::Pipeline> {
-        let device = &self.device.raw;
-        let code: Vec<u32> = bytemuck::pod_collect_to_vec(kernel.shader.spirv());
-        // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature.
-        let module = unsafe {
-            device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)
+    pub fn get(&self, kernel: &Kernel) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = lock(&self.compiled).get(kernel) {
+            return Ok(pipeline.clone());
+        }
+        let source = Source {
+            spirv: &bytemuck::pod_collect_to_vec(kernel.shader.spirv()),
+            entry_point: c"main",
+            constants: &(0..).zip(kernel.constants).collect::<Vec<_>>(),
         };
-        let module = module.of("vkCreateShaderModule")?;
+        // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
+        // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature, and has this layout.
+        let pipeline = unsafe { self.compile(&source, self.layout.clone()) }?;
+        Ok(lock(&self.compiled).entry(*kernel).or_insert(pipeline).clone())
+    }
 
-        let entry = |constant_id| vk::SpecializationMapEntry {
+    /// # Safety
+    /// The shader must be valid on this device, with no resource but that many storage buffers in set
+    /// 0 and push constants, and the device must allow that many.
+    pub unsafe fn compile_foreign(
+        &self,
+        source: &Source,
+        bindings: usize,
+    ) -> Result<Arc<Pipeline>> {
+        let known = lock(&self.other_layouts).get(&bindings).cloned();
+        let layout =
+            known.map_or_else(|| Layout::new(&self.device, vec![STORAGE; bindings]), Ok)?;
+        let layout = lock(&self.other_layouts).entry(bindings).or_insert(layout).clone();
+        // SAFETY: as the caller promises.
+        unsafe { self.compile(source, layout) }
+    }
+
+    pub fn save(&self) -> Result<Vec<u8>> {
+        let kernels: Vec<_> = lock(&self.compiled).keys().copied().collect();
+        self.cache.save(&kernels)
+    }
+
+    /// Whether the file suits this device and build. If so, its kernels are compiled.
+    pub fn load(&self, file: &[u8]) -> Result<bool> {
+        let Some(kernels) = self.cache.load(file)? else { return Ok(false) };
+        kernels.iter().try_for_each(|kernel| self.get(kernel).map(drop)).map(|()| true)
+    }
+
+    /// # Safety
+    /// The shader must be valid on this device, and match the layout.
+    unsafe fn compile(&self, source: &Source, layout: Arc<Layout>) -> Result<Arc<Pipeline>> {
+        let device = &self.device.raw;
+        let info = vk::ShaderModuleCreateInfo::default().code(source.spirv);
+        // SAFETY: as the caller promises.
+        let module =
+            unsafe { device.create_shader_module(&info, None) }.of("vkCreateShaderModule")?;
+
+        let entry = |(&(constant_id, _), at): (_, u32)| vk::SpecializationMapEntry {
             constant_id,
-            offset: 4 * constant_id,
+            offset: 4 * at,
             size: 4,
         };
-        let entries: Vec<_> = (0..kernel.constants.len() as u32).map(entry).collect();
+        let entries: Vec<_> = source.constants.iter().zip(0..).map(entry).collect();
+        let values: Vec<u32> = source.constants.iter().map(|&(_, value)| value).collect();
         let constants = vk::SpecializationInfo::default()
             .map_entries(&entries)
-            .data(bytemuck::bytes_of(&kernel.constants));
+            .data(bytemuck::cast_slice(&values));
         let stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module)
-            .name(c"main")
+            .name(source.entry_point)
             .specialization_info(&constants);
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
-        // SAFETY: every kernel uses this layout, and a pipeline does not need its module afterwards.
-        let created = unsafe {
-            let created = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw);
+        // SAFETY: as the caller promises, and a pipeline does not need its module afterwards.
+        let created = self.cache.with(|cache| unsafe {
+            let created = device.create_compute_pipelines(cache, &[info], None);
             device.destroy_shader_module(module, None);
             created
-        };
-        Ok(created.map_err(|(_, code)| code).of("vkCreateComputePipelines")?[0])
-    }
-}
-
-impl Drop for Pipelines {
-    fn drop(&mut self) {
-        let device = &self.device.raw;
-        // SAFETY: the runtime drops its queue first, which waits for all work. Null handles are ignored.
-        unsafe {
-            lock(&self.compiled)
-                .values()
-                .for_each(|&pipeline| device.destroy_pipeline(pipeline, None));
-            device.destroy_pipeline_layout(self.layout, None);
-            device.destroy_descriptor_set_layout(self.set_layout, None);
-        }
+        });
+        let raw = created.map_err(|(_, code)| code).of("vkCreateComputePipelines")?[0];
+        Ok(Arc::new(Pipeline { raw, layout, device: self.device.clone() }))
     }
 }

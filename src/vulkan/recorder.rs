@@ -4,169 +4,203 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::descriptors::Descriptors;
 use super::memory::Block;
-use super::pipelines::Pipelines;
+use super::pipelines::Pipeline;
+use super::resources::{Buffers, Resources};
+use super::runtime::Runtime;
+use super::workspace::Workspace;
 use crate::Result;
-use crate::map::Slot;
-use crate::plan::{Binding, Command, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan};
+use crate::plan::{Area, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan};
 
-/// The memory that a plan runs on.
-pub struct Resources {
-    pub tensors: Vec<Arc<Block>>,
-    pub scratch: Vec<Arc<Block>>,
-    /// Bound for reading wherever a kernel declares what it does not use. At least [`OVERFLOW_BYTES`].
-    pub stand_in: Arc<Block>,
-    /// The stand-in, if the plan has no checks.
-    pub verdicts: Arc<Block>,
-    /// The dispatches' overflowing parameters, each [`overflow_stride`] after the one before, with
-    /// [`OVERFLOW_BYTES`] to spare. The stand-in, if there are none.
-    pub overflow: Arc<Block>,
+type Binding = crate::plan::Binding<Area>;
+
+/// A plan, and what it runs on. `resources` must hold each of `buffers`.
+#[derive(Clone, Copy)]
+pub struct Bound<'a> {
+    pub plan: &'a Plan,
+    pub buffers: &'a Buffers,
+    pub resources: &'a Resources,
 }
 
-/// The room that a dispatch's overflowing parameters take, which keeps the next one's aligned.
-pub fn overflow_stride(dispatch: &Dispatch) -> usize {
-    size_of_val(dispatch.overflow()).next_multiple_of(256)
+/// Its methods are safe because [`Recorder::new`] is not.
+pub struct Recorder<'a> {
+    runtime: &'a Runtime,
+    device: &'a ash::Device,
+    commands: vk::CommandBuffer,
+    bound: Bound<'a>,
+    workspace: &'a mut Workspace,
+    pipeline: vk::Pipeline,
 }
 
-impl Resources {
-    fn block(&self, binding: &Binding) -> &Block {
-        let block = match binding.slot {
-            Slot::Tensor(tensor) => &self.tensors[tensor],
-            Slot::Scratch(scratch) => &self.scratch[scratch],
-            Slot::Verdicts => &self.verdicts,
-        };
-        debug_assert!(
-            binding.size > 0 && binding.end() <= block.size,
-            "{binding:?} leaves its block"
-        );
-        block
-    }
-
-    fn range(&self, binding: Option<&Binding>) -> vk::DescriptorBufferInfo {
-        match binding {
-            Some(binding) => range(self.block(binding), binding.offset, binding.size),
-            None => range(&self.stand_in, 0, 16),
+impl<'a> Recorder<'a> {
+    /// # Safety
+    /// The command buffer must be recording, outside a render pass. The workspace must have just been
+    /// furnished for the plan, and the resources be as the plan was told. Both must stay alive until
+    /// the commands have finished.
+    pub unsafe fn new(
+        runtime: &'a Runtime,
+        commands: vk::CommandBuffer,
+        bound: Bound<'a>,
+        workspace: &'a mut Workspace,
+    ) -> Self {
+        Self {
+            runtime,
+            device: &runtime.device.raw,
+            commands,
+            bound,
+            workspace,
+            pipeline: vk::Pipeline::null(),
         }
     }
-}
 
-fn range(block: &Block, offset: u64, range: u64) -> vk::DescriptorBufferInfo {
-    vk::DescriptorBufferInfo { buffer: block.buffer, offset: block.offset + offset, range }
-}
-
-pub struct Recorder<'a> {
-    pub device: &'a ash::Device,
-    pub commands: vk::CommandBuffer,
-    pub descriptors: &'a mut Descriptors,
-}
-
-impl Recorder<'_> {
     /// Records the plan, after a barrier against all earlier work of ours.
-    ///
-    /// # Safety
-    /// The command buffer must be recording, and no pending one may use the descriptors. `resources`
-    /// must be as large as the plan was told, and stay alive until the commands have finished.
-    pub unsafe fn record(
-        &mut self,
-        plan: &Plan,
-        pipelines: &Pipelines,
-        resources: &Resources,
-    ) -> Result<()> {
+    pub fn record(mut self) -> Result<()> {
+        let plan = self.bound.plan;
+        self.barrier(STAGES, READS | WRITES);
+        let timestamps = plan.report.timestamp_count();
+        let queries =
+            self.workspace.queries.as_ref().map_or(vk::QueryPool::null(), |queries| queries.raw);
+        if timestamps > 0 {
+            // SAFETY: the workspace has that many queries.
+            unsafe { self.device.cmd_reset_query_pool(self.commands, queries, 0, timestamps) };
+        }
+        plan.commands.iter().try_for_each(|command| self.command(command, queries))?;
+
+        if timestamps > 0 {
+            let (buffer, start) = self.area(Area::Outbox);
+            let (offset, flags) = (
+                start + plan.report.timestamps.start,
+                vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
+            );
+            // SAFETY: each of the queries has been written, and the outbox has 8 bytes for each.
+            unsafe {
+                self.device.cmd_copy_query_pool_results(
+                    self.commands,
+                    queries,
+                    0,
+                    timestamps,
+                    buffer,
+                    offset,
+                    8,
+                    flags,
+                )
+            };
+        }
+        // Waiting on a fence alone does not make writes visible to the host.
+        if plan.outbox_bytes > 0 {
+            self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ);
+        }
+        Ok(())
+    }
+
+    fn command(&mut self, command: &Command<Area>, queries: vk::QueryPool) -> Result<()> {
         let (device, commands) = (self.device, self.commands);
-        let (mut sets, mut overflow_offset, mut bound) = (0.., 0, None);
-        for command in [&Command::Barrier].into_iter().chain(&plan.commands) {
-            match command {
-                // SAFETY: the command buffer is recording.
-                Command::Barrier => unsafe { self.barrier(STAGES, READS | WRITES) },
-                Command::Fill { to, word } => {
-                    let to = resources.range(Some(to));
-                    // SAFETY: the planner fills whole words inside a slot.
-                    unsafe {
-                        device.cmd_fill_buffer(commands, to.buffer, to.offset, to.range, *word)
-                    };
-                }
-                Command::Copy { from, to, regions } => {
-                    let (from, to) = (resources.block(from), resources.block(to));
-                    let regions: Vec<_> = (regions.iter())
-                        .map(|region| vk::BufferCopy {
-                            src_offset: from.offset + region.from,
-                            dst_offset: to.offset + region.to,
-                            size: region.size,
-                        })
-                        .collect();
-                    // SAFETY: the planner's regions are not empty, lie inside their slots, and write no
-                    // byte that another reads or writes.
-                    unsafe { device.cmd_copy_buffer(commands, from.buffer, to.buffer, &regions) };
-                }
-                Command::Dispatch(dispatch) => {
-                    let [a, b, c, d] =
-                        dispatch.bindings.map(|binding| resources.range(binding.as_ref()));
-                    let buffers =
-                        [a, b, c, d, range(&resources.overflow, overflow_offset, OVERFLOW_BYTES)];
-                    overflow_offset += overflow_stride(dispatch) as u64;
-                    let mut pushed = [0; PUSHED_WORDS];
-                    pushed.iter_mut().zip(&dispatch.parameters).for_each(|(to, from)| *to = *from);
-                    let (point, stage) =
-                        (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
-                    // SAFETY: each dispatch has a set of its own. The planner keeps bindings and workgroup
-                    // counts within the device's limits, and a kernel's accesses within its bindings.
-                    unsafe {
-                        if bound.replace(dispatch.kernel) != Some(dispatch.kernel) {
-                            device.cmd_bind_pipeline(
-                                commands,
-                                point,
-                                pipelines.get(&dispatch.kernel)?,
-                            );
-                        }
-                        let set = self.descriptors.write(
-                            sets.next().unwrap_or_default(),
-                            pipelines.set_layout,
-                            &buffers,
-                        )?;
-                        device.cmd_bind_descriptor_sets(
-                            commands,
-                            point,
-                            pipelines.layout,
-                            0,
-                            &[set],
-                            &[],
-                        );
-                        device.cmd_push_constants(
-                            commands,
-                            pipelines.layout,
-                            stage,
-                            0,
-                            bytemuck::bytes_of(&pushed),
-                        );
-                        device.cmd_dispatch(
-                            commands,
-                            dispatch.workgroups[0],
-                            dispatch.workgroups[1],
-                            1,
-                        );
-                    }
-                }
+        match command {
+            Command::Barrier => self.barrier(STAGES, READS | WRITES),
+            // SAFETY: the query has been reset, and the queue has timestamps.
+            Command::Timestamp(query) => unsafe {
+                device.cmd_write_timestamp(
+                    commands,
+                    vk::PipelineStageFlags::BOTTOM_OF_PIPE,
+                    queries,
+                    *query,
+                );
+            },
+            Command::Fill { to, word } => {
+                let to = self.range(to);
+                // SAFETY: the planner fills whole words inside a slot.
+                unsafe { device.cmd_fill_buffer(commands, to.buffer, to.offset, to.range, *word) };
+            }
+            Command::Copy { from, to, regions } => self.copy(from.slot, to.slot, regions),
+            Command::Dispatch(dispatch) => self.own_dispatch(dispatch)?,
+            Command::Call(call) => {
+                let mut buffers =
+                    [vk::DescriptorBufferInfo::default(); crate::Limits::MOST_BINDINGS];
+                buffers
+                    .iter_mut()
+                    .zip(&call.bindings)
+                    .for_each(|(to, binding)| *to = self.range(binding));
+                let pipeline = &self.bound.resources.kernels[call.kernel];
+                self.dispatch(pipeline, &buffers, &call.pushed, call.workgroups)?;
             }
         }
         Ok(())
     }
 
-    /// Makes earlier writes visible to the host. Waiting on a fence alone does not.
-    ///
-    /// # Safety
-    /// The command buffer must be recording.
-    pub unsafe fn release_to_host(&self) {
-        // SAFETY: as the caller promises.
-        unsafe { self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ) };
+    fn copy(&mut self, from: Area, to: Area, regions: &[CopyRegion]) {
+        let ((from, source), (to, destination)) = (self.area(from), self.area(to));
+        let moved = |region: &CopyRegion| vk::BufferCopy {
+            src_offset: source + region.from,
+            dst_offset: destination + region.to,
+            size: region.size,
+        };
+        let regions: Vec<_> = regions.iter().map(moved).collect();
+        // SAFETY: the planner's regions are not empty, lie inside their slots, and write no byte that
+        // another reads or writes.
+        unsafe { self.device.cmd_copy_buffer(self.commands, from, to, &regions) };
     }
 
-    /// # Safety
-    /// The command buffer must be recording.
-    unsafe fn barrier(&self, before: vk::PipelineStageFlags, access: vk::AccessFlags) {
+    fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {
+        let stand_in = &self.runtime.stand_in;
+        let or_stand_in = |binding: Option<Binding>, range| match binding {
+            Some(binding) => self.range(&binding),
+            None => vk::DescriptorBufferInfo {
+                buffer: stand_in.buffer(),
+                offset: stand_in.offset,
+                range,
+            },
+        };
+        let overflow = (dispatch.overflow_offset).map(|offset| Binding {
+            slot: Area::Inbox,
+            offset,
+            size: OVERFLOW_BYTES,
+            writes: false,
+        });
+        let [a, b, c, d] = dispatch.bindings.map(|binding| or_stand_in(binding, 16));
+        let buffers = [a, b, c, d, or_stand_in(overflow, OVERFLOW_BYTES)];
+        let [x, y] = dispatch.workgroups;
+        let pipeline = self.runtime.pipelines.get(&dispatch.kernel)?;
+        self.dispatch(&pipeline, &buffers, bytemuck::cast_slice(&dispatch.parameters), [x, y, 1])
+    }
+
+    /// Only the start of `parameters` is pushed.
+    fn dispatch(
+        &mut self,
+        pipeline: &Arc<Pipeline>,
+        buffers: &[vk::DescriptorBufferInfo],
+        parameters: &[u8],
+        [x, y, z]: [u32; 3],
+    ) -> Result<()> {
+        let mut pushed = [0; 4 * PUSHED_WORDS];
+        let len = parameters.len().min(pushed.len());
+        pushed[..len].copy_from_slice(&parameters[..len]);
+        let (device, commands, layout) = (self.device, self.commands, &pipeline.layout);
+        let point = vk::PipelineBindPoint::COMPUTE;
+        // SAFETY: the planner keeps bindings and workgroup counts within the device's limits. Our
+        // kernels stay within their bindings, and the caller has promised that theirs do.
+        unsafe {
+            if std::mem::replace(&mut self.pipeline, pipeline.raw) != pipeline.raw {
+                device.cmd_bind_pipeline(commands, point, pipeline.raw);
+            }
+            let set = self.workspace.descriptors.write(layout, buffers)?;
+            device.cmd_bind_descriptor_sets(commands, point, layout.raw, 0, &[set], &[]);
+            device.cmd_push_constants(
+                commands,
+                layout.raw,
+                vk::ShaderStageFlags::COMPUTE,
+                0,
+                &pushed,
+            );
+            device.cmd_dispatch(commands, x, y, z);
+        }
+        Ok(())
+    }
+
+    /// Makes our earlier writes visible to `access` in the stages `before`.
+    fn barrier(&self, before: vk::PipelineStageFlags, access: vk::AccessFlags) {
         let memory = [vk::MemoryBarrier::default().src_access_mask(WRITES).dst_access_mask(access)];
         let flags = vk::DependencyFlags::empty();
-        // SAFETY: as the caller promises; a compute queue supports these stages.
+        // SAFETY: a compute queue supports these stages.
         unsafe {
             self.device.cmd_pipeline_barrier(
                 self.commands,
@@ -178,6 +212,22 @@ impl Recorder<'_> {
                 &[],
             )
         };
+    }
+
+    /// An area's buffer, and its offset there.
+    fn area(&self, area: Area) -> (vk::Buffer, u64) {
+        let block: Option<&Block> = match area {
+            Area::Buffer(buffer) => return (self.bound.buffers.0[buffer], 0),
+            Area::Scratch(scratch) => Some(&self.bound.resources.scratch[scratch]),
+            Area::Inbox => self.workspace.inbox.as_ref(),
+            Area::Outbox => self.workspace.outbox.as_deref(),
+        };
+        block.map_or_else(Default::default, |block| (block.buffer(), block.offset))
+    }
+
+    fn range(&self, binding: &Binding) -> vk::DescriptorBufferInfo {
+        let (buffer, start) = self.area(binding.slot);
+        vk::DescriptorBufferInfo { buffer, offset: start + binding.offset, range: binding.size }
     }
 }
 

@@ -1,87 +1,68 @@
 //! Uploads and downloads, through a bounded amount of host-visible memory.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::memory::Block;
+use super::memory::{Block, Purpose};
+use super::recorder::Bound;
+use super::resources::{Buffers, Resources};
 use super::runtime::{Runtime, Ticket};
 use crate::Result;
-use crate::map::Slot;
-use crate::plan::{Binding, Command, CopyRegion, Plan};
+use crate::plan::{Area, Binding, Command, CopyRegion, Plan};
 
 /// Two pieces are in use at a time: the host works on one while the device copies the other.
 const PIECE_BYTES: usize = 8 << 20;
 
 impl Runtime {
+    /// A copy of `data` that the device can read.
+    pub fn stage(&self, data: &[u8]) -> Result<Arc<Block>> {
+        self.queue.retire()?;
+        let block = self.allocate_for(Purpose::ToDevice, data.len() as u64)?;
+        // SAFETY: the block is new.
+        unsafe { block.write(0, data) };
+        Ok(Arc::new(block))
+    }
+
     /// Returns once `data` has been read, which may be before it has all arrived.
     pub fn upload(&self, data: &[u8], to: &Arc<Block>) -> Result<()> {
         let mut in_flight = None;
-        for (piece, offset) in data.chunks(PIECE_BYTES).zip((0..).step_by(PIECE_BYTES)) {
-            let size = piece.len() as u64;
-            let mut staging = self.allocate_in(&self.to_device, size)?;
-            staging.bytes_mut()[..piece.len()].copy_from_slice(piece);
-            let ticket = self.copy(
-                Arc::new(staging),
-                to.clone(),
-                CopyRegion { from: 0, to: offset, size },
-                false,
-            )?;
+        for (piece, offset) in data.chunks(PIECE_BYTES).zip((to.offset..).step_by(PIECE_BYTES)) {
+            let staged = self.stage(piece)?;
+            let region = CopyRegion { from: staged.offset, to: offset, size: piece.len() as u64 };
+            let ticket = self.copy(&[staged, to.clone()], Area::Buffer(1), region)?;
             if let Some(earlier) = in_flight.replace(ticket) {
-                self.finish(&earlier)?;
+                self.finish(&earlier, |_| ())?;
             }
         }
         Ok(())
     }
 
     pub fn download(&self, from: &Arc<Block>, offset: u64, data: &mut [u8]) -> Result<()> {
-        let receive = |(ticket, staging, piece): (Ticket, Arc<Block>, &mut [u8])| {
-            self.finish(&ticket)?;
-            // SAFETY: the one submission that writes this block has finished, and released it to the host.
-            piece.copy_from_slice(&unsafe { staging.bytes() }[..piece.len()]);
-            Ok(())
+        let receive = |(ticket, piece): (Ticket, &mut [u8])| {
+            self.finish(&ticket, |outbox| piece.copy_from_slice(&outbox[..piece.len()]))
         };
         let mut in_flight = None;
         for (piece, offset) in data.chunks_mut(PIECE_BYTES).zip((offset..).step_by(PIECE_BYTES)) {
-            let size = piece.len() as u64;
-            let staging = Arc::new(self.allocate_in(&self.to_host, size)?);
-            let ticket = self.copy(
-                from.clone(),
-                staging.clone(),
-                CopyRegion { from: offset, to: 0, size },
-                true,
-            )?;
-            in_flight.replace((ticket, staging, piece)).map_or(Ok(()), receive)?;
+            let region = CopyRegion { from: from.offset + offset, to: 0, size: piece.len() as u64 };
+            let ticket = self.copy(std::slice::from_ref(from), Area::Outbox, region)?;
+            in_flight.replace((ticket, piece)).map_or(Ok(()), receive)?;
         }
         in_flight.map_or(Ok(()), receive)
     }
 
-    fn copy(
-        &self,
-        from: Arc<Block>,
-        to: Arc<Block>,
-        region: CopyRegion,
-        host_reads: bool,
-    ) -> Result<Ticket> {
-        let binding = |tensor, offset| Binding {
-            slot: Slot::Tensor(tensor),
-            offset,
-            size: region.size,
-            writes: false,
-        };
-        let copy = Command::Copy {
-            from: binding(0, region.from),
-            to: binding(1, region.to).for_writing(),
+    /// Copies from the buffer of the first block.
+    fn copy(&self, blocks: &[Arc<Block>], to: Area, region: CopyRegion) -> Result<Ticket> {
+        let binding = |slot, offset| Binding { slot, offset, size: region.size, writes: false };
+        let mut plan = Plan::of(Command::Copy {
+            from: binding(Area::Buffer(0), region.from),
+            to: binding(to, region.to).for_writing(),
             regions: vec![region],
-        };
-        self.submit_with(
-            &Plan { commands: vec![copy], ..Plan::default() },
-            vec![from, to],
-            host_reads,
+        });
+        plan.outbox_bytes = if to == Area::Outbox { region.size } else { 0 };
+        let buffers = Buffers(blocks.iter().map(|block| block.buffer()).collect());
+        let resources = Resources { tensors: blocks.into(), ..Resources::default() };
+        self.submit(
+            Bound { plan: &plan, buffers: &buffers, resources: &resources },
+            std::iter::empty(),
         )
-    }
-
-    fn finish(&self, ticket: &Ticket) -> Result<()> {
-        while self.wait(ticket, Duration::MAX)?.is_none() {}
-        Ok(())
     }
 }

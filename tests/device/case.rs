@@ -215,7 +215,11 @@ impl<'a> Case<'a> {
     }
 
     pub fn check(self) {
-        let waited = self.batch.submit().and_then(|submission| submission.wait());
+        self.check_after(|batch| batch.submit()?.wait());
+    }
+
+    pub fn check_after(self, run: impl FnOnce(Batch) -> restride::Result<()>) {
+        let waited = run(self.batch);
         assert_eq!(waited, Ok(()), "{:#?}", self.log);
         for (tensor, expected) in &self.expected {
             let bytes = tensor.to_bytes().unwrap();

@@ -147,8 +147,10 @@ fn a_costly_map_that_would_be_read_many_times_is_computed_once() {
 
 #[test]
 fn a_batch_explains_itself() {
-    let (x, rows) = (input(&GPU, &[64, 32]), GPU.upload(&[1, 0], [2]).unwrap());
-    let mut batch = GPU.batch();
+    // A context of its own, so that the tensors always lie at the same offsets.
+    let gpu = open(Profile::Minimum, |_| {});
+    let (x, rows) = (input(&gpu, &[64, 32]), gpu.upload(&[1, 0], [2]).unwrap());
+    let mut batch = gpu.batch();
     let y = batch.reshape(&x, &[32, 64]).and_then(|y| batch.transpose(y, &[1, 0])).unwrap();
     batch.output(y).unwrap();
     batch.tile(y, &[9, 9]).unwrap();
@@ -183,4 +185,45 @@ fn a_thousand_random_shapes_need_few_pipelines() {
         case.check();
     }
     assert!(gpu.pipeline_count() <= 100, "{}", gpu.pipeline_count());
+}
+
+#[test]
+fn every_transpose_and_rotation_of_an_image_goes_through_tiles() {
+    let shape = [70, 91, 3];
+    let perms = [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    for (dtype, perm) in [DType::U8, DType::F16, DType::F32]
+        .into_iter()
+        .flat_map(|dtype| perms.map(|perm| (dtype, perm)))
+    {
+        for reversed in [None, Some(0), Some(1)] {
+            let mut rng = fastrand::Rng::with_seed(1);
+            let bytes: Vec<_> = (0..70 * 91 * 3 * dtype.size()).map(|_| rng.u8(..)).collect();
+            let x = GPU.upload_bytes(&bytes, dtype, shape, Layout::Dense).unwrap();
+            let mut batch = GPU.batch();
+            let y = batch.reverse(&x, reversed.as_slice()).unwrap();
+            let y = batch.transpose(y, &perm.map(|axis| axis as i64)).unwrap();
+            let y = batch.download(y).unwrap();
+            // That one only reorders the 3 channels of each row, which lie in few cache lines.
+            assert!(
+                perm == [0, 2, 1] || batch.explain().contains("move_tiles"),
+                "{perm:?} {reversed:?}"
+            );
+
+            let element = |mut index: usize| {
+                let mut at = [0; 3];
+                for axis in perm.into_iter().rev() {
+                    (at[axis], index) = (index % shape[axis], index / shape[axis]);
+                    if reversed == Some(axis as i64) {
+                        at[axis] = shape[axis] - 1 - at[axis];
+                    }
+                }
+                &bytes[((at[0] * 91 + at[1]) * 3 + at[2]) * dtype.size()..][..dtype.size()]
+            };
+            let expected: Vec<u8> = (0..70 * 91 * 3).flat_map(element).copied().collect();
+            assert!(
+                batch.submit().unwrap().to_bytes(y).unwrap() == expected,
+                "{dtype} {perm:?} {reversed:?}"
+            );
+        }
+    }
 }

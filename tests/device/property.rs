@@ -4,13 +4,13 @@
 
 use std::ops::Range;
 
-use restride::{DType, Layout};
+use restride::{Arguments, DType, Layout, Profile};
 
 use crate::case::{Case, Handle, Pair};
 use crate::host::{Host, coordinates};
 use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
-use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS};
+use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, open};
 
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("RESTRIDE_TEST_SEEDS") else { return 0..400 };
@@ -18,7 +18,7 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn for_each_case(build: impl Fn(&mut Case)) {
+fn cases() -> impl Iterator<Item = Case<'static>> {
     let settings = [
         (&AUTO, 2000),
         (&SMALL_BINDINGS, 2400),
@@ -28,9 +28,14 @@ fn for_each_case(build: impl Fn(&mut Case)) {
         (&MINIMUM, 600),
         (&FEW_WORKGROUPS, 1500),
     ];
-    for seed in seeds() {
+    seeds().map(move |seed| {
         let (gpu, size) = settings[seed as usize % settings.len()];
-        let mut case = Case::new(gpu, seed, size);
+        Case::new(gpu, seed, size)
+    })
+}
+
+fn for_each_case(build: impl Fn(&mut Case)) {
+    for mut case in cases() {
         build(&mut case);
         case.check();
     }
@@ -121,6 +126,45 @@ fn the_same_chains_unfused() {
         case.batch.set_fusion(false);
         chain(case, &[CORE, FAMILY].concat());
     });
+}
+
+/// Enough independent ops that they share commands.
+#[test]
+fn many_small_ops_in_one_batch() {
+    for mut case in cases().step_by(5) {
+        case.size = case.size.min(300);
+        for _ in 0..case.rng.usize(2..40) {
+            let x = case.any_input();
+            let y = case.pick(&[CORE, FAMILY].concat())(&mut case, &x);
+            case.expect(&y);
+        }
+        case.check();
+    }
+}
+
+/// A program with a length must make do with the kernels that it compiled for the tensor that it declared.
+#[test]
+fn replays_on_another_tensor() {
+    let gpu = open(Profile::Gpu, |_| {});
+    for seed in seeds().step_by(2) {
+        let mut case = Case::new(&gpu, seed, 1000);
+        let actual = case.any_input();
+        let Handle::Tensor(new) = &actual.handle else { unreachable!() };
+        let old = gpu.zeros(new.dtype(), new.shape(), new.layout()).unwrap();
+        case.batch.length(1);
+        let declared = Pair { handle: Handle::Tensor(old.clone()), host: actual.host.clone() };
+        case.expect(&declared);
+        let y = case.pick(&[CORE, FAMILY].concat())(&mut case, &declared);
+        case.expect(&y);
+        case.check_after(|batch| {
+            let (program, pipelines) = (batch.prepare()?, gpu.pipeline_count());
+            let arguments = Arguments::new().tensor(&old, new);
+            let _in_flight = (program.run_with(&arguments)?, program.run()?);
+            program.run_with(&arguments)?.wait()?;
+            assert_eq!(gpu.pipeline_count(), pipelines, "seed {seed}");
+            Ok(())
+        });
+    }
 }
 
 /// Planes of several tiles, with ragged edges and with sides as short as an image's channels.

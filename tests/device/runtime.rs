@@ -2,14 +2,14 @@
 
 use std::thread;
 
-use restride::{Batch, Context, Profile, Submission, Tensor, Transfers};
+use restride::{Batch, Context, Kernel, Profile, Program, Submission, Tensor, Transfers};
 
 use crate::{AUTO, GPU, iota, open, run, run_with_stats};
 
 #[test]
 fn threads_share_a_context_and_its_tensors() {
     fn shareable<T: Send + Sync>() {}
-    shareable::<(Context, Tensor, Batch, Submission)>();
+    shareable::<(Context, Tensor, Batch, Program, Kernel, Submission)>();
 
     let x = GPU.upload(&iota(1000), [1000]).unwrap();
     thread::scope(|scope| {

@@ -29,7 +29,7 @@ const fn lookup(rank: usize, depth: usize, features: u32) -> Form {
     Form { rank, depth, features }
 }
 
-const GENERAL: Form = form(0, MASKS | PAIRS | REPEATS | WINDOWS);
+pub const GENERAL: Form = form(0, MASKS | PAIRS | REPEATS | WINDOWS);
 
 impl Form {
     pub fn choose(forms: &[Self], stage: &Stage) -> Self {
@@ -82,17 +82,22 @@ impl MapForm {
 
     /// The constants of `fetch.glsl`, with the kernel's own among them.
     pub fn constants(self, map: &Map, unit: i64, own: u32) -> [u32; 5] {
-        // The numbers of the types in `glsl/ops/cast.glsl`.
-        let number = |dtype| match dtype {
-            DType::F32 => 1,
-            DType::F16 => 2,
-            DType::BF16 => 3,
-            DType::U8 => 4,
-            _ => 5,
-        };
-        let cast = map.cast_from.map_or(0, |from| number(from) | number(map.dtype) << 4);
-        [unit as u32, self.0 as u32, self.1.bits(), own, cast]
+        [unit as u32, self.0 as u32, self.1.bits(), own, cast_types(map)]
     }
+}
+
+// This and the numbers of the types are also in `glsl/ops/cast.glsl`.
+pub const ANY_CAST: u32 = 255;
+
+pub fn cast_types(map: &Map) -> u32 {
+    let number = |dtype| match dtype {
+        DType::F32 => 1,
+        DType::F16 => 2,
+        DType::BF16 => 3,
+        DType::U8 => 4,
+        _ => 5,
+    };
+    map.cast_from.map_or(0, |from| number(from) | number(map.dtype) << 4)
 }
 
 pub const LINEAR: &[MapForm] = &[
@@ -114,6 +119,10 @@ pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(
 
 /// The starts of a strided destination's runs.
 pub const RUNS: &[Form] = &[form(2, 0), lookup(1, 1, 0)];
+
+/// The map and the runs of any move, and of those in a table that holds only common ones.
+pub const ANY_MOVE: (MapForm, Form) = (MapForm(0, GENERAL), GENERAL);
+pub const SIMPLE_TABLE: (MapForm, Form) = (MapForm(1, form(4, MASKS)), form(2, 0));
 
 pub const TEXELS: &[MapForm] = &[
     MapForm(1, form(3, MASKS | PAIRS)),

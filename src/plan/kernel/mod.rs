@@ -19,6 +19,8 @@ macro_rules! shaders {
         }
 
         impl Shader {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $file,)*
@@ -39,6 +41,7 @@ shaders! {
     MoveLinear = "move_linear",
     MoveRows = "move_rows",
     MoveStrided = "move_strided",
+    MoveTable = "move_table",
     MoveTexels = "move_texels",
     MoveTiles = "move_tiles",
     ScatterClaim = "scatter_claim",

@@ -1,6 +1,8 @@
 //! Walks the graph in program order. A value stays a map for as long as it can, and only a write
 //! into memory becomes commands.
 
+mod call;
+
 use std::collections::HashSet;
 
 use super::emitter::Emitter;
@@ -8,8 +10,8 @@ use super::explain::Note;
 use super::homes::{self, Usage};
 use super::job::Job;
 use super::readers::Readers;
-use super::{Graph, Id, Kind, Reduction, Settings, Step};
-use crate::map::{Indexing, Map, Region, Stage};
+use super::{Graph, Id, Kind, Reduction, Step};
+use crate::map::{Axis, Indexing, Map, Region, Stage};
 use crate::{Layout, Reduce};
 
 /// A deeper map costs more in arithmetic than a trip through memory does.
@@ -20,8 +22,8 @@ const MOST_REREADS: i64 = 4;
 /// unless the op is so small that another dispatch would cost more.
 const FEW_READS: i64 = 1 << 20;
 
-pub fn lower(graph: &Graph, emitter: &mut Emitter, settings: Settings) {
-    let usage = homes::find(graph, emitter, settings.fuses);
+pub fn lower(graph: &Graph, emitter: &mut Emitter) {
+    let usage = homes::find(graph, emitter, emitter.settings.fuses);
     let values = graph.nodes.iter().map(|node| Map::empty(node.spec.dtype)).collect();
     let mut lowering = Lowering {
         graph,
@@ -30,7 +32,6 @@ pub fn lower(graph: &Graph, emitter: &mut Emitter, settings: Settings) {
         values,
         readers: Readers::default(),
         stored: vec![false; graph.nodes.len()],
-        takes_notes: settings.takes_notes,
         now: 0,
     };
     for (id, node) in graph.nodes.iter().enumerate() {
@@ -48,7 +49,6 @@ struct Lowering<'a, 'b> {
     readers: Readers,
     /// Whether each value has been computed into memory.
     stored: Vec<bool>,
-    takes_notes: bool,
     now: Id,
 }
 
@@ -63,6 +63,11 @@ impl Lowering<'_, '_> {
                 return self.emitter.check(indexing, indices.as_ref(), *step);
             }
             _ if node.spec.is_empty() => return,
+            Kind::Call(call) => return self.call(call),
+            Kind::Blank => {
+                self.stored[id] = true;
+                Map::read(&self.emitter.scratch_tensor(&node.spec))
+            }
             Kind::Write { value, to } => return self.assign(to, *value),
             Kind::Scatter { base, indices, updates, indexing, reduction } => {
                 return self.scatter([*base, *indices, *updates], indexing, *reduction);
@@ -72,7 +77,7 @@ impl Lowering<'_, '_> {
             Kind::Bitcast { x } => self.convert(*x, |map| map.bitcast(node.spec.dtype)),
             Kind::Input(region) => Map::read(region),
             Kind::Constant(fill) => Map::constant(node.spec.dtype, node.spec.len() as i64, *fill),
-            Kind::Move { x, stage: None } => self.values[*x].clone(),
+            Kind::Move { x, stage: None } | Kind::Upload { x } => self.values[*x].clone(),
             Kind::Move { x, stage: Some(stage) } => self.apply(stage.clone(), *x),
             Kind::Gather { x, indices, indexing } => {
                 let indices = self.indices(*indices, None);
@@ -95,11 +100,7 @@ impl Lowering<'_, '_> {
     /// The map of `stage` over the value `x`, which goes to memory first if the two must not fuse.
     fn apply(&mut self, stage: Stage, x: Id) -> Map {
         let map = &self.values[x];
-        let reads: i64 = stage
-            .axes
-            .iter()
-            .map(|axis| if axis.is_masked() { axis.positions() } else { axis.extent })
-            .product();
+        let reads: i64 = stage.axes.iter().map(Axis::positions).product();
         let is_slower =
             map.stages.len() > 1 && reads >= FEW_READS.max(MOST_REREADS * map.stages[0].size());
         // A dispatch binds one index tensor for its source.
@@ -269,7 +270,7 @@ impl Lowering<'_, '_> {
 
     /// Records that the next commands move `value`, with every op fused into it, on behalf of `user`.
     fn note(&mut self, value: Option<Id>, user: Option<Step>) {
-        if !self.takes_notes {
+        if !(self.emitter.settings.takes_notes || self.emitter.settings.takes_times) {
             return;
         }
         let (mut steps, mut pending, mut seen) =
@@ -284,7 +285,6 @@ impl Lowering<'_, '_> {
         steps.dedup();
         let bytes =
             value.map(|value| self.graph.spec(value).len() * self.graph.spec(value).dtype.size());
-        let plan = &mut self.emitter.plan;
-        plan.notes.push(Note { first_command: plan.commands.len(), steps, bytes });
+        self.emitter.notes.push(Note { steps, bytes });
     }
 }

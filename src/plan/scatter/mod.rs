@@ -10,9 +10,9 @@ mod sort;
 use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{Form, Words, forms};
-use super::{Binding, Reduction, Shader};
-use crate::Reduce;
+use super::{Binding, Kernel, Reduction, Shader};
 use crate::map::Stage;
+use crate::{DType, Reduce};
 
 /// The bytes of an entry: a key and a payload.
 const ENTRY_BYTES: i64 = 8;
@@ -33,9 +33,36 @@ impl Emitter<'_> {
         let unique = reduction.unique || job.tuple_count() == 1;
         match reduction.reduce {
             Reduce::Replace if unique => self.run(job),
-            Reduce::Replace => self.replace(job),
-            _ => self.reduce(job, Reduction { unique, ..reduction }),
+            Reduce::Replace => self.or_general(job, Self::replace),
+            _ => self.or_general(job, |emitter, job| {
+                emitter.reduce(job, Reduction { unique, ..reduction })
+            }),
         }
+    }
+
+    /// The kernels, apart from moves, with which a scatter of any size can be done.
+    pub fn general_scatter_kernels(
+        &self,
+        dtype: DType,
+        reduction: Reduction,
+        has_one_tuple: bool,
+    ) -> Vec<Kernel> {
+        let (sorts, replaces) =
+            (!(reduction.unique || has_one_tuple), reduction.reduce == Reduce::Replace);
+        let mut kernels = Vec::new();
+        if sorts || !replaces {
+            kernels.push(self.kernel(Shader::ScatterKeys, &[forms::GENERAL.bits(); 2]));
+        }
+        if sorts {
+            kernels.extend(self.sort_kernels());
+        }
+        if !replaces {
+            kernels.extend(self.general_reduce_kernels(dtype));
+        } else if sorts {
+            kernels.push(self.kernel(Shader::ScatterClaim, &[]));
+            kernels.extend([0, 1].map(|sorted| self.kernel(Shader::ScatterWinners, &[sorted])));
+        }
+        kernels
     }
 
     /// The most tuples whose entries one dispatch can handle.
@@ -54,7 +81,7 @@ impl Emitter<'_> {
 
         let binding = self.scratch_binding(count * ENTRY_BYTES);
         let bindings = [None, Some(binding.for_writing()), None, self.bind_indices(&mut tuples)];
-        let forms = [Form::choose(forms::TUPLES, &tuples), Form::choose(forms::UPDATES, &payload)];
+        let forms = [self.form(forms::TUPLES, &tuples), self.form(forms::UPDATES, &payload)];
         let mut words = Words::of([count, dropped]);
         words.stage(forms[0], &tuples);
         words.stage(forms[1], &payload);

@@ -4,10 +4,10 @@ use super::{ENTRY_BYTES, tuples_and_columns};
 use crate::map::Stage;
 use crate::plan::emitter::Emitter;
 use crate::plan::job::Job;
-use crate::plan::kernel::{Form, Words, forms};
+use crate::plan::kernel::{Words, forms};
 use crate::plan::room::Room;
 use crate::plan::window::Cut;
-use crate::plan::{Binding, Reduction, Shader};
+use crate::plan::{Binding, Kernel, Reduction, Shader};
 use crate::{DType, Reduce};
 
 // In the order of their numbers in `glsl/ops/scatter_nd.glsl`.
@@ -60,7 +60,7 @@ impl Tree {
 impl Emitter<'_> {
     pub(super) fn reduce(&mut self, mut job: Job, reduction: Reduction) {
         let dtype = job.map.dtype;
-        let quads = dtype.size() <= 4 && job.widen_by(4);
+        let quads = !self.is_general && dtype.size() <= 4 && job.widen_by(4);
         let tree = Tree {
             constants: [number_of(dtype, &TYPES), quads.into()],
             rule: [number_of(reduction.reduce, &REDUCTIONS).into(), reduction.include_base.into()],
@@ -102,6 +102,14 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn general_reduce_kernels(&self, dtype: DType) -> impl Iterator<Item = Kernel> {
+        let (number, form) = (number_of(dtype, &TYPES), forms::GENERAL.bits());
+        let levels = [[0, 0], [0, 1], [1, 0], [1, 1]].map(|[is_first, into_totals]| {
+            self.kernel(Shader::ScatterReduce, &[number, 0, is_first, into_totals, form])
+        });
+        levels.into_iter().chain([self.kernel(Shader::ScatterFinish, &[number, 0])])
+    }
+
     /// The job's target must already be relative to `destination`.
     fn reduce_round(&mut self, job: Job, tree: &Tree, destination: Binding, into_totals: bool) {
         let rank = job.tuple_rank();
@@ -116,7 +124,7 @@ impl Emitter<'_> {
         columns.offset = entries.base;
         let width = columns.size();
         // The values' columns have no more axes than these, so one form serves both.
-        let form = Form::choose(forms::UPDATES, &columns);
+        let form = self.form(forms::UPDATES, &columns);
 
         for is_first in [true].into_iter().chain(std::iter::repeat(false)) {
             let carry = tree.carry(entries.count, width);

@@ -59,6 +59,11 @@ impl Emitter<'_> {
         entries
     }
 
+    pub(super) fn sort_kernels(&self) -> impl Iterator<Item = Kernel> {
+        let passes = [Shader::SortCount, Shader::SortScan, Shader::SortPlace].map(pass_kernel);
+        passes.into_iter().chain([self.kernel(Shader::SortSmall, &[])])
+    }
+
     fn dispatch_groups(
         &mut self,
         shader: Shader,
@@ -66,6 +71,10 @@ impl Emitter<'_> {
         words: Words,
         groups: i64,
     ) {
-        self.dispatch(Kernel::new(shader, GROUP as u32, &[]), bindings, words, groups * GROUP);
+        self.dispatch(pass_kernel(shader), bindings, words, groups * GROUP);
     }
+}
+
+fn pass_kernel(shader: Shader) -> Kernel {
+    Kernel::new(shader, GROUP as u32, &[])
 }

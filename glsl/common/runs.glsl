@@ -1,0 +1,28 @@
+// Any map into any destination: runs of contiguous units, each at an address that one more stage
+// gives. That stage may look up indices, which makes this the replacing scatter too.
+#include "common/fetch.glsl"
+
+layout(constant_id = 4) const uint DESTINATION_FORM = 0;
+
+// Writes one chunk of one run. `run` counts the chunks of all runs.
+void move_runs(uint run) {
+    if (run >= next_word()) return;
+    if (FIXED_UNIT == 0) unit = next_word();
+    if (FIXED_CAST == ANY_CAST) cast_types = next_word();
+    uint run_length = next_word();
+    uint chunk_in_run = peel(run, next_extent());
+
+    Lanes start = start_lanes(uvec4(run), bvec4(true));
+    apply_stage(DESTINATION_FORM, OF_DESTINATION, start);
+    if (!start.pending.x) return;
+
+    // Chunks are aligned in memory, so the first may begin before the run does.
+    uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start.index.x);
+    Chunk chunk = Chunk(uvec4(0), uvec4(0));
+    for (uint round = 0; round < rounds(); round++) {
+        uvec4 position = first_unit + 4 * round + LANE;
+        bvec4 in_run = lessThan(position, uvec4(run_length));
+        fetch_round(run * run_length + position, in_run, in_run, chunk);
+    }
+    store_masked(chunk_of(start.index.x) + chunk_in_run, chunk, unit);
+}

@@ -1,0 +1,52 @@
+//! Turns the tasks of one level into as few commands as pays.
+
+mod copies;
+mod table;
+
+pub use table::table_kernel;
+
+use super::emitter::Emitter;
+use super::placement::{Parameters, Placement};
+use super::task::{Move, Task, Work};
+use super::{Area, Command};
+
+/// A command, and the notes of the tasks that it does.
+pub type Noted = (Command<Area>, Vec<usize>);
+
+pub struct Merger<'a> {
+    pub emitter: &'a Emitter<'a>,
+    pub placement: Placement<'a>,
+    pub parameters: Parameters,
+}
+
+impl Merger<'_> {
+    /// Transfers come first.
+    pub fn merge(&mut self, level: Vec<Task>) -> Vec<Noted> {
+        let (mut transfers, mut small, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for Task { work, note } in level {
+            match work {
+                Work::Move(it) if table::is_small(&it) => small.push((it, note)),
+                Work::Move(it) => others.push(self.alone(it, note)),
+                Work::Command(command) => match self.placement.command(command) {
+                    command if command.is_transfer() => transfers.push((command, note)),
+                    command => others.push((command, vec![note])),
+                },
+            }
+        }
+        let mut commands = self.merge_transfers(transfers);
+        commands.extend(self.merge_moves(small));
+        commands.extend(others);
+        for (command, _) in &mut commands {
+            if let Command::Dispatch(dispatch) = command
+                && !dispatch.overflow().is_empty()
+            {
+                dispatch.overflow_offset = Some(self.parameters.add(dispatch.overflow()).offset);
+            }
+        }
+        commands
+    }
+
+    fn alone(&self, it: Move, note: usize) -> Noted {
+        (self.placement.command(Command::Dispatch(self.emitter.dispatch_alone(it))), vec![note])
+    }
+}

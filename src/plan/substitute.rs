@@ -1,0 +1,71 @@
+//! Moving a graph onto other tensors.
+
+use super::{Graph, Kind};
+use crate::Fault;
+use crate::map::{Region, Stage};
+
+/// Two tensors of the same type, shape and layout.
+pub struct Substitution {
+    pub old: Region,
+    pub new: Region,
+}
+
+impl Substitution {
+    /// Where `region` goes, if it is `old` or a view inside it.
+    fn apply(&self, region: &Region) -> Result<Option<Region>, Fault> {
+        let Self { old, new } = self;
+        if region == old {
+            return Ok(Some(new.clone()));
+        }
+        let is_solid = old.owns_texels || old.view.is_contiguous();
+        if region.slot != old.slot || !is_solid || region.view.size() == 0 || old.view.size() == 0 {
+            return Ok(None);
+        }
+        let (inner, outer) = (region.view.span(), old.view.span());
+        if inner.low < outer.low || inner.high > outer.high {
+            return Ok(None);
+        }
+        if !(old.view.axes == new.view.axes
+            || (old.view.is_contiguous() && new.view.is_contiguous()))
+        {
+            return Err(Fault::OtherStrides);
+        }
+        let view = Stage {
+            offset: region.view.offset - old.view.offset + new.view.offset,
+            ..region.view.clone()
+        };
+        Ok(Some(Region { slot: new.slot, dtype: new.dtype, view, owns_texels: false }))
+    }
+}
+
+impl Graph {
+    /// All substitutions take effect at once, and the last that covers a region counts.
+    pub fn substitute(&mut self, substitutions: &[Substitution]) -> Result<(), Fault> {
+        let mut is_used = vec![false; substitutions.len()];
+        for id in 0..self.nodes.len() {
+            if let Kind::Input(region) | Kind::Write { to: region, .. } = &mut self.nodes[id].kind {
+                let original = region.clone();
+                for (substitution, is_used) in substitutions.iter().zip(&mut is_used) {
+                    if let Some(moved) = substitution.apply(&original)? {
+                        (*region, *is_used) = (moved, true);
+                    }
+                }
+            }
+            self.destinations(id).into_iter().try_for_each(Region::check_writable)?;
+        }
+        if is_used.contains(&false) { Err(Fault::UnusedTensor) } else { Ok(()) }
+    }
+
+    fn destinations(&self, id: usize) -> Vec<&Region> {
+        match &self.nodes[id].kind {
+            Kind::Write { to, .. } => vec![to],
+            Kind::Call(call) => (call.bindings.iter().filter(|argument| argument.writes))
+                .filter_map(|argument| match &self.nodes[argument.id].kind {
+                    Kind::Input(region) => Some(region),
+                    _ => None,
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Work that has yet to be scheduled.
+
+use super::job::Job;
+use super::room::Room;
+use super::{Binding, Command};
+use crate::map::Span;
+
+/// A piece of a job that fits one dispatch. Its kernel depends on what else runs beside it.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub piece: Job,
+    /// The lanes of the texels, if the piece is `[planes, rows, columns]` of a whole packed tensor.
+    pub texels: Option<Span>,
+}
+
+impl Move {
+    /// The bytes from the first that it writes to the last.
+    fn written(&self) -> Binding {
+        let Job { slot, ref target, unit, .. } = self.piece;
+        Room::exactly(slot, self.texels.unwrap_or_else(|| target.span()), unit).for_writing()
+    }
+}
+
+#[derive(Debug)]
+pub enum Work {
+    Move(Move),
+    Command(Command),
+}
+
+#[derive(Debug)]
+pub struct Task {
+    pub work: Work,
+    /// The note that says what it is for.
+    pub note: usize,
+}
+
+impl Task {
+    /// Calls `visit` with each range that decides what the task must wait for.
+    ///
+    /// A move's write is not widened to its binding, so that neighbours can share a dispatch. They
+    /// merge a shared word atomically.
+    pub fn for_each_access(&self, room: &Room, visit: impl FnMut(Binding)) {
+        match &self.work {
+            Work::Command(command) => command.bindings().for_each(visit),
+            Work::Move(it) => {
+                let Job { target, map, unit, .. } = &it.piece;
+                (room.reads_in_units(map, *unit).chain(room.bind_indices(target)))
+                    .chain([it.written()])
+                    .for_each(visit);
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Command buffers that are recorded once and submitted many times.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::frame::Frame;
+use super::recorder::Bound;
+use super::runtime::{Runtime, Ticket};
+use super::workspace::Needs;
+use crate::Result;
+
+/// More idle recordings than this are overwritten rather than kept.
+const MOST_IDLE: usize = 4;
+
+struct Recording {
+    frame: Arc<Frame>,
+    /// Names the plan and the resources that the commands are for.
+    key: u64,
+}
+
+/// A program's recordings, with the most recently run last.
+#[derive(Default)]
+pub struct Replays {
+    recordings: Vec<Recording>,
+    /// What each workspace has room for, so that it can serve any of the program's plans.
+    pub reserved: Needs,
+}
+
+impl Replays {
+    /// Runs a plan, without recording it if an idle recording has the same `key`. One key must always
+    /// stand for the same plan, buffers and scratch.
+    pub fn submit<'a>(
+        &mut self,
+        runtime: &Runtime,
+        key: u64,
+        bound: Bound,
+        variables: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Ticket> {
+        runtime.queue.retire()?;
+        let (mut frame, recorded) = match self.take_idle(key) {
+            Some(idle) => idle,
+            None => (runtime.queue.spare_frame()?, None),
+        };
+        if recorded != Some(key) {
+            runtime.record(
+                &mut frame,
+                bound,
+                self.reserved,
+                vk::CommandBufferUsageFlags::empty(),
+            )?;
+        }
+        let results = frame.workspace.load(bound.plan, variables);
+        frame.reset_fence()?;
+        let frame = Arc::new(frame);
+        let serial = runtime.queue.submit(frame.clone(), bound.resources.clone())?;
+        self.recordings.push(Recording { frame, key });
+        Ok(Ticket { serial, results })
+    }
+
+    /// The idle recording that suits best: one with this key, or else the oldest of many.
+    fn take_idle(&mut self, key: u64) -> Option<(Frame, Option<u64>)> {
+        let idle =
+            self.recordings.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);
+        let has_many = idle.clone().count() >= MOST_IDLE;
+        let (at, _) = (idle.filter(|(_, it)| has_many || it.key == key))
+            .min_by_key(|(_, it)| (it.key != key, it.frame.workspace.holds_results()))?;
+        let Recording { frame, key } = self.recordings.remove(at);
+        Some((Arc::into_inner(frame)?, Some(key)))
+    }
+}
