@@ -144,7 +144,7 @@ fn warm_replays_create_and_allocate_nothing() {
             in_flight.into_iter().for_each(check);
         };
         program.warm(&Arguments::new().tensor(&caches[0], &caches[1])).unwrap();
-        replay(2, &|_| 200);
+        program.reserve_runs(IN_FLIGHT).unwrap();
         let warming = take_calls();
         assert!(
             ["vkAllocateMemory", "vkCreateFence", "vkCreateComputePipelines"]

@@ -96,8 +96,8 @@ impl Program {
 
     /// Runs the batch with other lengths, variables or tensors, without waiting for it.
     ///
-    /// A run with the lengths and tensors of a recent one submits a command buffer that is already
-    /// recorded. Any other is planned and recorded first. A run that is refused changes nothing.
+    /// A run with the lengths and tensors of the last one submits a command buffer that is already
+    /// recorded. One like a recent run may be recorded again, and any other is planned first. A run that is refused changes nothing.
     pub fn run_with(&self, arguments: &Arguments) -> Result<Submission> {
         let (batch, runtime) = (&self.batch, &self.batch.context.runtime);
         let signature = arguments.signature(batch).map_err(in_run)?;
@@ -139,6 +139,20 @@ impl Program {
         let signature = arguments.signature(&self.batch).map_err(in_run)?;
         let (graph, slots) = self.graph(&signature.lengths, arguments)?;
         self.provide_for(&[self.batch.plan(&graph, &slots, self.batch.settings())?.0])
+    }
+
+    /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer and
+    /// staging memory when it finds all others in use.
+    pub fn reserve_runs(&self, count: usize) -> Result<()> {
+        let (plan, buffers) = self.plan(self.batch.graph(), &self.batch.slots, false)?;
+        let (runtime, State { plans, replays }) = (&self.batch.context.runtime, &mut *self.state());
+        plans.reserve(runtime, &plan.scratch)?;
+        let resources = Resources { scratch: plans.scratch.clone(), ..self.resources.clone() };
+        replays.reserve(
+            runtime,
+            Bound { plan: &plan, buffers: &buffers, resources: &resources },
+            count,
+        )
     }
 
     /// The device memory that the program holds for its middle results. All runs share it.

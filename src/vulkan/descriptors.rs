@@ -44,14 +44,8 @@ impl Descriptors {
         layout: &Arc<Layout>,
         buffers: &[vk::DescriptorBufferInfo],
     ) -> Result<vk::DescriptorSet> {
-        let at = self.sets.iter().take_while(|sets| !Arc::ptr_eq(&sets.layout, layout)).count();
-        if at == self.sets.len() {
-            self.sets.push(Sets { layout: layout.clone(), all: Vec::new(), used: 0 });
-        }
-        if self.sets[at].used == self.sets[at].all.len() {
-            let more = self.allocate(layout)?;
-            self.sets[at].all.extend(more);
-        }
+        let at = self.position(layout);
+        self.reserve(layout, self.sets[at].used + 1)?;
         let set = self.sets[at].all[self.sets[at].used];
         self.sets[at].used += 1;
 
@@ -65,6 +59,24 @@ impl Descriptors {
             unsafe { self.device.raw.update_descriptor_sets(&[write], &[]) };
         }
         Ok(set)
+    }
+
+    /// Makes sure that there are `count` sets of a layout, used or not.
+    pub fn reserve(&mut self, layout: &Arc<Layout>, count: usize) -> Result<()> {
+        let at = self.position(layout);
+        while self.sets[at].all.len() < count {
+            let more = self.allocate(layout)?;
+            self.sets[at].all.extend(more);
+        }
+        Ok(())
+    }
+
+    fn position(&mut self, layout: &Arc<Layout>) -> usize {
+        let at = self.sets.iter().take_while(|sets| !Arc::ptr_eq(&sets.layout, layout)).count();
+        if at == self.sets.len() {
+            self.sets.push(Sets { layout: layout.clone(), all: Vec::new(), used: 0 });
+        }
+        at
     }
 
     fn allocate(&mut self, layout: &Layout) -> Result<Vec<vk::DescriptorSet>> {

@@ -106,6 +106,10 @@ impl Instance {
         Ok(instance)
     }
 
+    pub fn validates(&self) -> bool {
+        self.messenger.is_some()
+    }
+
     pub fn adapters(&self) -> Result<Vec<Adapter>> {
         // SAFETY: the instance is alive.
         let all = match unsafe { self.raw.enumerate_physical_devices() } {

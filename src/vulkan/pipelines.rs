@@ -38,7 +38,7 @@ pub struct Source<'a> {
 pub struct Pipelines {
     compiled: Mutex<HashMap<Kernel, Arc<Pipeline>>>,
     /// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
-    layout: Arc<Layout>,
+    pub(super) layout: Arc<Layout>,
     /// For the caller's kernels, by their number of bindings.
     other_layouts: Mutex<HashMap<usize, Arc<Layout>>>,
     cache: Cache,

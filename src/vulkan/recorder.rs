@@ -135,9 +135,13 @@ impl<'a> Recorder<'a> {
             size: region.size,
         };
         let regions: Vec<_> = regions.iter().map(moved).collect();
-        // SAFETY: the planner's regions are not empty, lie inside their slots, and write no byte that
-        // another reads or writes.
-        unsafe { self.device.cmd_copy_buffer(self.commands, from, to, &regions) };
+        // The validation layer compares every pair of a command's regions, which can take minutes.
+        let most = if self.runtime.device.instance.validates() { 64 } else { usize::MAX };
+        for regions in regions.chunks(most) {
+            // SAFETY: the planner's regions are not empty, lie inside their slots, and write no byte that
+            // another reads or writes.
+            unsafe { self.device.cmd_copy_buffer(self.commands, from, to, regions) };
+        }
     }
 
     fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {

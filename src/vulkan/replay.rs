@@ -10,16 +10,13 @@ use super::runtime::{Runtime, Ticket};
 use super::workspace::Needs;
 use crate::Result;
 
-/// More idle recordings than this are overwritten rather than kept.
-const MOST_IDLE: usize = 4;
-
 struct Recording {
     frame: Arc<Frame>,
     /// Names the plan and the resources that the commands are for.
-    key: u64,
+    key: Option<u64>,
 }
 
-/// A program's recordings, with the most recently run last.
+/// A program's recordings, with the most recently run last. There is a new one only if none is idle.
 #[derive(Default)]
 pub struct Replays {
     recordings: Vec<Recording>,
@@ -54,18 +51,32 @@ impl Replays {
         frame.reset_fence()?;
         let frame = Arc::new(frame);
         let serial = runtime.queue.submit(frame.clone(), bound.resources.clone())?;
-        self.recordings.push(Recording { frame, key });
+        self.recordings.push(Recording { frame, key: Some(key) });
         Ok(Ticket { serial, results })
     }
 
-    /// The idle recording that suits best: one with this key, or else the oldest of many.
+    /// Makes sure of `count` recordings, each with all the objects that `bound` needs.
+    pub fn reserve(&mut self, runtime: &Runtime, bound: Bound, count: usize) -> Result<()> {
+        while self.recordings.len() < count {
+            let mut frame = runtime.queue.spare_frame()?;
+            runtime.record(
+                &mut frame,
+                bound,
+                self.reserved,
+                vk::CommandBufferUsageFlags::empty(),
+            )?;
+            self.recordings.insert(0, Recording { frame: Arc::new(frame), key: None });
+        }
+        Ok(())
+    }
+
+    /// The idle recording that suits best: one with this key, or else the oldest.
     fn take_idle(&mut self, key: u64) -> Option<(Frame, Option<u64>)> {
         let idle =
             self.recordings.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);
-        let has_many = idle.clone().count() >= MOST_IDLE;
-        let (at, _) = (idle.filter(|(_, it)| has_many || it.key == key))
-            .min_by_key(|(_, it)| (it.key != key, it.frame.workspace.holds_results()))?;
+        let (at, _) =
+            idle.min_by_key(|(_, it)| (it.key != Some(key), it.frame.workspace.holds_results()))?;
         let Recording { frame, key } = self.recordings.remove(at);
-        Some((Arc::into_inner(frame)?, Some(key)))
+        Some((Arc::into_inner(frame)?, key))
     }
 }

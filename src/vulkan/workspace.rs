@@ -17,6 +17,8 @@ pub struct Needs {
     inbox: u64,
     outbox: u64,
     queries: u32,
+    /// Descriptor sets for our own kernels.
+    sets: usize,
 }
 
 impl Needs {
@@ -27,6 +29,7 @@ impl Needs {
             inbox: plan.parameters.end() + spare,
             outbox: plan.outbox_bytes,
             queries: plan.report.timestamp_count(),
+            sets: plan.dispatches().count(),
         }
     }
 
@@ -39,6 +42,7 @@ impl Needs {
             inbox: self.inbox.max(other.inbox),
             outbox: self.outbox.max(other.outbox),
             queries: self.queries.max(other.queries),
+            sets: self.sets.max(other.sets),
         }
     }
 }
@@ -106,6 +110,7 @@ impl Workspace {
         if self.queries.as_ref().map_or(0, |queries| queries.count) < needs.queries {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
         }
+        self.descriptors.reserve(&runtime.pipelines.layout, needs.sets)?;
         self.fill_inbox(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
         // SAFETY: no run is in flight, and the earlier commands are given up.
         unsafe { self.descriptors.reset() };

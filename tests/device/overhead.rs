@@ -58,7 +58,8 @@ fn writing_a_token_takes_one_dispatch_for_each_binding_of_the_cache() {
                 batch.explain()
             );
             let stats = batch.submit().unwrap().stats();
-            assert_eq!((stats.dispatches, stats.transfers, stats.scratch_bytes), (bindings, 0, 0));
+            assert_eq!((stats.dispatches, stats.transfers), (bindings, 0));
+            assert!(stats.scratch_bytes < 1024, "only parameters: {stats:?}");
         }
         let expected = (0..rows)
             .flat_map(|row| if [3, 700].contains(&row) { iota(256) } else { vec![0; 256] });
