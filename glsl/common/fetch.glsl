@@ -40,10 +40,13 @@ uvec2 load_pair(uint at) {
 Lanes follow_map(uvec4 index, bvec4 exists) {
     uint map_start = cursor;
     Lanes lanes = start_lanes(index, exists);
-    uint stages = STAGES == 0 ? next_word() : STAGES;
-    [[unroll]] for (uint stage = 0; stage < stages; stage++) {
-        apply_stage(SOURCE_FORM, OF_SOURCE, lanes);
+    // Of a fixed number of stages, only the last has a look-up. It stands apart because drivers
+    // unroll inner loops first, so a form must not depend on the counter.
+    uint looped = STAGES == 0 ? next_word() : STAGES - 1;
+    [[unroll]] for (uint stage = 0; stage < looped; stage++) {
+        apply_stage(STAGES == 0 ? SOURCE_FORM : without_lookup(SOURCE_FORM), OF_SOURCE, lanes);
     }
+    if (STAGES != 0) apply_stage(SOURCE_FORM, OF_SOURCE, lanes);
     cursor = map_start;
 
     // Address 0 is always bound, and loading it is cheaper than a branch.

@@ -67,15 +67,19 @@ impl Form {
     }
 }
 
-/// A number of stages, all of one form. With 0, the number is a parameter.
+/// A number of stages, all of one form, though only the last has its look-up. With 0, the number is a
+/// parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct MapForm(pub usize, pub Form);
 
 impl MapForm {
     pub fn choose(forms: &[Self], map: &Map) -> Self {
         let fitted = |&Self(stages, form): &Self| {
-            let form = map.stages.iter().try_fold(form, Form::fitted)?;
-            (map.stages.len() <= stages).then_some(Self(stages, form))
+            let (last, others) = map.stages.split_last()?;
+            let fits = |stage| Form { depth: 0, ..form }.fitted(stage).is_some();
+            let form =
+                form.fitted(last).filter(|_| others.len() < stages && others.iter().all(fits))?;
+            Some(Self(stages, form))
         };
         forms.iter().find_map(fitted).unwrap_or(Self(0, GENERAL))
     }
@@ -107,10 +111,13 @@ pub const LINEAR: &[MapForm] = &[
     MapForm(1, form(3, MASKS | REPEATS)),
     MapForm(1, lookup(2, 1, 0)),
     MapForm(1, lookup(2, 2, 0)),
+    MapForm(1, lookup(4, 1, MASKS)),
     MapForm(1, lookup(4, 1, PAIRS)),
     MapForm(1, lookup(3, 2, PAIRS)),
     MapForm(1, lookup(2, 3, PAIRS)),
     MapForm(2, form(4, MASKS)),
+    MapForm(2, lookup(3, 1, 0)),
+    MapForm(2, lookup(4, 1, MASKS)),
     MapForm(2, form(6, MASKS | PAIRS)),
     MapForm(3, form(5, MASKS | REPEATS)),
 ];
