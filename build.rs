@@ -1,18 +1,18 @@
-//! Compiles each `glsl/kernels/NAME.comp` to `$OUT_DIR/NAME.spv`. A shader warning fails the build.
+//! Sets `SPIRV_DIR` to a folder with a `NAME.spv` for each `glsl/kernels/NAME.comp`. With the `shaderc`
+//! feature those are compiled now, and a shader warning fails the build.
 
+use std::env;
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, fs};
-
-use shaderc::{
-    CompileOptions, Compiler, EnvVersion, OptimizationLevel, ResolvedInclude, ShaderKind, TargetEnv,
-};
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=glsl");
-    match compile_kernels(Path::new("glsl")) {
-        Ok(()) => ExitCode::SUCCESS,
+    match spirv_folder() {
+        Ok(folder) => {
+            println!("cargo::rustc-env=SPIRV_DIR={}", folder.display());
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("{error}");
             ExitCode::FAILURE
@@ -20,7 +20,22 @@ fn main() -> ExitCode {
     }
 }
 
-fn compile_kernels(root: &Path) -> Result<(), Box<dyn Error>> {
+#[cfg(not(feature = "shaderc"))]
+fn spirv_folder() -> Result<PathBuf, Box<dyn Error>> {
+    Ok(PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").ok_or("CARGO_MANIFEST_DIR is not set")?)
+        .join("spirv"))
+}
+
+#[cfg(feature = "shaderc")]
+fn spirv_folder() -> Result<PathBuf, Box<dyn Error>> {
+    use std::fs;
+
+    use shaderc::{
+        CompileOptions, Compiler, EnvVersion, OptimizationLevel, ResolvedInclude, ShaderKind,
+        TargetEnv,
+    };
+
+    let root = std::path::Path::new("glsl");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let compiler = Compiler::new()?;
     let mut options = CompileOptions::new()?;
@@ -49,5 +64,5 @@ fn compile_kernels(root: &Path) -> Result<(), Box<dyn Error>> {
         )?;
         fs::write(out.join(entry.file_name()).with_extension("spv"), spirv.as_binary_u8())?;
     }
-    Ok(())
+    Ok(out)
 }

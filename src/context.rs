@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::profile::Tuning;
 use crate::spec::Spec;
-use crate::vulkan::{self, Runtime};
+use crate::vulkan::{self, Device, Runtime};
 use crate::{
     Batch, ContextOptions, DType, DeviceInfo, DeviceKind, Element, Fault, Layout, Limits, MAX_RANK,
     Profile, Result, Tensor,
@@ -47,16 +47,17 @@ impl Context {
 
     /// Opens a device as `options` say.
     pub fn with_options(options: ContextOptions) -> Result<Self> {
-        let runtime = Arc::new(Runtime::new(&options)?);
+        Ok(Self::on(Runtime::new(Device::new(&options)?, &options)?, &options))
+    }
+
+    pub(crate) fn on(runtime: Runtime, options: &ContextOptions) -> Self {
         let DeviceInfo { kind, limits: own, .. } = *runtime.info();
         let of_profile = if options.profile == Profile::Minimum { Limits::GUARANTEED } else { own };
         let limits = own.within(of_profile).within(options.limits.unwrap_or(own));
         let is_software = options.profile == Profile::Auto && kind == DeviceKind::Software;
-        Ok(Self {
-            runtime,
-            limits,
-            tuning: if is_software { Tuning::SOFTWARE } else { Tuning::GPU },
-        })
+        log::info!("using {} ({kind}) with the profile {:?}", runtime.info().name, options.profile);
+        let tuning = if is_software { Tuning::SOFTWARE } else { Tuning::GPU };
+        Self { runtime: Arc::new(runtime), limits, tuning }
     }
 
     /// The device in use.
@@ -136,8 +137,9 @@ impl Context {
         layout: Layout,
     ) -> Result<Tensor> {
         let spec = self.spec_of_data("upload", storage, dtype, shape.as_ref(), layout)?;
-        let tensor = Tensor::allocate(self, spec)?;
-        self.runtime.upload(storage, tensor.block())?;
+        let block = self.runtime.allocate(spec.storage_bytes())?;
+        self.runtime.upload(storage, &block)?;
+        let tensor = Tensor::new(self, spec, block);
         tensor.mark_computed();
         Ok(tensor)
     }
@@ -158,6 +160,18 @@ impl Context {
         Ok(tensor)
     }
 
+    /// A tensor whose contents are unspecified until something writes it. This submits nothing.
+    pub fn allocate(
+        &self,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        layout: Layout,
+    ) -> Result<Tensor> {
+        let tensor = Tensor::allocate(self, self.spec("allocate", dtype, shape.as_ref(), layout)?)?;
+        tensor.mark_computed();
+        Ok(tensor)
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.runtime, &other.runtime)
     }
@@ -174,7 +188,7 @@ impl Context {
         spec.check_data(storage).map(|()| spec).map_err(|fault| fault.in_op(op))
     }
 
-    fn spec(
+    pub(crate) fn spec(
         &self,
         op: &'static str,
         dtype: DType,

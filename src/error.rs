@@ -1,5 +1,6 @@
 //! Everything that can go wrong.
 
+use crate::vk::BufferUsageFlags;
 use crate::{DType, Layout, Reduce};
 
 /// The result of a fallible call.
@@ -23,6 +24,11 @@ pub enum Error {
     /// An output was used although its batch has not been submitted.
     #[error("this tensor is the output of a batch that has not been submitted")]
     NotComputed,
+
+    /// A recorded run was read although the host has not said that its frame is finished.
+    #[error("frame {frame} has not been reported finished")]
+    #[non_exhaustive]
+    FrameNotFinished { frame: u64 },
 
     /// The system has no Vulkan loader.
     #[error(
@@ -194,7 +200,7 @@ pub enum Fault {
     #[error("the length {length} is above its bound of {bound}")]
     AboveBound { length: usize, bound: usize },
 
-    #[error("the program does not use the tensor that is to be replaced")]
+    #[error("the program does not use the tensor or image that is to be replaced")]
     UnusedTensor,
 
     #[error("the program uses views of the old tensor, so the new one needs the same strides")]
@@ -203,7 +209,39 @@ pub enum Fault {
     #[error("the code does not begin with SPIR-V's magic number")]
     NotSpirv,
 
-    #[error("the tensor or kernel belongs to another context")]
+    #[error("the buffer lacks the usage {usage}")]
+    MissingUsage { usage: String },
+
+    #[error("`{argument}` is at byte {offset}, which is not a multiple of {alignment}")]
+    Misaligned { argument: &'static str, offset: u64, alignment: u64 },
+
+    #[error(
+        "{bytes} bytes at offset {offset}, in whole 4-byte words, pass the buffer's end at {size}"
+    )]
+    PastBuffer { offset: u64, bytes: u64, size: u64 },
+
+    #[error("the run needs {needed} bytes of scratch, but was given {bytes}")]
+    TooLittleScratch { bytes: u64, needed: u64 },
+
+    #[error("the scratch overlaps a range that the run binds")]
+    ScratchOverlaps,
+
+    #[error("frame {frame} cannot be recorded, since frame {finished} is finished")]
+    FrameFinished { frame: u64, finished: u64 },
+
+    #[error("the format {format} is none of RGBA8, BGRA8, RGBA16F and R32F")]
+    BadFormat { format: String },
+
+    #[error("the layout `{argument}` does not keep the image's contents")]
+    BadImageLayout { argument: &'static str },
+
+    #[error("pixels have type {dtype}, but need u8, f16 or f32")]
+    NotPixels { dtype: DType },
+
+    #[error("the new image needs the old one's format and size")]
+    OtherImage,
+
+    #[error("the tensor, image or kernel belongs to another context")]
     ForeignTensor,
 
     #[error("the value, length, variable or download belongs to another batch")]
@@ -237,6 +275,28 @@ impl Fault {
 
     pub(crate) fn check_count(what: &'static str, count: u64, limit: u64) -> Result<(), Self> {
         if count <= limit { Ok(()) } else { Err(Self::TooMany { what, count, limit }) }
+    }
+
+    pub(crate) fn check_aligned(
+        argument: &'static str,
+        offset: u64,
+        alignment: u64,
+    ) -> Result<(), Self> {
+        if offset.is_multiple_of(alignment) {
+            Ok(())
+        } else {
+            Err(Self::Misaligned { argument, offset, alignment })
+        }
+    }
+
+    pub(crate) fn check_usage(
+        usage: BufferUsageFlags,
+        needed: BufferUsageFlags,
+    ) -> Result<(), Self> {
+        match needed & !usage {
+            missing if missing.is_empty() => Ok(()),
+            missing => Err(Self::MissingUsage { usage: format!("{missing:?}") }),
+        }
     }
 
     pub(crate) fn check_type(

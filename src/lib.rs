@@ -5,6 +5,9 @@
 //! them at once and runs them all in one submission. Only outputs need to exist in memory, so
 //! a chain of ops is one pass over it. A batch can also become a [`Program`], which runs many times.
 //!
+//! In a game engine, [`Context::adopt`] works on the host's own device, and [`Program::record`] writes
+//! into its command buffer.
+//!
 //! ```
 //! # fn main() -> restride::Result<()> {
 //! let gpu = restride::Context::new()?;
@@ -33,6 +36,8 @@ mod batch;
 mod context;
 mod dtype;
 mod error;
+mod export;
+mod host;
 mod kernel;
 mod map;
 mod ops;
@@ -52,11 +57,16 @@ pub use batch::{Batch, Download, Operand, Value, Variable};
 pub use context::{Context, MemoryUsage, devices};
 pub use dtype::{DType, Element};
 pub use error::{Error, Fault, Result};
+pub use export::{BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, ExportedPlan};
 pub use half::{bf16, f16};
+pub use host::{
+    Accesses, BufferAccess, BufferRange, Features, HostBuffer, HostDevice, HostImage, Image,
+    ImageAccess, Recording,
+};
 pub use kernel::{Kernel, KernelOptions};
 pub use ops::{
-    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, Length, PadMode, Reduce,
-    ScatterOptions, Slide,
+    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, ImageOptions, Length, PadMode,
+    Reduce, ScatterOptions, Slide,
 };
 pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
 pub use plan::Stats;

@@ -83,6 +83,7 @@ pub struct ContextOptions {
     pub(crate) device: DeviceChoice,
     pub(crate) profile: Profile,
     pub(crate) validate: bool,
+    pub(crate) debug_labels: bool,
     pub(crate) limits: Option<Limits>,
     pub(crate) max_cached_bytes: Option<u64>,
     pub(crate) loader: Option<vk::PFN_vkGetInstanceProcAddr>,
@@ -110,12 +111,19 @@ impl ContextOptions {
         Self { validate, ..self }
     }
 
+    /// Names our commands for RenderDoc and its like. Gives [`Error::Unsupported`] without
+    /// `VK_EXT_debug_utils`. An adopted device has labels if its [`Features`](crate::Features) say so.
+    pub fn debug_labels(self, debug_labels: bool) -> Self {
+        Self { debug_labels, ..self }
+    }
+
     /// Keeps to these limits as well as to the device's and the profile's.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
     }
 
-    /// Keeps at most this much freed memory for reuse, rather than an eighth of the device's.
+    /// Keeps at most this much freed memory for reuse, rather than an eighth of the device's, or
+    /// 16 MiB on an adopted one.
     pub fn max_cached_bytes(self, bytes: u64) -> Self {
         Self { max_cached_bytes: Some(bytes), ..self }
     }

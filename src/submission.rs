@@ -31,7 +31,8 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Blocks until the batch has finished.
+    /// Blocks until the batch has finished. A run in a host's command buffer cannot be waited for, so
+    /// until its frame is finished that gives [`Error::FrameNotFinished`].
     ///
     /// Gives [`Error::IndexOutOfRange`] for the earliest op with
     /// [`Bounds::Error`](crate::Bounds::Error) that met a bad index. The outputs are complete even then.

@@ -16,11 +16,19 @@ uint cast_to() { return cast_types >> 4; }
 uint cast_from_bytes() { return cast_from() == F32 ? 4 : cast_from() <= BF16 ? 2 : 1; }
 
 // Bits above an element are ignored.
-uvec4 cast_elements(uvec4 elements) {
+uvec4 widen_elements(uvec4 elements) {
     uvec4 f32 = elements;
     if (cast_from() == F16) f32 = widen_f16(elements);
     if (cast_from() == BF16) f32 = widen_bf16(elements);
     if (cast_from() == U8) f32 = floatBitsToUint(vec4(ivec4(elements & 0xff)));
     if (cast_from() == I8) f32 = floatBitsToUint(vec4(ivec4(elements << 24) >> 24));
+    return f32;
+}
+
+uvec4 narrow_elements(uvec4 f32) {
     return cast_to() == F16 ? narrow_to_f16(f32) : cast_to() == BF16 ? narrow_to_bf16(f32) : f32;
+}
+
+uvec4 cast_elements(uvec4 elements) {
+    return narrow_elements(widen_elements(elements));
 }

@@ -181,12 +181,15 @@ impl Batch {
     /// Plans the batch and hands it to the device, without waiting for it.
     pub fn submit(self) -> Result<Submission> {
         let runtime = &self.context.runtime;
-        self.slots.check_computed(self.graph())?;
-        let (plan, buffers) = self.plan(self.graph(), &self.slots, self.settings())?;
+        if !self.slots.missing(self.graph()).is_empty() {
+            return Err(Error::NotComputed);
+        }
+        let (plan, mut buffers) = self.plan(self.graph(), &self.slots, self.settings())?;
         let resources = self.resources(runtime.allocate_scratch(&plan.scratch)?);
+        buffers.scratch = resources.scratch.iter().map(Block::location).collect();
         let bound = Bound { plan: &plan, buffers: &buffers, resources: &resources };
         let ticket = runtime.submit(bound, self.variables.iter().map(Vec::as_slice))?;
-        self.slots.mark_computed(self.graph());
+        self.slots.outputs(self.graph()).for_each(|output| output.mark_computed());
         Ok(self.submission(ticket, &plan))
     }
 
@@ -203,7 +206,8 @@ impl Batch {
             limits: self.context.limits(),
             tuning: self.context.tuning.with_transfers(self.transfers),
             fuses: self.fuses,
-            takes_notes: false,
+            takes_notes: self.context.runtime.has_labels(),
+            binds_whole_buffers: false,
             takes_times: self.takes_times,
             compiled: None,
         }

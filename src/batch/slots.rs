@@ -1,67 +1,91 @@
-//! The tensors of a batch, numbered as its graph names them.
+//! The tensors and images of a batch, numbered as its graph names them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use crate::map::{Region, Slot};
 use crate::plan::{Graph, Kind, Place};
-use crate::tensor::Storage;
+use crate::tensor::{Identity, Storage};
 use crate::vulkan::{Block, Buffers};
-use crate::{Error, Result, Tensor};
+use crate::{HostImage, Tensor, vk};
+
+#[derive(Clone)]
+struct Entry {
+    storage: Arc<Storage>,
+    /// Whether the batch made it for an output.
+    is_output: bool,
+    usage: vk::BufferUsageFlags,
+}
 
 #[derive(Clone, Default)]
 pub struct Slots {
-    /// The storage of each [`Slot::Tensor`], and whether the batch made it for an output.
-    storages: Vec<(Arc<Storage>, bool)>,
-    by_id: HashMap<u64, usize>,
+    /// One for each [`Slot::Tensor`].
+    entries: Vec<Entry>,
+    by_identity: HashMap<Identity, usize>,
+    pub images: Vec<HostImage>,
 }
 
 impl Slots {
     pub fn region(&mut self, tensor: &Tensor, is_output: bool) -> Region {
-        let slot = self.by_id.entry(tensor.storage.id).or_insert_with(|| {
-            self.storages.push((tensor.storage.clone(), is_output));
-            self.storages.len() - 1
+        let usage = tensor.storage.memory.usage();
+        let slot = *self.by_identity.entry(tensor.storage.identity()).or_insert_with(|| {
+            self.entries.push(Entry { storage: tensor.storage.clone(), is_output, usage });
+            self.entries.len() - 1
         });
-        tensor.region(Slot::Tensor(*slot))
+        // A host may have described one handle in several ways.
+        self.entries[slot].usage &= usage;
+        tensor.region(Slot::Tensor(slot))
     }
 
     pub fn find(&self, tensor: &Tensor) -> Option<Region> {
-        self.by_id.get(&tensor.storage.id).map(|&slot| tensor.region(Slot::Tensor(slot)))
+        let slot = self.by_identity.get(&tensor.storage.identity())?;
+        Some(tensor.region(Slot::Tensor(*slot)))
+    }
+
+    pub fn numbers(&self) -> HashMap<Identity, usize> {
+        self.by_identity.clone()
+    }
+
+    pub fn image(&mut self, image: HostImage) -> usize {
+        self.images.iter().position(|&other| other == image).unwrap_or_else(|| {
+            self.images.push(image);
+            self.images.len() - 1
+        })
     }
 
     pub fn places(&self) -> (Buffers, Vec<Place>) {
-        Buffers::of(self.storages.iter().map(|(storage, _)| (&*storage.block, storage.bytes)))
+        let mut buffers = Buffers::default();
+        buffers.images.clone_from(&self.images);
+        let places =
+            self.entries.iter().map(|it| it.storage.place(it.usage, &mut buffers)).collect();
+        (buffers, places)
     }
 
     pub fn blocks(&self) -> Arc<[Arc<Block>]> {
-        self.storages.iter().map(|(storage, _)| storage.block.clone()).collect()
+        self.entries.iter().filter_map(|it| it.storage.memory.block().cloned()).collect()
     }
 
-    /// Refuses a graph that needs an output of another batch, if that has not been submitted.
-    pub fn check_computed(&self, graph: &Graph) -> Result<()> {
-        let is_missing = |(storage, is_output): &(Arc<Storage>, bool)| {
-            !is_output && !storage.is_computed.load(Ordering::Acquire)
-        };
-        let is_needed = || {
-            let mut slots = graph.used_slots().into_iter();
-            slots.any(|slot| matches!(slot, Slot::Tensor(slot) if is_missing(&self.storages[slot])))
-        };
-        if self.storages.iter().any(is_missing) && is_needed() {
-            Err(Error::NotComputed)
-        } else {
-            Ok(())
+    /// The outputs of other batches that a graph needs, and that have not been submitted.
+    pub fn missing(&self, graph: &Graph) -> Vec<Arc<Storage>> {
+        let is_missing = |it: &&Entry| !it.is_output && !it.storage.is_computed();
+        if !self.entries.iter().any(|it| is_missing(&it)) {
+            return Vec::new();
         }
+        let used = graph.used_slots().into_iter().filter_map(|slot| self.entry(slot));
+        used.filter(is_missing).map(|it| it.storage.clone()).collect()
     }
 
-    /// Lets others use the outputs that a submitted graph writes.
-    pub fn mark_computed(&self, graph: &Graph) {
-        for node in &graph.nodes {
-            if let Kind::Write { to: Region { slot: Slot::Tensor(slot), .. }, .. } = node.kind
-                && let (storage, true) = &self.storages[slot]
-            {
-                storage.is_computed.store(true, Ordering::Release);
-            }
-        }
+    /// The batch's own outputs that a graph writes.
+    pub fn outputs<'a>(&'a self, graph: &'a Graph) -> impl Iterator<Item = &'a Arc<Storage>> {
+        let written = graph.nodes.iter().filter_map(|node| match &node.kind {
+            Kind::Write { to, .. } => self.entry(to.slot),
+            _ => None,
+        });
+        written.filter(|it| it.is_output).map(|it| &it.storage)
+    }
+
+    fn entry(&self, slot: Slot) -> Option<&Entry> {
+        let Slot::Tensor(slot) = slot else { return None };
+        Some(&self.entries[slot])
     }
 }

@@ -17,8 +17,8 @@ pub use step::{Span, Step};
 
 use crate::{DType, Fault};
 
-/// A piece of device memory, by name. It starts where a binding can and is padded to a multiple of
-/// 16 bytes. Different slots never overlap while both are in use.
+/// A piece of device memory, by name. It starts where a binding can and, unless it is a host's, is
+/// padded to a multiple of 16 bytes. Different slots never overlap while both are in use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
     /// The storage of one of the caller's tensors.

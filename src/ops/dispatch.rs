@@ -154,9 +154,7 @@ impl Builder {
         }
 
         if !workgroups.contains(&0) {
-            let call = Kind::Call(plan::Call { kernel, bindings, pushed, workgroups });
-            let id = self.graph.push(Spec::new(DType::U8, Vec::new(), Layout::Dense)?, call);
-            self.graph.nodes[id].result_of = Some(self.step);
+            self.effect(Kind::Call(plan::Call { kernel, bindings, pushed, workgroups }))?;
         }
         Ok(results)
     }

@@ -12,6 +12,7 @@ mod full;
 mod gather;
 mod gather_elements;
 mod gather_nd;
+mod image;
 mod indexed;
 mod length;
 mod pack;
@@ -32,6 +33,7 @@ mod windows;
 
 pub use depth_to_space::{BlockOptions, BlockOrder};
 pub use dispatch::Call;
+pub use image::ImageOptions;
 pub use indexed::{Bounds, GatherOptions, Reduce, ScatterOptions};
 pub use length::{Extent, Length};
 pub use pad::PadMode;
@@ -41,7 +43,7 @@ pub use windows::Slide;
 use crate::map::Stage;
 use crate::plan::{Graph, Id, Kind, Step};
 use crate::spec::Spec;
-use crate::{Fault, Limits, MAX_RANK, Result};
+use crate::{DType, Fault, Layout, Limits, MAX_RANK, Result};
 
 /// A graph that ops are being added to.
 #[derive(Clone)]
@@ -94,6 +96,13 @@ impl Builder {
     fn push(&mut self, spec: Spec, kind: Kind) -> Result<Id, Fault> {
         spec.check_size(self.limits.max_tensor_bytes)?;
         Ok(self.graph.push(spec, kind))
+    }
+
+    /// A node that has no value, but does the work of the op being added.
+    fn effect(&mut self, kind: Kind) -> Result<(), Fault> {
+        let id = self.graph.push(Spec::new(DType::U8, Vec::new(), Layout::Dense)?, kind);
+        self.graph.nodes[id].result_of = Some(self.step);
+        Ok(())
     }
 
     /// A result of `shape` that only rearranges `x`. `arrange` turns the dense view of `x` into the

@@ -80,6 +80,25 @@ impl<B> Call<B> {
     }
 }
 
+/// A copy between a rectangle of an image and its dense texels. It reads the image if it writes those.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageCopy<B> {
+    /// Its place in the batch's list of images.
+    pub image: usize,
+    pub texels: B,
+    pub corner: [u32; 2],
+    pub size: [u32; 2],
+    /// The `VkImageLayout` before and after.
+    pub layouts: [i32; 2],
+}
+
+impl<B> ImageCopy<B> {
+    pub fn with_texels<C>(&self, texels: C) -> ImageCopy<C> {
+        let Self { image, corner, size, layouts, .. } = *self;
+        ImageCopy { image, texels, corner, size, layouts }
+    }
+}
+
 /// Offsets are from the start of each slot or area.
 #[derive(Clone, Copy, Debug)]
 pub struct CopyRegion {
@@ -102,6 +121,7 @@ pub enum Command<M = Slot> {
         to: Binding<M>,
         word: u32,
     },
+    Image(ImageCopy<Binding<M>>),
     /// Notes in this query when everything before it has finished.
     Timestamp(u32),
     /// Everything before it happens before everything after it.
@@ -114,13 +134,15 @@ impl<M: Copy> Command<M> {
             Self::Dispatch(ref dispatch) => (dispatch.bindings, &[][..]),
             Self::Call(ref call) => ([None; 4], &call.bindings[..]),
             Self::Copy { from, to, .. } => ([Some(from), Some(to), None, None], &[][..]),
-            Self::Fill { to, .. } => ([Some(to), None, None, None], &[][..]),
+            Self::Fill { to, .. } | Self::Image(ImageCopy { texels: to, .. }) => {
+                ([Some(to), None, None, None], &[][..])
+            }
             Self::Timestamp(_) | Self::Barrier => ([None; 4], &[][..]),
         };
         few.into_iter().flatten().chain(many.iter().copied())
     }
 
     pub fn is_transfer(&self) -> bool {
-        matches!(self, Self::Copy { .. } | Self::Fill { .. })
+        matches!(self, Self::Copy { .. } | Self::Fill { .. } | Self::Image(_))
     }
 }

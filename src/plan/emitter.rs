@@ -107,7 +107,9 @@ impl<'a> Emitter<'a> {
     /// Whether the bytes from `end` to the next multiple of 16 are nobody's.
     pub fn is_padded_from(&self, slot: Slot, end: u64) -> bool {
         match slot {
-            Slot::Tensor(tensor) => end == self.places[tensor].bytes,
+            Slot::Tensor(_) => {
+                self.place(slot).is_some_and(|place| !place.is_borrowed && end == place.bytes)
+            }
             Slot::Scratch(scratch) => end == self.scratch[scratch],
             Slot::Outbox(at) => self.outbox.0[at].start + end == self.outbox.0[at].end,
             Slot::Inbox(_) => false,
@@ -122,16 +124,41 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Whether a transfer command may go from one slot, or from nothing, to another.
+    pub fn allows_transfer(&self, from: Option<Slot>, to: Slot) -> bool {
+        from.and_then(|from| self.place(from)).is_none_or(|place| !place.forbids_copy_from)
+            && self.place(to).is_none_or(|place| !place.forbids_copy_to)
+    }
+
+    fn place(&self, slot: Slot) -> Option<&Place> {
+        let Slot::Tensor(tensor) = slot else { return None };
+        Some(&self.places[tensor])
+    }
+
+    fn bind(&self, slot: Slot, span: Span, unit: i64) -> Binding {
+        let mut binding = self.room.bind(slot, span, unit);
+        // A kernel accesses a whole chunk only if all of it is data, or padding of ours.
+        if self.place(slot).is_some_and(|place| place.is_borrowed) {
+            binding.size =
+                Room::exactly(slot, span, unit).end().next_multiple_of(4) - binding.offset;
+        }
+        if self.settings.binds_whole_buffers && binding.end() <= self.room.binding_bytes as u64 {
+            (binding.offset, binding.size) = (0, binding.end());
+        }
+        binding
+    }
+
     /// Binds what a stage addresses, and makes its addresses relative to that.
     pub fn bind_data(&self, slot: Slot, stage: &mut Stage, unit: i64) -> Binding {
-        let binding = self.room.bind(slot, stage.span(), unit);
+        let binding = self.bind(slot, stage.span(), unit);
         stage.offset -= binding.offset as i64 / unit;
         binding
     }
 
     /// Does the same for the indices that a stage looks up.
     pub fn bind_indices(&self, stage: &mut Stage) -> Option<Binding> {
-        let (binding, lookup) = self.room.bind_indices(stage).zip(stage.lookup.as_mut())?;
+        let (span, lookup) = stage.index_span().zip(stage.lookup.as_mut())?;
+        let binding = self.bind(lookup.slot, span, lookup.dtype.bytes());
         lookup.offset -= binding.offset as i64 / lookup.dtype.bytes();
         Some(binding)
     }

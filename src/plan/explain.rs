@@ -1,5 +1,6 @@
 //! A plan as text, for people.
 
+use std::ffi::CString;
 use std::fmt;
 
 use super::{Area, Binding, Command, Plan, Step};
@@ -10,6 +11,19 @@ pub struct Note {
     pub steps: Vec<Step>,
     /// The bytes that they move, or `None` if they check indices or run the caller's kernel.
     pub bytes: Option<usize>,
+}
+
+/// A label for each command that has notes.
+pub fn labels(notes: &[Note], purposes: &[Vec<usize>]) -> Vec<Option<CString>> {
+    let label = |purpose: &Vec<usize>| {
+        let text = match purpose[..] {
+            [] => return None,
+            [only] => notes.get(only)?.to_string(),
+            [first, ..] => format!("{}, and {} more", notes.get(first)?, purpose.len() - 1),
+        };
+        CString::new(text).ok()
+    };
+    purposes.iter().map(label).collect()
 }
 
 impl fmt::Display for Plan {
@@ -56,6 +70,8 @@ impl fmt::Display for Command<Area> {
             Self::Call(call) => {
                 write!(f, "dispatch of your kernel, workgroups: {:?}", call.workgroups)?
             }
+            Self::Image(copy) if copy.texels.writes => write!(f, "copy from image {}", copy.image)?,
+            Self::Image(copy) => write!(f, "copy to image {}", copy.image)?,
             Self::Fill { .. } => write!(f, "fill")?,
             Self::Copy { regions, .. } => write!(f, "copy, regions: {}", regions.len())?,
             Self::Dispatch(dispatch) => {

@@ -1,6 +1,6 @@
 //! What a batch has been asked to do, in program order.
 
-use super::Call;
+use super::{Call, Conversion, ImageCopy};
 use crate::Reduce;
 use crate::map::{Indexing, Region, Slot, Stage};
 use crate::spec::Spec;
@@ -23,7 +23,7 @@ pub struct Reduction {
     pub unique: bool,
 }
 
-/// An operand of one of the caller's kernels. One that it writes is an input or a blank.
+/// An operand of one of the caller's kernels, or of an image's copy. One that it writes is an input or a blank.
 #[derive(Clone, Copy, Debug)]
 pub struct Argument {
     pub id: Id,
@@ -38,9 +38,15 @@ pub enum Kind {
     Upload {
         x: Id,
     },
-    /// Memory for the call that follows to fill.
+    /// Memory for the call or the copy that follows to fill.
     Blank,
     Call(Call<Argument>),
+    Image(ImageCopy<Argument>),
+    /// `x` has as many pixels as the node.
+    Convert {
+        x: Id,
+        conversion: Conversion,
+    },
     /// An element, repeated to fill eight bytes.
     Constant(u64),
     /// `stage` addresses `x` as if it were dense. Without one, the elements stay in order.
@@ -96,6 +102,8 @@ impl Kind {
             Self::Move { x, .. }
             | Self::Upload { x }
             | Self::Cast { x }
+            | Self::Convert { x, .. }
+            | Self::Image(ImageCopy { texels: Argument { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
             | Self::Write { value: x, .. } => vec![x],
@@ -111,7 +119,7 @@ impl Kind {
 
     /// Whether the node matters although no other uses it.
     pub fn has_effect(&self) -> bool {
-        matches!(self, Self::Check { .. } | Self::Write { .. } | Self::Call(_))
+        matches!(self, Self::Check { .. } | Self::Write { .. } | Self::Call(_) | Self::Image(_))
     }
 }
 
@@ -161,6 +169,13 @@ impl Graph {
             }
         }
         slots
+    }
+
+    /// Whether the graph needs more than our own kernels and the tensors.
+    pub fn needs_runtime(&self) -> bool {
+        let needs =
+            |node: &Node| matches!(node.kind, Kind::Upload { .. } | Kind::Call(_) | Kind::Image(_));
+        !self.downloads.is_empty() || self.nodes.iter().any(needs)
     }
 
     pub fn spec(&self, id: Id) -> &Spec {

@@ -18,6 +18,7 @@ mod kernel;
 mod lower;
 mod merge;
 mod moves;
+mod pixels;
 mod placement;
 mod readers;
 mod report;
@@ -35,14 +36,16 @@ mod tiles;
 mod transfer;
 mod window;
 
+use std::ffi::CString;
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use check::Check;
-pub use command::{Area, Binding, Call, Command, CopyRegion, Dispatch};
+pub use command::{Area, Binding, Call, Command, CopyRegion, Dispatch, ImageCopy};
 pub use fallback::general_kernels;
 pub use graph::{Argument, Graph, Id, Kind, Reduction, Step};
 pub use kernel::{Kernel, OVERFLOW_BYTES, PUSHED_WORDS, Shader};
+pub use pixels::{Conversion, Pixels};
 pub use placement::Place;
 pub use report::{Report, Stats};
 pub use substitute::Substitution;
@@ -67,6 +70,8 @@ pub struct Plan {
     /// What the commands are for, if the settings asked, and the notes of each command.
     notes: Vec<explain::Note>,
     purposes: Vec<Vec<usize>>,
+    /// The same for a debugger, for each command.
+    pub labels: Vec<Option<CString>>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +83,8 @@ pub struct Settings<'a> {
     pub takes_notes: bool,
     /// Whether to run the steps one by one, between timestamps.
     pub takes_times: bool,
+    /// Whether each piece of scratch is a buffer, and bindings start at 0 where they can.
+    pub binds_whole_buffers: bool,
     /// Which kernels may be used, if not all. Those must include the [`general_kernels`].
     pub compiled: Option<&'a dyn Fn(&Kernel) -> bool>,
 }
@@ -90,7 +97,7 @@ impl Plan {
         let tasks = std::mem::take(&mut emitter.tasks);
         let schedule =
             schedule::schedule(tasks, &emitter.scratch, &emitter.room, settings.takes_times);
-        let scratch = scratch::lay_out(&emitter.scratch, &schedule.lifetimes, &settings.limits);
+        let scratch = scratch::lay_out(&emitter.scratch, &schedule.lifetimes, &settings);
 
         let inbox = Mailbox::of(graph.variables.iter().map(Spec::storage_bytes));
         let mut merger = Merger {
@@ -104,7 +111,7 @@ impl Plan {
             parameters: Parameters { offset: inbox.bytes(), words: Vec::new() },
         };
         let (commands, timed) = sequence(schedule.levels, &mut merger, settings.takes_times);
-        let (commands, purposes): (Vec<_>, _) = commands.into_iter().unzip();
+        let (commands, purposes): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
         let parameters = merger.parameters;
 
         let Emitter { mut outbox, checks, notes, .. } = emitter;
@@ -127,6 +134,11 @@ impl Plan {
             parameters,
             outbox_bytes: outbox.bytes(),
             report: Arc::new(report),
+            labels: if settings.takes_notes {
+                explain::labels(&notes, &purposes)
+            } else {
+                Vec::new()
+            },
             notes,
             purposes,
         }

@@ -18,6 +18,10 @@ pub struct Place {
     pub bytes: u64,
     /// Whether it is staging memory, which a GPU reaches over a bus.
     pub is_staging: bool,
+    /// Whether it is all of a host's buffer. That has no padding, and may not suit transfer commands.
+    pub is_borrowed: bool,
+    pub forbids_copy_from: bool,
+    pub forbids_copy_to: bool,
 }
 
 /// Ranges that follow each other in the inbox or the outbox.
@@ -119,6 +123,7 @@ impl Placement<'_> {
                 Command::Copy { from: self.binding(from), to: self.binding(to), regions }
             }
             Command::Fill { to, word } => Command::Fill { to: self.binding(to), word },
+            Command::Image(copy) => Command::Image(copy.with_texels(self.binding(copy.texels))),
             Command::Timestamp(query) => Command::Timestamp(query),
             Command::Barrier => Command::Barrier,
         }

@@ -26,7 +26,9 @@ impl Stats {
         for command in commands {
             match command {
                 Command::Dispatch(_) | Command::Call(_) => stats.dispatches += 1,
-                Command::Copy { .. } | Command::Fill { .. } => stats.transfers += 1,
+                Command::Copy { .. } | Command::Fill { .. } | Command::Image(_) => {
+                    stats.transfers += 1
+                }
                 Command::Barrier => stats.barriers += 1,
                 Command::Timestamp(_) => {}
             }

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
-use super::Binding;
 use super::room::Room;
-use super::task::Task;
+use super::task::{Task, Work};
+use super::{Binding, Command};
 use crate::map::Slot;
 
 /// Running tasks early keeps their scratch alive for longer. Once they have begun to use this much,
@@ -30,6 +30,7 @@ pub fn schedule(
     let mut lifetimes: Vec<Option<RangeInclusive<usize>>> = vec![None; scratch.len()];
     let mut histories: HashMap<Slot, History> = HashMap::new();
     let (mut floor, mut early_scratch, mut note, mut accesses) = (0, 0, None, Vec::new());
+    let mut last_image = 0;
 
     for task in tasks {
         accesses.clear();
@@ -47,7 +48,12 @@ pub fn schedule(
         early_scratch += new_scratch;
 
         let earliest = |access: &Binding| Some(histories.get(&access.slot)?.earliest(access));
-        let level = accesses.iter().filter_map(earliest).fold(floor, usize::max);
+        let mut level = accesses.iter().filter_map(earliest).fold(floor, usize::max);
+        // Copies of images have barriers of their own, and need only stay in order.
+        if matches!(task.work, Work::Command(Command::Image(_))) {
+            level = level.max(last_image);
+            last_image = level;
+        }
         for access in &accesses {
             histories.entry(access.slot).or_default().add(access, level);
             if let Slot::Scratch(slot) = access.slot {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use crate::Limits;
+use super::Settings;
 
 pub struct Arenas {
-    /// The bytes of each arena. There are several only if one allocation cannot hold all.
+    /// The bytes of each arena. Usually one holds all.
     pub sizes: Vec<u64>,
     /// The arena and offset of each slot.
     pub places: Vec<(usize, u64)>,
@@ -15,13 +15,15 @@ pub struct Arenas {
 pub fn lay_out(
     slots: &[u64],
     lifetimes: &[Option<RangeInclusive<usize>>],
-    limits: &Limits,
+    settings: &Settings,
 ) -> Arenas {
-    let (cell_of, cells) = share(slots, lifetimes);
+    let ((cell_of, cells), limits) = (share(slots, lifetimes), settings.limits);
     let mut sizes: Vec<u64> = Vec::new();
     let place = |bytes: u64| {
         let offset = sizes.last().map(|end| end.next_multiple_of(limits.binding_alignment));
-        let offset = offset.filter(|offset| offset + bytes <= limits.max_tensor_bytes);
+        let offset = offset.filter(|offset| {
+            offset + bytes <= limits.max_tensor_bytes && !settings.binds_whole_buffers
+        });
         sizes.truncate(sizes.len() - usize::from(offset.is_some()));
         sizes.push(offset.unwrap_or(0) + bytes);
         (sizes.len() - 1, offset.unwrap_or(0))

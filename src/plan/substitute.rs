@@ -18,7 +18,12 @@ impl Substitution {
             return Ok(Some(new.clone()));
         }
         let is_solid = old.owns_texels || old.view.is_contiguous();
-        if region.slot != old.slot || !is_solid || region.view.size() == 0 || old.view.size() == 0 {
+        // A host's buffer can hold tensors of several types.
+        if (region.slot, region.dtype) != (old.slot, old.dtype)
+            || !is_solid
+            || region.view.size() == 0
+            || old.view.size() == 0
+        {
             return Ok(None);
         }
         let (inner, outer) = (region.view.span(), old.view.span());
@@ -34,7 +39,7 @@ impl Substitution {
             offset: region.view.offset - old.view.offset + new.view.offset,
             ..region.view.clone()
         };
-        Ok(Some(Region { slot: new.slot, dtype: new.dtype, view, owns_texels: false }))
+        Ok(Some(Region { slot: new.slot, view, ..*region }))
     }
 }
 

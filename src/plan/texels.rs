@@ -10,6 +10,11 @@ use crate::map::{Axis, BorderMode, Map, Region, Span, Stage};
 
 impl Emitter<'_> {
     pub fn write_texels(&mut self, region: &Region, map: Map) {
+        // A host's tensor may begin inside an aligned texel.
+        if region.view.offset % 4 != 0 {
+            self.write(&Region { owns_texels: false, ..region.clone() }, map);
+            return self.zero_spare_lanes(region);
+        }
         let planes = planes(region);
         let map = self.prepare(map, |map| Job::lines_up(&planes, map, false));
         let [_, rows, columns] = extents(&planes);

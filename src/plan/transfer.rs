@@ -11,6 +11,7 @@ impl Emitter<'_> {
     pub fn transfer(&mut self, job: &Job) -> bool {
         let commands = match (&job.map.stages[..], job.map.slot) {
             _ if job.target.lookup.is_some() || job.map.cast_from.is_some() => None,
+            _ if !self.allows_transfer(job.map.slot, job.slot) => None,
             ([first, constant], None) if first.is_plain() => {
                 self.fill(job, constant.fill).map(|fill| vec![fill])
             }

@@ -1,7 +1,13 @@
 //! What changes from one run of a program to the next.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::batch::Slots;
 use crate::map::{Slot, Stage};
-use crate::{Batch, DType, Element, Fault, Length, Tensor, Variable};
+use crate::plan::{Graph, Substitution};
+use crate::vulkan::Block;
+use crate::{Batch, DType, Element, Error, Fault, Image, Length, Result, Tensor, Variable};
 
 /// The lengths, variables and tensors of one run. Whatever is not given here is as the batch declared
 /// it, whatever earlier runs were given. If something is given twice, the last counts.
@@ -10,14 +16,18 @@ use crate::{Batch, DType, Element, Fault, Length, Tensor, Variable};
 pub struct Arguments<'a> {
     lengths: Vec<(Length, usize)>,
     variables: Vec<(Variable, Option<DType>, &'a [u8])>,
-    pub(super) tensors: Vec<(&'a Tensor, &'a Tensor)>,
+    tensors: Vec<(&'a Tensor, &'a Tensor)>,
+    images: Vec<(&'a Image, &'a Image)>,
+    pub(super) scratch: Option<&'a Tensor>,
 }
 
 /// All that a plan depends on. It keeps no tensor alive.
 #[derive(PartialEq)]
-pub(super) struct Signature {
+pub struct Signature {
     pub lengths: Vec<usize>,
     tensors: Vec<(u64, Stage, bool)>,
+    images: Vec<[u64; 2]>,
+    scratch: Option<(u64, Option<u64>, u64)>,
 }
 
 impl<'a> Arguments<'a> {
@@ -54,6 +64,81 @@ impl<'a> Arguments<'a> {
         self
     }
 
+    /// Reads and writes `new` wherever the batch named `old`. The two have the same format and size.
+    pub fn image(mut self, old: &'a Image, new: &'a Image) -> Self {
+        self.images.push((old, new));
+        self
+    }
+
+    /// Keeps the middle results in this tensor, ours or borrowed, and overwrites it.
+    ///
+    /// It must be contiguous, begin on a multiple of 256 bytes, allow transfers both ways, and have
+    /// [`Program::scratch_bytes`](crate::Program::scratch_bytes). Any number of programs may share it.
+    pub fn scratch(self, scratch: &'a Tensor) -> Self {
+        Self { scratch: Some(scratch), ..self }
+    }
+
+    /// The memory of ours that the run uses and the batch does not hold.
+    pub(super) fn blocks(&self) -> Vec<Arc<Block>> {
+        let tensors = self.tensors.iter().map(|&(_, new)| new).chain(self.scratch);
+        tensors.filter_map(|tensor| tensor.storage.memory.block().cloned()).collect()
+    }
+
+    /// What the batch is in this run.
+    pub(crate) fn graph<'b>(&self, batch: &'b Batch) -> Result<(Graph, Cow<'b, Slots>)> {
+        self.graph_at(batch, &self.signature(batch).map_err(in_run)?.lengths)
+    }
+
+    pub(super) fn graph_at<'b>(
+        &self,
+        batch: &'b Batch,
+        lengths: &[usize],
+    ) -> Result<(Graph, Cow<'b, Slots>)> {
+        let (mut graph, mut slots) = (batch.recipe.graph(lengths)?, Cow::Borrowed(&batch.slots));
+        if !self.tensors.is_empty() {
+            self.substitute_tensors(batch, &mut graph, slots.to_mut()).map_err(in_run)?;
+        }
+        if !self.images.is_empty() {
+            self.substitute_images(batch, slots.to_mut()).map_err(in_run)?;
+        }
+        graph.fit_writes();
+        Ok((graph, slots))
+    }
+
+    fn substitute_tensors(
+        &self,
+        batch: &Batch,
+        graph: &mut Graph,
+        slots: &mut Slots,
+    ) -> Result<(), Fault> {
+        let mut substitutions = Vec::new();
+        for &(old, new) in &self.tensors {
+            batch.check_own(new.context())?;
+            Fault::check_type("new", new.dtype(), old.dtype())?;
+            Fault::check_shape("new", new.shape(), old.shape())?;
+            if new.layout() != old.layout() {
+                return Err(Fault::WrongLayout {
+                    argument: "new",
+                    layout: new.layout(),
+                    expected: old.layout(),
+                });
+            }
+            let old = batch.slots.find(old).ok_or(Fault::UnusedTensor)?;
+            substitutions.push(Substitution { old, new: slots.region(new, false) });
+        }
+        graph.substitute(&substitutions)
+    }
+
+    fn substitute_images(&self, batch: &Batch, slots: &mut Slots) -> Result<(), Fault> {
+        for &(old, new) in &self.images {
+            batch.check_own(&new.context)?;
+            new.check_alike(old)?;
+            let at = batch.slots.images.iter().position(|&image| image == old.host);
+            slots.images[at.ok_or(Fault::UnusedTensor)?] = new.host;
+        }
+        Ok(())
+    }
+
     pub(super) fn signature(&self, batch: &Batch) -> Result<Signature, Fault> {
         let bounds = batch.recipe.bounds();
         let mut lengths = bounds.to_vec();
@@ -72,7 +157,10 @@ impl<'a> Arguments<'a> {
         };
         let tensors =
             self.tensors.iter().flat_map(|&(old, new)| [old, new].map(identity)).collect();
-        Ok(Signature { lengths, tensors })
+        let images = self.images.iter().map(|(old, new)| [old.id, new.id]).collect();
+        let scratch =
+            self.scratch.map(|it| (it.storage.id, it.contiguous_offset(), it.spec.storage_bytes()));
+        Ok(Signature { lengths, tensors, images, scratch })
     }
 
     /// The data of each of the batch's variables.
@@ -89,4 +177,8 @@ impl<'a> Arguments<'a> {
         }
         Ok(all)
     }
+}
+
+pub fn in_run(fault: Fault) -> Error {
+    fault.in_op("run")
 }

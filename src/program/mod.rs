@@ -3,16 +3,17 @@
 mod arguments;
 mod plans;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use arguments::Arguments;
 
 use crate::batch::Slots;
-use crate::plan::{Graph, Plan, Settings, Substitution, general_kernels};
-use crate::vulkan::{Bound, Buffers, Needs, Replays, Resources};
-use crate::{Batch, Fault, Result, Stats, Submission};
+use crate::plan::{Graph, Plan, Settings, general_kernels};
+use crate::vk::BufferUsageFlags;
+use crate::vulkan::{self, Bound, Buffers, Needs, Replays, Resources, Ticket};
+use crate::{Batch, Context, Fault, Result, Stats, Submission, Tensor};
+use arguments::in_run;
 use plans::{Planned, Plans};
 
 /// A batch that has been planned, compiled and given its memory. See [`Batch::prepare`].
@@ -27,7 +28,6 @@ pub struct Program {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     plans: Plans,
     replays: Replays,
@@ -50,24 +50,13 @@ impl Batch {
     /// # Ok(()) }
     /// ```
     pub fn prepare(self) -> Result<Program> {
-        let resources = self.resources(Arc::default());
-        let mut program =
-            Program { batch: self, resources, stats: Stats::default(), state: Mutex::default() };
-        let (batch, runtime) = (&program.batch, &program.batch.context.runtime);
-        if program.has_lengths() {
-            runtime.compile(&general_kernels(batch.graph(), batch.settings()))?;
-        }
-        let at_bounds = batch.plan(batch.graph(), &batch.slots, batch.settings())?.0;
-        let mut all = vec![at_bounds];
-        for lengths in samples(batch.recipe.bounds()) {
-            // Some lengths may not suit the ops. A run that asks for those is refused.
-            if let Ok((graph, slots)) = program.graph(&lengths, &Arguments::new()) {
-                all.push(batch.plan(&graph, &slots, batch.settings())?.0);
-            }
-        }
-        program.provide_for(&all)?;
-        program.stats = all[0].report.stats;
-        Ok(program)
+        Program::new(self, Plans::new(true))
+    }
+
+    /// The same, but the program allocates no scratch. Each run that needs some must be given it with
+    /// [`Arguments::scratch`].
+    pub fn prepare_without_scratch(self) -> Result<Program> {
+        Program::new(self, Plans::new(false))
     }
 }
 
@@ -89,6 +78,32 @@ fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
 }
 
 impl Program {
+    fn new(batch: Batch, plans: Plans) -> Result<Self> {
+        let (resources, state) =
+            (batch.resources(Arc::default()), State { plans, replays: Replays::default() });
+        let mut program =
+            Self { batch, resources, stats: Stats::default(), state: Mutex::new(state) };
+        let batch = &program.batch;
+        if program.never_compiles() {
+            batch.context.runtime.compile(&general_kernels(batch.graph(), batch.settings()))?;
+        }
+        let mut all = vec![batch.plan(batch.graph(), &batch.slots, batch.settings())?.0];
+        for lengths in samples(batch.recipe.bounds()) {
+            // Some lengths may not suit the ops. A run that asks for those is refused.
+            if let Ok((graph, slots)) = Arguments::new().graph_at(batch, &lengths) {
+                all.push(batch.plan(&graph, &slots, batch.settings())?.0);
+            }
+        }
+        program.provide_for(&all)?;
+        program.stats = all[0].report.stats;
+        Ok(program)
+    }
+
+    /// The context that the program belongs to.
+    pub fn context(&self) -> &Context {
+        &self.batch.context
+    }
+
     /// Runs the batch as it was declared, without waiting for it.
     pub fn run(&self) -> Result<Submission> {
         self.run_with(&Arguments::new())
@@ -97,65 +112,34 @@ impl Program {
     /// Runs the batch with other lengths, variables or tensors, without waiting for it.
     ///
     /// A run with the lengths and tensors of the last one submits a command buffer that is already
-    /// recorded. One like a recent run may be recorded again, and any other is planned first. A run that is refused changes nothing.
+    /// recorded. One like a recent run may be recorded again, and any other is planned first. A run
+    /// that is refused changes nothing.
     pub fn run_with(&self, arguments: &Arguments) -> Result<Submission> {
-        let (batch, runtime) = (&self.batch, &self.batch.context.runtime);
-        let signature = arguments.signature(batch).map_err(in_run)?;
-        let data = arguments.data(batch).map_err(in_run)?;
-        let State { plans, replays } = &mut *self.state();
-        let mut submit = |key: u64, planned: &Planned, plans: &Plans| {
-            let substitutes =
-                arguments.tensors.iter().map(|(_, new)| new.block().clone()).collect();
-            let resources =
-                Resources { substitutes, scratch: plans.scratch.clone(), ..self.resources.clone() };
-            let bound =
-                Bound { plan: &planned.plan, buffers: &planned.buffers, resources: &resources };
-            Ok(batch.submission(
-                replays.submit(runtime, key, bound, data.iter().copied())?,
-                &planned.plan,
-            ))
-        };
-        if let Some((key, planned)) = plans.find(&signature) {
-            return submit(key, &planned, plans);
-        }
-
-        let (graph, slots) = self.graph(&signature.lengths, arguments)?;
-        slots.check_computed(&graph)?;
-        let (plan, buffers) = self.plan(&graph, &slots, false)?;
-        plans.reserve(runtime, &plan.scratch)?;
-        let (key, planned) = (plans.new_key(), Arc::new(Planned { signature, plan, buffers }));
-        let submission = submit(key, &planned, plans)?;
-        slots.mark_computed(&graph);
-        plans.keep(key, planned);
-        Ok(submission)
+        self.start(arguments, |replays, key, bound, data| {
+            replays.submit(&self.context().runtime, key, bound, data)
+        })
     }
 
     /// Compiles the fastest kernels for runs like this one, and makes room for them. Other threads can
     /// run the program meanwhile.
     ///
-    /// [`Batch::prepare`] has done so for the batch's own tensors at many lengths. A program with lengths
-    /// never compiles in a run: where it lacks the fastest kernel, it uses a general one.
+    /// [`Batch::prepare`] has done so for the batch's own tensors at many lengths. A program with
+    /// lengths, or on a host's device, never compiles in a run: where it lacks the fastest kernel, it
+    /// uses a general one.
     pub fn warm(&self, arguments: &Arguments) -> Result<()> {
-        let signature = arguments.signature(&self.batch).map_err(in_run)?;
-        let (graph, slots) = self.graph(&signature.lengths, arguments)?;
+        let (graph, slots) = arguments.graph(&self.batch)?;
         self.provide_for(&[self.batch.plan(&graph, &slots, self.batch.settings())?.0])
     }
 
-    /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer and
-    /// staging memory when it finds all others in use.
+    /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer,
+    /// descriptors and staging memory when it finds all others in use.
     pub fn reserve_runs(&self, count: usize) -> Result<()> {
         let (plan, buffers) = self.plan(self.batch.graph(), &self.batch.slots, false)?;
-        let (runtime, State { plans, replays }) = (&self.batch.context.runtime, &mut *self.state());
-        plans.reserve(runtime, &plan.scratch)?;
-        let resources = Resources { scratch: plans.scratch.clone(), ..self.resources.clone() };
-        replays.reserve(
-            runtime,
-            Bound { plan: &plan, buffers: &buffers, resources: &resources },
-            count,
-        )
+        let bound = Bound { plan: &plan, buffers: &buffers, resources: &self.resources };
+        self.state().replays.reserve(&self.context().runtime, bound, count)
     }
 
-    /// The device memory that the program holds for its middle results. All runs share it.
+    /// The device memory that the program needs for its middle results. All runs share it.
     pub fn scratch_bytes(&self) -> u64 {
         self.state().plans.scratch_bytes()
     }
@@ -167,62 +151,114 @@ impl Program {
 
     /// Says what a run with these arguments would do, as [`Batch::explain`] does.
     pub fn explain(&self, arguments: &Arguments) -> Result<String> {
-        let signature = arguments.signature(&self.batch).map_err(in_run)?;
-        let (graph, slots) = self.graph(&signature.lengths, arguments)?;
+        let (graph, slots) = arguments.graph(&self.batch)?;
         Ok(self.plan(&graph, &slots, true)?.0.to_string())
     }
 
-    fn has_lengths(&self) -> bool {
-        !self.batch.recipe.bounds().is_empty()
+    /// Starts a run by `launch`, which is given the key of the plan and the data of the variables.
+    pub(crate) fn start(
+        &self,
+        arguments: &Arguments,
+        launch: impl FnOnce(&mut Replays, u64, Bound, &[&[u8]]) -> Result<Ticket>,
+    ) -> Result<Submission> {
+        let data = arguments.data(&self.batch).map_err(in_run)?;
+        self.with_plan(arguments, |replays, planned, bound| {
+            planned.check_inputs()?;
+            let ticket = launch(replays, planned.key, bound, &data)?;
+            planned.mark_outputs();
+            Ok(self.batch.submission(ticket, bound.plan))
+        })
+    }
+
+    /// Finds or makes the plan of a run.
+    pub(crate) fn with_plan<T>(
+        &self,
+        arguments: &Arguments,
+        work: impl FnOnce(&mut Replays, &Planned, Bound) -> Result<T>,
+    ) -> Result<T> {
+        let signature = arguments.signature(&self.batch).map_err(in_run)?;
+        let State { plans, replays } = &mut *self.state();
+        let planned = match plans.find(&signature) {
+            Some(planned) => planned,
+            None => {
+                let (graph, slots) = arguments.graph_at(&self.batch, &signature.lengths)?;
+                let (plan, mut buffers) = self.plan(&graph, &slots, false)?;
+                match arguments.scratch {
+                    Some(given) => {
+                        self.lay_scratch_in(given, &plan, &mut buffers).map_err(in_run)?
+                    }
+                    None => {
+                        buffers.scratch =
+                            plans.own_scratch(&self.context().runtime, &plan.scratch)?
+                    }
+                }
+                plans.keep(signature, plan, buffers, &slots, &graph)
+            }
+        };
+        let resources = Resources {
+            substitutes: arguments.blocks(),
+            scratch: plans.scratch.clone(),
+            ..self.resources.clone()
+        };
+        work(
+            replays,
+            &planned,
+            Bound { plan: &planned.plan, buffers: &planned.buffers, resources: &resources },
+        )
+    }
+
+    fn lay_scratch_in(
+        &self,
+        given: &Tensor,
+        plan: &Plan,
+        buffers: &mut Buffers,
+    ) -> Result<(), Fault> {
+        self.batch.check_own(given.context())?;
+        Fault::check_usage(
+            given.storage.memory.usage(),
+            BufferUsageFlags::TRANSFER_SRC | BufferUsageFlags::TRANSFER_DST,
+        )?;
+        let range = given.try_buffer_range()?;
+        Fault::check_aligned("scratch", range.offset, plans::SCRATCH_ALIGNMENT)?;
+        let (offsets, needed) = plans::end_to_end(&plan.scratch);
+        if needed > range.size {
+            return Err(Fault::TooLittleScratch { bytes: range.size, needed });
+        }
+        let used = vulkan::accesses(Bound { plan, buffers, resources: &self.resources }).buffers;
+        let mut used = used.iter().filter(|other| other.buffer == range.buffer);
+        if used.any(|other| {
+            other.offset.max(range.offset) < (other.offset + other.size).min(range.offset + needed)
+        }) {
+            return Err(Fault::ScratchOverlaps);
+        }
+        buffers.scratch =
+            offsets.into_iter().map(|offset| (range.buffer, range.offset + offset)).collect();
+        buffers.scratch_is_given = true;
+        Ok(())
+    }
+
+    fn never_compiles(&self) -> bool {
+        !self.batch.recipe.bounds().is_empty() || self.context().runtime.is_guest()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn graph(&self, lengths: &[usize], arguments: &Arguments) -> Result<(Graph, Cow<'_, Slots>)> {
-        let (mut graph, mut slots) =
-            (self.batch.recipe.graph(lengths)?, Cow::Borrowed(&self.batch.slots));
-        if !arguments.tensors.is_empty() {
-            self.substitute(&mut graph, slots.to_mut(), arguments).map_err(in_run)?;
-        }
-        graph.fit_writes();
-        Ok((graph, slots))
-    }
-
-    fn substitute(
-        &self,
-        graph: &mut Graph,
-        slots: &mut Slots,
-        arguments: &Arguments,
-    ) -> Result<(), Fault> {
-        let mut substitutions = Vec::new();
-        for &(old, new) in &arguments.tensors {
-            self.batch.check_own(new.context())?;
-            Fault::check_type("new", new.dtype(), old.dtype())?;
-            Fault::check_shape("new", new.shape(), old.shape())?;
-            if new.layout() != old.layout() {
-                return Err(Fault::WrongLayout {
-                    argument: "new",
-                    layout: new.layout(),
-                    expected: old.layout(),
-                });
-            }
-            let old = self.batch.slots.find(old).ok_or(Fault::UnusedTensor)?;
-            substitutions.push(Substitution { old, new: slots.region(new, false) });
-        }
-        graph.substitute(&substitutions)
-    }
-
-    fn plan(&self, graph: &Graph, slots: &Slots, takes_notes: bool) -> Result<(Plan, Buffers)> {
-        let is_compiled = |kernel: &_| self.batch.context.runtime.pipelines.has(kernel);
-        let compiled = self.has_lengths().then_some(&is_compiled as _);
-        self.batch.plan(graph, slots, Settings { compiled, takes_notes, ..self.batch.settings() })
+    fn plan(&self, graph: &Graph, slots: &Slots, explains: bool) -> Result<(Plan, Buffers)> {
+        let is_compiled = |kernel: &_| self.context().runtime.pipelines.has(kernel);
+        let (compiled, settings) =
+            (self.never_compiles().then_some(&is_compiled as _), self.batch.settings());
+        self.batch.plan(
+            graph,
+            slots,
+            Settings { compiled, takes_notes: explains || settings.takes_notes, ..settings },
+        )
     }
 
     /// Compiles the kernels of some plans, and makes room for any of them.
     fn provide_for(&self, all: &[Plan]) -> Result<()> {
-        let runtime = &self.batch.context.runtime;
+        let runtime = &self.context().runtime;
         let before = runtime.pipelines.count();
         runtime.compile(all.iter().flat_map(Plan::dispatches).map(|dispatch| &dispatch.kernel))?;
         let State { plans, replays } = &mut *self.state();
@@ -236,10 +272,6 @@ impl Program {
             &all.iter().fold(Vec::new(), |sizes, plan| plans::largest(&sizes, &plan.scratch)),
         )
     }
-}
-
-fn in_run(fault: Fault) -> crate::Error {
-    fault.in_op("run")
 }
 
 impl fmt::Debug for Program {

@@ -1,45 +1,87 @@
 //! A program's most recent plans, and the scratch that they share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
-use super::arguments::Signature;
-use crate::Result;
-use crate::plan::Plan;
+use super::arguments::{Signature, in_run};
+use crate::batch::Slots;
+use crate::plan::{Graph, Plan};
+use crate::tensor::Storage;
 use crate::vulkan::{Block, Buffers, Runtime};
+use crate::{Error, Fault, Result, vk};
 
 /// Enough for an engine that goes round a few sets of tensors or lengths.
 const MOST_PLANS: usize = 16;
+pub const SCRATCH_ALIGNMENT: u64 = 256;
 
 pub struct Planned {
-    pub signature: Signature,
+    /// No other plan of the program has had it.
+    pub key: u64,
+    signature: Signature,
     pub plan: Plan,
     pub buffers: Buffers,
+    /// Inputs that had not been computed when it was planned, and its own outputs.
+    missing: Vec<Arc<Storage>>,
+    outputs: Vec<Arc<Storage>>,
+    first_run: Once,
+}
+
+impl Planned {
+    pub fn check_inputs(&self) -> Result<()> {
+        if self.missing.iter().all(|input| input.is_computed()) {
+            Ok(())
+        } else {
+            Err(Error::NotComputed)
+        }
+    }
+
+    pub fn mark_outputs(&self) {
+        self.first_run.call_once(|| self.outputs.iter().for_each(|output| output.mark_computed()));
+    }
 }
 
 #[derive(Default)]
 pub struct Plans {
-    /// Each with a key that no other has had, and the most recently used last.
-    recent: Vec<(u64, Arc<Planned>)>,
+    /// The most recently used comes last.
+    recent: Vec<Arc<Planned>>,
     last_key: u64,
+    owns_scratch: bool,
     pub scratch: Arc<[Block]>,
     scratch_sizes: Vec<u64>,
 }
 
 impl Plans {
-    pub fn find(&mut self, signature: &Signature) -> Option<(u64, Arc<Planned>)> {
-        let at = self.recent.iter().rposition(|(_, planned)| planned.signature == *signature)?;
+    pub fn new(owns_scratch: bool) -> Self {
+        Self { owns_scratch, ..Self::default() }
+    }
+
+    pub fn find(&mut self, signature: &Signature) -> Option<Arc<Planned>> {
+        let at = self.recent.iter().rposition(|planned| planned.signature == *signature)?;
         self.recent[at..].rotate_left(1);
         self.recent.last().cloned()
     }
 
-    pub fn new_key(&mut self) -> u64 {
+    pub fn keep(
+        &mut self,
+        signature: Signature,
+        plan: Plan,
+        buffers: Buffers,
+        slots: &Slots,
+        graph: &Graph,
+    ) -> Arc<Planned> {
         self.last_key += 1;
-        self.last_key
-    }
-
-    pub fn keep(&mut self, key: u64, planned: Arc<Planned>) {
-        self.recent.push((key, planned));
+        let (missing, outputs) = (slots.missing(graph), slots.outputs(graph).cloned().collect());
+        let planned = Arc::new(Planned {
+            key: self.last_key,
+            signature,
+            plan,
+            buffers,
+            missing,
+            outputs,
+            first_run: Once::new(),
+        });
+        self.recent.push(planned.clone());
         self.recent.drain(..self.recent.len().saturating_sub(MOST_PLANS));
+        planned
     }
 
     pub fn forget(&mut self) {
@@ -49,17 +91,42 @@ impl Plans {
     /// Makes each scratch area at least as large as `sizes` says.
     pub fn reserve(&mut self, runtime: &Runtime, sizes: &[u64]) -> Result<()> {
         let larger = largest(&self.scratch_sizes, sizes);
-        if larger != self.scratch_sizes {
-            (self.scratch, self.scratch_sizes) = (runtime.allocate_scratch(&larger)?, larger);
-            // Their recordings name the old scratch.
+        if self.owns_scratch && larger != self.scratch_sizes {
+            self.scratch = runtime.allocate_scratch(&larger)?;
+            // They name the old scratch.
             self.forget();
         }
+        self.scratch_sizes = larger;
         Ok(())
     }
 
-    pub fn scratch_bytes(&self) -> u64 {
-        self.scratch_sizes.iter().sum()
+    /// Where areas of these sizes lie in the program's own scratch.
+    pub fn own_scratch(
+        &mut self,
+        runtime: &Runtime,
+        sizes: &[u64],
+    ) -> Result<Vec<(vk::Buffer, u64)>> {
+        if !(self.owns_scratch || sizes.is_empty()) {
+            return Err(in_run(Fault::TooLittleScratch { bytes: 0, needed: end_to_end(sizes).1 }));
+        }
+        self.reserve(runtime, sizes)?;
+        Ok(self.scratch.iter().map(Block::location).collect())
     }
+
+    pub fn scratch_bytes(&self) -> u64 {
+        end_to_end(&self.scratch_sizes).1
+    }
+}
+
+/// The offset of each area if they follow each other, and the bytes of all.
+pub fn end_to_end(sizes: &[u64]) -> (Vec<u64>, u64) {
+    let mut end = 0u64;
+    let place = |size: &u64| {
+        let offset = end.next_multiple_of(SCRATCH_ALIGNMENT);
+        end = offset + size;
+        offset
+    };
+    (sizes.iter().map(place).collect(), end)
 }
 
 /// The larger of each pair of sizes, where a missing one is 0.

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use ash::vk;
+use ash::vk::{self, BufferUsageFlags as Usage};
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
@@ -12,6 +12,17 @@ use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, Me
 use super::device::Device;
 use super::{Named, lock};
 use crate::{Error, Result};
+
+/// The last three are for a host that we lend a tensor to.
+pub const BUFFER_USAGE: Usage = Usage::from_raw(
+    Usage::STORAGE_BUFFER.as_raw()
+        | Usage::UNIFORM_BUFFER.as_raw()
+        | Usage::TRANSFER_SRC.as_raw()
+        | Usage::TRANSFER_DST.as_raw()
+        | Usage::VERTEX_BUFFER.as_raw()
+        | Usage::INDEX_BUFFER.as_raw()
+        | Usage::INDIRECT_BUFFER.as_raw(),
+);
 
 pub struct Heap {
     // Declared first, because dropping it frees memory through the device.
@@ -45,13 +56,9 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(heap: &Arc<Heap>, size: u64, location: MemoryLocation) -> Result<Self> {
-        use vk::BufferUsageFlags as Usage;
         let device = &heap.device.raw;
-        let usage = Usage::STORAGE_BUFFER
-            | Usage::UNIFORM_BUFFER
-            | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
-        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        log::debug!("allocating {size} bytes, {location:?}");
+        let info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE);
         // SAFETY: the device is alive, and callers never ask for size 0.
         let raw = unsafe { device.create_buffer(&info, None) }.of("vkCreateBuffer")?;
         let mut buffer = Self { raw, allocation: None, heap: heap.clone() };

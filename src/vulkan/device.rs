@@ -1,15 +1,19 @@
-//! The logical device. It enables no optional feature.
+//! The logical device: ours, which enables no optional feature, or the host's.
 
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 
 use super::Named;
 use super::instance::{Adapter, Instance, lists};
-use crate::{ContextOptions, Result};
+use crate::host::QueueLock;
+use crate::{ContextOptions, Error, HostDevice, Result};
 
 pub struct Device {
-    pub raw: ash::Device,
-    pub adapter: Adapter,
-    pub instance: Instance,
+    pub(super) raw: ash::Device,
+    pub(super) adapter: Adapter,
+    /// The queue that we may submit to, and the host's lock on it.
+    pub(super) queue: Option<(vk::Queue, Option<QueueLock>)>,
+    pub(super) labels: Option<ext::debug_utils::Device>,
+    pub(super) instance: Instance,
 }
 
 impl Device {
@@ -34,13 +38,36 @@ impl Device {
         // SAFETY: everything that `info` points to outlives the call, and the instance outlives the device.
         let raw =
             unsafe { instance.raw.create_device(adapter.raw, &info, None) }.of("vkCreateDevice")?;
-        Ok(Self { raw, adapter, instance })
+        // SAFETY: the device was just made with one queue of this family.
+        let queue = unsafe { raw.get_device_queue(adapter.queue_family, 0) };
+        let labels =
+            options.debug_labels.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
+        Ok(Self { raw, adapter, queue: Some((queue, None)), labels, instance })
+    }
+
+    /// # Safety
+    /// The handles must be as `host` describes them, and outlive the result. The instance must have
+    /// Vulkan 1.1.
+    pub unsafe fn adopt(host: HostDevice) -> Result<Self> {
+        // SAFETY: as the caller promises.
+        let instance = unsafe { Instance::adopt(host.loader, host.instance) };
+        let adapter = instance
+            .adapter(host.physical_device, 0, Some(host.queue_family))
+            .ok_or(Error::Unsupported { what: "Vulkan 1.1, or compute in that queue family" })?;
+        // SAFETY: as the caller promises.
+        let raw = unsafe { ash::Device::load(instance.raw.fp_v1_0(), host.device) };
+        let labels =
+            host.features.debug_utils.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
+        let queue = host.queue.map(|(queue, lock)| (queue, Some(lock)));
+        Ok(Self { raw, adapter, queue, labels, instance })
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // SAFETY: each of the device's objects holds an `Arc` of it, so none is left.
-        unsafe { self.raw.destroy_device(None) };
+        if self.instance.is_ours {
+            // SAFETY: each of the device's objects holds an `Arc` of it, so none is left.
+            unsafe { self.raw.destroy_device(None) };
+        }
     }
 }

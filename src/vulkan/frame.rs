@@ -71,6 +71,11 @@ impl Frame {
         unsafe { self.device.raw.reset_fences(&[self.fence]) }.of("vkResetFences")
     }
 
+    pub fn is_finished(&self) -> Result<bool> {
+        // SAFETY: the fence is reset only through `&mut self`, so not during this call.
+        unsafe { self.device.raw.get_fence_status(self.fence) }.of("vkGetFenceStatus")
+    }
+
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
         let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
         // SAFETY: the fence is reset only through `&mut self`, so not during this wait.

@@ -35,6 +35,8 @@ pub struct Instance {
     pub raw: ash::Instance,
     messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
     pub reports: Arc<Reports>,
+    /// If not, it is the host's, and so is the device.
+    pub is_ours: bool,
 }
 
 impl Instance {
@@ -73,9 +75,14 @@ impl Instance {
         let features = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
         let mut features =
             vk::ValidationFeaturesEXT::default().enabled_validation_features(&features);
+        if options.debug_labels && !validate && !lists(&offered, ext::debug_utils::NAME) {
+            return Err(Error::Unsupported { what: "VK_EXT_debug_utils" });
+        }
+        if validate || options.debug_labels {
+            extensions.push(ext::debug_utils::NAME.as_ptr());
+        }
         if validate {
             info = info.enabled_layer_names(&layers);
-            extensions.push(ext::debug_utils::NAME.as_ptr());
             if validation::layer_takes_settings(entry)? {
                 // The extension is not enabled by name. The layer does not need that, and an
                 // older loader refuses a name that it does not know.
@@ -94,7 +101,7 @@ impl Instance {
             Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => return Err(Error::NoValidationLayer),
             created => created.of("vkCreateInstance")?,
         };
-        let mut instance = Self { raw, messenger: None, reports: Arc::default() };
+        let mut instance = Self { raw, messenger: None, reports: Arc::default(), is_ours: true };
         if validate {
             let utils = ext::debug_utils::Instance::new(entry, &instance.raw);
             // SAFETY: the extension is enabled, and `drop` destroys the messenger before the reports.
@@ -104,6 +111,18 @@ impl Instance {
             instance.messenger = Some((utils, messenger.of("vkCreateDebugUtilsMessengerEXT")?));
         }
         Ok(instance)
+    }
+
+    /// # Safety
+    /// The function must be the instance's `vkGetInstanceProcAddr`, and both must outlive the result.
+    pub unsafe fn adopt(
+        get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+        instance: vk::Instance,
+    ) -> Self {
+        // SAFETY: as the caller promises.
+        let raw =
+            unsafe { ash::Instance::load(&ash::StaticFn { get_instance_proc_addr }, instance) };
+        Self { raw, messenger: None, reports: Arc::default(), is_ours: false }
     }
 
     pub fn validates(&self) -> bool {
@@ -119,12 +138,18 @@ impl Instance {
         };
         let mut adapters = Vec::new();
         for raw in all {
-            adapters.extend(self.adapter(raw, adapters.len()));
+            adapters.extend(self.adapter(raw, adapters.len(), None));
         }
         Ok(adapters)
     }
 
-    fn adapter(&self, raw: vk::PhysicalDevice, index: usize) -> Option<Adapter> {
+    /// `raw` must come from this instance. Without a `family`, it takes the first that computes.
+    pub fn adapter(
+        &self,
+        raw: vk::PhysicalDevice,
+        index: usize,
+        family: Option<u32>,
+    ) -> Option<Adapter> {
         // SAFETY: the handle comes from this instance.
         let (properties, families, memory) = unsafe {
             (
@@ -135,9 +160,10 @@ impl Instance {
         };
         let version =
             Some(properties.api_version).filter(|&version| version >= vk::API_VERSION_1_1)?;
-        let queue_family = families
-            .iter()
-            .position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
+        let queue_family = families.iter().zip(0..).position(|(it, at)| {
+            it.queue_flags.contains(vk::QueueFlags::COMPUTE)
+                && family.is_none_or(|family| family == at)
+        })?;
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
         let mut buffers =
@@ -207,7 +233,9 @@ impl Drop for Instance {
             if let Some((utils, messenger)) = &self.messenger {
                 utils.destroy_debug_utils_messenger(*messenger, None);
             }
-            self.raw.destroy_instance(None);
+            if self.is_ours {
+                self.raw.destroy_instance(None);
+            }
         }
     }
 }

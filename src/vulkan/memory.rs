@@ -178,7 +178,7 @@ pub struct Block {
     buffer: Arc<Buffer>,
     pub(super) offset: u64,
     pub(super) size: u64,
-    pub(super) purpose: Purpose,
+    purpose: Purpose,
     slab: u64,
     memory: Arc<Memory>,
 }
@@ -186,6 +186,15 @@ pub struct Block {
 impl Block {
     pub(super) fn buffer(&self) -> vk::Buffer {
         self.buffer.raw
+    }
+
+    /// Its buffer, and its offset there.
+    pub fn location(&self) -> (vk::Buffer, u64) {
+        (self.buffer.raw, self.offset)
+    }
+
+    pub fn is_staging(&self) -> bool {
+        matches!(self.purpose, Purpose::ToDevice | Purpose::ToHost)
     }
 
     /// The host's view of the block. For staging it is coherent, and otherwise it may be empty.

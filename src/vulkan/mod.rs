@@ -3,12 +3,15 @@
 //! Every object keeps its parent alive through an `Arc`, and a submission keeps alive all that it
 //! uses, so that nothing is destroyed too early whatever the caller drops.
 
+mod accesses;
 mod buffer;
 mod cache;
 mod descriptors;
 mod device;
 mod frame;
 mod free_ranges;
+mod host_frames;
+mod images;
 mod instance;
 mod layout;
 mod memory;
@@ -27,6 +30,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ash::vk;
 
+pub use accesses::accesses;
+pub use buffer::BUFFER_USAGE;
+pub use device::Device;
 pub use instance::devices;
 pub use memory::Block;
 pub use pipelines::{Pipeline, Source};

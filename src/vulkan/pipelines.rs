@@ -71,10 +71,11 @@ impl Pipelines {
             return Ok(pipeline.clone());
         }
         let source = Source {
-            spirv: &bytemuck::pod_collect_to_vec(kernel.shader.spirv()),
+            spirv: kernel.shader.spirv(),
             entry_point: c"main",
             constants: &(0..).zip(kernel.constants).collect::<Vec<_>>(),
         };
+        log::debug!("compiling {} with {:?}", kernel.shader.name(), kernel.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
         // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature, and has this layout.
         let pipeline = unsafe { self.compile(&source, self.layout.clone()) }?;
@@ -104,7 +105,12 @@ impl Pipelines {
 
     /// Whether the file suits this device and build. If so, its kernels are compiled.
     pub fn load(&self, file: &[u8]) -> Result<bool> {
-        let Some(kernels) = self.cache.load(file)? else { return Ok(false) };
+        let Some(kernels) = self.cache.load(file)? else {
+            log::warn!(
+                "ignoring a pipeline cache that is damaged, or from another device, driver or release"
+            );
+            return Ok(false);
+        };
         kernels.iter().try_for_each(|kernel| self.get(kernel).map(drop)).map(|()| true)
     }
 

@@ -10,13 +10,14 @@ use super::device::Device;
 use super::frame::Frame;
 use super::resources::Resources;
 use super::{Named, lock};
-use crate::Result;
+use crate::{Error, Result};
 
 /// More finished frames than this are destroyed rather than kept for reuse.
 const MOST_SPARE_FRAMES: usize = 16;
+const NO_QUEUE: Error = Error::Unsupported { what: "queue" };
 
+#[derive(Default)]
 struct State {
-    raw: vk::Queue,
     /// The serial of the first of `pending`. All before it have finished.
     first_pending: u64,
     pending: VecDeque<(Arc<Frame>, Resources)>,
@@ -26,7 +27,7 @@ struct State {
 impl State {
     fn retire(&mut self) -> Result<()> {
         while let Some((frame, _)) = self.pending.front()
-            && frame.wait(Duration::ZERO)?
+            && frame.is_finished()?
         {
             self.first_pending += 1;
             // Otherwise the frame is a program's, or a thread that still waits on it will destroy it.
@@ -49,20 +50,16 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(device: Arc<Device>) -> Self {
-        // SAFETY: the device was made with one queue of this family.
-        let raw = unsafe { device.raw.get_device_queue(device.adapter.queue_family, 0) };
-        Self {
-            state: Mutex::new(State {
-                raw,
-                first_pending: 0,
-                pending: VecDeque::new(),
-                spare: Vec::new(),
-            }),
-            device,
-        }
+        Self { state: Mutex::default(), device }
+    }
+
+    /// A host need not lend one.
+    pub fn exists(&self) -> bool {
+        self.device.queue.is_some()
     }
 
     pub fn spare_frame(&self) -> Result<Frame> {
+        self.device.queue.as_ref().ok_or(NO_QUEUE)?;
         let mut state = lock(&self.state);
         state.retire()?;
         let spare = state.spare.pop();
@@ -73,11 +70,23 @@ impl Queue {
     /// Submits a frame that has been recorded for `resources` and whose fence is reset, and keeps both
     /// until it has finished. Returns its serial.
     pub fn submit(&self, frame: Arc<Frame>, resources: Resources) -> Result<u64> {
+        let (queue, host_lock) = self.device.queue.as_ref().ok_or(NO_QUEUE)?;
+        let Some(under_lock) = host_lock else { return self.submit_to(*queue, frame, resources) };
+        // The host's lock comes before ours, since its holder may be calling us.
+        let (mut work, mut serial) = (Some((frame, resources)), Err(NO_QUEUE));
+        under_lock(&mut || {
+            if let Some((frame, resources)) = work.take() {
+                serial = self.submit_to(*queue, frame, resources);
+            }
+        });
+        serial
+    }
+
+    fn submit_to(&self, queue: vk::Queue, frame: Arc<Frame>, resources: Resources) -> Result<u64> {
         let mut state = lock(&self.state);
         let info = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&frame.commands));
-        // SAFETY: the lock guards the queue, and `pending` keeps all that the commands use.
-        unsafe { self.device.raw.queue_submit(state.raw, &[info], frame.fence) }
-            .of("vkQueueSubmit")?;
+        // SAFETY: the locks guard the queue, and `pending` keeps all that the commands use.
+        unsafe { self.device.raw.queue_submit(queue, &[info], frame.fence) }.of("vkQueueSubmit")?;
         state.pending.push_back((frame, resources));
         Ok(state.first_pending + state.pending.len() as u64 - 1)
     }

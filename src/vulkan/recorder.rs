@@ -1,9 +1,11 @@
 //! Writes a plan into a command buffer. Every command of the library goes through here.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
 
+use super::images;
 use super::memory::Block;
 use super::pipelines::Pipeline;
 use super::resources::{Buffers, Resources};
@@ -53,10 +55,46 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Records the plan, after a barrier against all earlier work of ours.
-    pub fn record(mut self) -> Result<()> {
+    /// Records the plan. Without `adds_barriers`, it waits only for earlier use of our own scratch.
+    pub fn record(mut self, adds_barriers: bool) -> Result<()> {
+        use vk::AccessFlags as Access;
+        let (plan, everything) = (self.bound.plan, vk::PipelineStageFlags::ALL_COMMANDS);
+        let is_among_others = adds_barriers && self.runtime.is_guest();
+        self.labelled(Some(c"restride"), |recorder| {
+            if is_among_others {
+                recorder.barrier_after((everything, Access::MEMORY_WRITE), STAGES, READS | WRITES);
+            } else if adds_barriers
+                || !(plan.scratch.is_empty() || recorder.bound.buffers.scratch_is_given)
+            {
+                recorder.barrier(STAGES, READS | WRITES);
+            }
+            recorder.commands()?;
+            if is_among_others {
+                recorder.barrier(everything, Access::MEMORY_READ | Access::MEMORY_WRITE);
+            }
+            Ok(())
+        })
+    }
+
+    fn labelled(
+        &mut self,
+        label: Option<&CStr>,
+        record: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let Some((labels, label)) = self.runtime.device.labels.as_ref().zip(label) else {
+            return record(self);
+        };
+        let label = vk::DebugUtilsLabelEXT::default().label_name(label);
+        // SAFETY: the extension is enabled, and the label is closed below.
+        unsafe { labels.cmd_begin_debug_utils_label(self.commands, &label) };
+        let recorded = record(self);
+        // SAFETY: the label is open.
+        unsafe { labels.cmd_end_debug_utils_label(self.commands) };
+        recorded
+    }
+
+    fn commands(&mut self) -> Result<()> {
         let plan = self.bound.plan;
-        self.barrier(STAGES, READS | WRITES);
         let timestamps = plan.report.timestamp_count();
         let queries =
             self.workspace.queries.as_ref().map_or(vk::QueryPool::null(), |queries| queries.raw);
@@ -64,7 +102,10 @@ impl<'a> Recorder<'a> {
             // SAFETY: the workspace has that many queries.
             unsafe { self.device.cmd_reset_query_pool(self.commands, queries, 0, timestamps) };
         }
-        plan.commands.iter().try_for_each(|command| self.command(command, queries))?;
+        for (at, command) in plan.commands.iter().enumerate() {
+            let label = plan.labels.get(at).and_then(Option::as_deref);
+            self.labelled(label, |recorder| recorder.command(command, queries))?;
+        }
 
         if timestamps > 0 {
             let (buffer, start) = self.area(Area::Outbox);
@@ -112,6 +153,13 @@ impl<'a> Recorder<'a> {
                 unsafe { device.cmd_fill_buffer(commands, to.buffer, to.offset, to.range, *word) };
             }
             Command::Copy { from, to, regions } => self.copy(from.slot, to.slot, regions),
+            Command::Image(copy) => {
+                let (image, texels) =
+                    (self.bound.buffers.images[copy.image], self.range(&copy.texels));
+                // SAFETY: the host has vouched for the image, the op checked the rectangle, and the
+                // planner put its texels at the start of a piece of scratch.
+                unsafe { images::record(device, commands, copy, image, texels) };
+            }
             Command::Dispatch(dispatch) => self.own_dispatch(dispatch)?,
             Command::Call(call) => {
                 let mut buffers =
@@ -134,10 +182,11 @@ impl<'a> Recorder<'a> {
             dst_offset: destination + region.to,
             size: region.size,
         };
-        let regions: Vec<_> = regions.iter().map(moved).collect();
+        self.workspace.regions.clear();
+        self.workspace.regions.extend(regions.iter().map(moved));
         // The validation layer compares every pair of a command's regions, which can take minutes.
         let most = if self.runtime.device.instance.validates() { 64 } else { usize::MAX };
-        for regions in regions.chunks(most) {
+        for regions in self.workspace.regions.chunks(most) {
             // SAFETY: the planner's regions are not empty, lie inside their slots, and write no byte that
             // another reads or writes.
             unsafe { self.device.cmd_copy_buffer(self.commands, from, to, regions) };
@@ -202,31 +251,32 @@ impl<'a> Recorder<'a> {
 
     /// Makes our earlier writes visible to `access` in the stages `before`.
     fn barrier(&self, before: vk::PipelineStageFlags, access: vk::AccessFlags) {
-        let memory = [vk::MemoryBarrier::default().src_access_mask(WRITES).dst_access_mask(access)];
+        self.barrier_after((STAGES, WRITES), before, access);
+    }
+
+    fn barrier_after(
+        &self,
+        (after, writes): (vk::PipelineStageFlags, vk::AccessFlags),
+        before: vk::PipelineStageFlags,
+        access: vk::AccessFlags,
+    ) {
+        let memory = [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(access)];
         let flags = vk::DependencyFlags::empty();
         // SAFETY: a compute queue supports these stages.
         unsafe {
-            self.device.cmd_pipeline_barrier(
-                self.commands,
-                STAGES,
-                before,
-                flags,
-                &memory,
-                &[],
-                &[],
-            )
+            self.device.cmd_pipeline_barrier(self.commands, after, before, flags, &memory, &[], &[])
         };
     }
 
     /// An area's buffer, and its offset there.
     fn area(&self, area: Area) -> (vk::Buffer, u64) {
         let block: Option<&Block> = match area {
-            Area::Buffer(buffer) => return (self.bound.buffers.0[buffer], 0),
-            Area::Scratch(scratch) => Some(&self.bound.resources.scratch[scratch]),
+            Area::Buffer(buffer) => return (self.bound.buffers.tensors[buffer], 0),
+            Area::Scratch(scratch) => return self.bound.buffers.scratch[scratch],
             Area::Inbox => self.workspace.inbox.as_ref(),
             Area::Outbox => self.workspace.outbox.as_deref(),
         };
-        block.map_or_else(Default::default, |block| (block.buffer(), block.offset))
+        block.map_or_else(Default::default, Block::location)
     }
 
     fn range(&self, binding: &Binding) -> vk::DescriptorBufferInfo {

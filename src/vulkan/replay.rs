@@ -1,38 +1,39 @@
-//! Command buffers that are recorded once and submitted many times.
+//! A program's runs: command buffers of ours that are submitted many times, or the host's.
 
 use std::sync::Arc;
 
 use ash::vk;
 
 use super::frame::Frame;
-use super::recorder::Bound;
-use super::runtime::{Runtime, Ticket};
-use super::workspace::Needs;
-use crate::Result;
+use super::recorder::{Bound, Recorder};
+use super::runtime::{Progress, Runtime, Ticket};
+use super::workspace::{Needs, Workspace};
+use crate::{Recording, Result};
 
-struct Recording {
+struct Replay {
     frame: Arc<Frame>,
     /// Names the plan and the resources that the commands are for.
     key: Option<u64>,
 }
 
-/// A program's recordings, with the most recently run last. There is a new one only if none is idle.
+/// The most recently run comes last in each list, and a list grows only if none of it is idle.
 #[derive(Default)]
 pub struct Replays {
-    recordings: Vec<Recording>,
+    own: Vec<Replay>,
+    for_host: Vec<Arc<Workspace>>,
     /// What each workspace has room for, so that it can serve any of the program's plans.
     pub reserved: Needs,
 }
 
 impl Replays {
-    /// Runs a plan, without recording it if an idle recording has the same `key`. One key must always
-    /// stand for the same plan, buffers and scratch.
-    pub fn submit<'a>(
+    /// Runs a plan, without recording it if an idle command buffer has the same `key`. One key must
+    /// always stand for the same plan, buffers and scratch.
+    pub fn submit(
         &mut self,
         runtime: &Runtime,
         key: u64,
         bound: Bound,
-        variables: impl Iterator<Item = &'a [u8]>,
+        variables: &[&[u8]],
     ) -> Result<Ticket> {
         runtime.queue.retire()?;
         let (mut frame, recorded) = match self.take_idle(key) {
@@ -43,40 +44,66 @@ impl Replays {
             runtime.record(
                 &mut frame,
                 bound,
-                self.reserved,
+                &self.reserved,
                 vk::CommandBufferUsageFlags::empty(),
             )?;
         }
-        let results = frame.workspace.load(bound.plan, variables);
+        let results = frame.workspace.load(bound.plan, variables.iter().copied());
         frame.reset_fence()?;
         let frame = Arc::new(frame);
         let serial = runtime.queue.submit(frame.clone(), bound.resources.clone())?;
-        self.recordings.push(Recording { frame, key: Some(key) });
-        Ok(Ticket { serial, results })
+        self.own.push(Replay { frame, key: Some(key) });
+        Ok(Ticket { progress: Progress::Serial(serial), results })
     }
 
-    /// Makes sure of `count` recordings, each with all the objects that `bound` needs.
+    /// Records a plan into the host's command buffer. All that can fail comes before the first command.
+    ///
+    /// # Safety
+    /// As for [`Program::record`](crate::Program::record), and the plan's kernels must be compiled.
+    pub unsafe fn record(
+        &mut self,
+        runtime: &Runtime,
+        Recording { commands, frame, adds_barriers }: Recording,
+        bound: Bound,
+        variables: &[&[u8]],
+    ) -> Result<Ticket> {
+        let idle = self.for_host.iter().enumerate().filter(|(_, it)| Arc::strong_count(it) == 1);
+        let idle = idle.min_by_key(|(_, it)| it.holds_results()).map(|(at, _)| at);
+        let mut shared = idle.map_or_else(
+            || Arc::new(Workspace::new(&runtime.device)),
+            |at| self.for_host.remove(at),
+        );
+        let workspace = Arc::get_mut(&mut shared).expect("only this list had it");
+        workspace.furnish(runtime, bound, &self.reserved)?;
+        let results = workspace.load(bound.plan, variables.iter().copied());
+        // SAFETY: as the caller promises, and the runtime holds the rest until the frame is finished.
+        unsafe { Recorder::new(runtime, commands, bound, workspace) }.record(adds_barriers)?;
+        runtime.frames.hold(frame, shared.clone(), bound.resources.clone());
+        self.for_host.push(shared);
+        Ok(Ticket { progress: Progress::HostFrame(frame), results })
+    }
+
+    /// Makes sure of all that `count` runs like `bound` need, whichever way the context can run them.
     pub fn reserve(&mut self, runtime: &Runtime, bound: Bound, count: usize) -> Result<()> {
-        while self.recordings.len() < count {
+        while runtime.queue.exists() && self.own.len() < count {
             let mut frame = runtime.queue.spare_frame()?;
-            runtime.record(
-                &mut frame,
-                bound,
-                self.reserved,
-                vk::CommandBufferUsageFlags::empty(),
-            )?;
-            self.recordings.insert(0, Recording { frame: Arc::new(frame), key: None });
+            frame.workspace.furnish(runtime, bound, &self.reserved)?;
+            self.own.insert(0, Replay { frame: Arc::new(frame), key: None });
+        }
+        while runtime.is_guest() && self.for_host.len() < count {
+            let mut workspace = Workspace::new(&runtime.device);
+            workspace.furnish(runtime, bound, &self.reserved)?;
+            self.for_host.insert(0, Arc::new(workspace));
         }
         Ok(())
     }
 
-    /// The idle recording that suits best: one with this key, or else the oldest.
+    /// The idle command buffer that suits best: one with this key, or else the oldest.
     fn take_idle(&mut self, key: u64) -> Option<(Frame, Option<u64>)> {
-        let idle =
-            self.recordings.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);
+        let idle = self.own.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);
         let (at, _) =
             idle.min_by_key(|(_, it)| (it.key != Some(key), it.frame.workspace.holds_results()))?;
-        let Recording { frame, key } = self.recordings.remove(at);
+        let Replay { frame, key } = self.own.remove(at);
         Some((Arc::into_inner(frame)?, key))
     }
 }

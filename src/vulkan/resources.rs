@@ -5,28 +5,32 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::memory::{Block, Purpose};
+use super::memory::Block;
 use super::pipelines::Pipeline;
-use crate::plan::Place;
+use crate::HostImage;
 
-/// The buffer of each [`Area::Buffer`](crate::plan::Area::Buffer). It keeps none of them alive.
+/// The handles that a plan's numbers stand for. It keeps none of them alive.
 #[derive(Clone, Default)]
-pub struct Buffers(pub(super) Vec<vk::Buffer>);
+pub struct Buffers {
+    /// Each [`Area::Buffer`](crate::plan::Area::Buffer), and whether it is staging memory.
+    pub(super) tensors: Vec<vk::Buffer>,
+    pub(super) is_staging: Vec<bool>,
+    numbers: HashMap<vk::Buffer, usize>,
+    /// The buffer and offset of each [`Area::Scratch`](crate::plan::Area::Scratch).
+    pub scratch: Vec<(vk::Buffer, u64)>,
+    /// Whether that is the caller's memory.
+    pub scratch_is_given: bool,
+    pub images: Vec<HostImage>,
+}
 
 impl Buffers {
-    /// Numbers the buffers of some blocks, each with the bytes that are in use, and says where each lies.
-    pub fn of<'a>(blocks: impl Iterator<Item = (&'a Block, u64)>) -> (Self, Vec<Place>) {
-        let (mut buffers, mut numbers) = (Vec::new(), HashMap::new());
-        let place = |(block, bytes): (&Block, u64)| {
-            let buffer = *numbers.entry(block.buffer()).or_insert_with(|| {
-                buffers.push(block.buffer());
-                buffers.len() - 1
-            });
-            let is_staging = matches!(block.purpose, Purpose::ToDevice | Purpose::ToHost);
-            Place { buffer, offset: block.offset, bytes, is_staging }
-        };
-        let places = blocks.map(place).collect();
-        (Self(buffers), places)
+    /// The number of a buffer that holds tensors.
+    pub fn number(&mut self, buffer: vk::Buffer, is_staging: bool) -> usize {
+        *self.numbers.entry(buffer).or_insert_with(|| {
+            self.tensors.push(buffer);
+            self.is_staging.push(is_staging);
+            self.tensors.len() - 1
+        })
     }
 }
 
@@ -34,10 +38,10 @@ impl Buffers {
 #[derive(Clone, Default)]
 #[allow(dead_code, reason = "some fields only keep memory alive")]
 pub struct Resources {
-    /// Between them, these have a block of each tensor slot.
+    /// Between them, these have a block of each tensor of ours.
     pub tensors: Arc<[Arc<Block>]>,
     pub substitutes: Vec<Arc<Block>>,
-    /// A block for each of the plan's scratch areas.
+    /// A block for each of the plan's scratch areas, unless the caller gave those.
     pub scratch: Arc<[Block]>,
     /// The caller's kernels.
     pub kernels: Arc<[Arc<Pipeline>]>,

@@ -8,6 +8,7 @@ use ash::vk;
 use super::buffer::Heap;
 use super::device::Device;
 use super::frame::Frame;
+use super::host_frames::HostFrames;
 use super::memory::{Block, Memory, Purpose};
 use super::pipelines::Pipelines;
 use super::queue::Queue;
@@ -16,15 +17,23 @@ use super::workspace::{Needs, Results};
 use crate::plan::{Kernel, OVERFLOW_BYTES};
 use crate::{ContextOptions, DeviceInfo, Error, MemoryUsage, Result};
 
-/// A run that can be waited for.
+/// What says that a run has finished.
+#[derive(Clone, Copy)]
+pub(super) enum Progress {
+    Serial(u64),
+    HostFrame(u64),
+}
+
+/// A run that has been started.
 pub struct Ticket {
-    pub(super) serial: u64,
+    pub(super) progress: Progress,
     pub(super) results: Option<Arc<Results>>,
 }
 
 pub struct Runtime {
     // Declared first, because dropping it waits for the work that uses the rest.
     pub(super) queue: Queue,
+    pub frames: HostFrames,
     pub pipelines: Pipelines,
     memory: Arc<Memory>,
     /// Bound for reading wherever a kernel declares what it does not use.
@@ -33,15 +42,18 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn new(options: &ContextOptions) -> Result<Self> {
-        let device = Arc::new(Device::new(options)?);
+    pub fn new(device: Device, options: &ContextOptions) -> Result<Self> {
+        let device = Arc::new(device);
+        let most_cached =
+            if device.instance.is_ours { device.adapter.memory_bytes / 8 } else { 16 << 20 };
         let memory = Memory::new(
             Heap::new(device.clone())?,
             device.adapter.info.limits.max_tensor_bytes,
-            options.max_cached_bytes.unwrap_or(device.adapter.memory_bytes / 8),
+            options.max_cached_bytes.unwrap_or(most_cached),
         );
         Ok(Self {
             queue: Queue::new(device.clone()),
+            frames: HostFrames::default(),
             pipelines: Pipelines::new(device.clone())?,
             stand_in: memory.allocate(Purpose::Scratch, OVERFLOW_BYTES)?,
             memory,
@@ -51,6 +63,15 @@ impl Runtime {
 
     pub fn info(&self) -> &DeviceInfo {
         &self.device.adapter.info
+    }
+
+    /// Whether the device is a host's.
+    pub fn is_guest(&self) -> bool {
+        !self.device.instance.is_ours
+    }
+
+    pub fn has_labels(&self) -> bool {
+        self.device.labels.is_some()
     }
 
     pub fn compile<'a>(&self, kernels: impl IntoIterator<Item = &'a Kernel>) -> Result<()> {
@@ -71,7 +92,8 @@ impl Runtime {
     pub(super) fn allocate_for(&self, purpose: Purpose, bytes: u64) -> Result<Block> {
         match self.memory.allocate(purpose, bytes) {
             Err(Error::OutOfMemory { .. }) => {
-                self.queue.drain()?;
+                // A guest may be recording, which never waits.
+                if self.is_guest() { self.queue.retire() } else { self.queue.drain() }?;
                 self.memory.release_idle();
                 self.memory.allocate(purpose, bytes)
             }
@@ -99,26 +121,27 @@ impl Runtime {
         self.record(
             &mut frame,
             bound,
-            Needs::default(),
+            &Needs::default(),
             vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT,
         )?;
         let results = frame.workspace.load(bound.plan, variables);
         frame.reset_fence()?;
-        Ok(Ticket { serial: self.queue.submit(Arc::new(frame), bound.resources.clone())?, results })
+        let serial = self.queue.submit(Arc::new(frame), bound.resources.clone())?;
+        Ok(Ticket { progress: Progress::Serial(serial), results })
     }
 
     pub(super) fn record(
         &self,
         frame: &mut Frame,
         bound: Bound,
-        reserved: Needs,
+        reserved: &Needs,
         flags: vk::CommandBufferUsageFlags,
     ) -> Result<()> {
-        frame.workspace.furnish(self, bound.plan, reserved)?;
+        frame.workspace.furnish(self, bound, reserved)?;
         frame.record(flags, |commands, workspace| {
             // SAFETY: the frame hands over a recording command buffer. The queue will keep the frame
             // and the resources until they are finished with.
-            unsafe { Recorder::new(self, commands, bound, workspace) }.record()
+            unsafe { Recorder::new(self, commands, bound, workspace) }.record(true)
         })
     }
 
@@ -129,7 +152,10 @@ impl Runtime {
         timeout: Duration,
         reader: impl FnOnce(&[u8]) -> T,
     ) -> Result<Option<T>> {
-        let finished = self.queue.wait(ticket.serial, timeout)?;
+        let finished = match ticket.progress {
+            Progress::Serial(serial) => self.queue.wait(serial, timeout)?,
+            Progress::HostFrame(frame) => self.frames.finished() >= Some(frame),
+        };
         self.device.instance.reports.check()?;
         Ok(finished.then(|| match &ticket.results {
             // SAFETY: the run has finished.
@@ -143,6 +169,9 @@ impl Runtime {
         loop {
             if let Some(read) = self.wait(ticket, Duration::MAX, &mut reader)? {
                 return Ok(read);
+            }
+            if let Progress::HostFrame(frame) = ticket.progress {
+                return Err(Error::FrameNotFinished { frame });
             }
         }
     }

@@ -58,7 +58,8 @@ impl Runtime {
             regions: vec![region],
         });
         plan.outbox_bytes = if to == Area::Outbox { region.size } else { 0 };
-        let buffers = Buffers(blocks.iter().map(|block| block.buffer()).collect());
+        let mut buffers = Buffers::default();
+        buffers.tensors = blocks.iter().map(|block| block.buffer()).collect();
         let resources = Resources { tensors: blocks.into(), ..Resources::default() };
         self.submit(
             Bound { plan: &plan, buffers: &buffers, resources: &resources },

@@ -61,9 +61,11 @@ unsafe extern "system" fn collect(
 ) -> vk::Bool32 {
     // SAFETY: the layer passes valid data, and the pointer that `messenger_info` gave it.
     let (message, reports) = unsafe { ((*data).message_as_c_str(), &*reports.cast::<Reports>()) };
+    let message = message.unwrap_or_default().to_string_lossy();
+    log::error!("{message}");
     let mut messages = lock(&reports.0);
     if messages.len() < 4 {
-        messages.push(message.unwrap_or_default().to_string_lossy().into_owned());
+        messages.push(message.into_owned());
     }
     vk::FALSE
 }

@@ -2,14 +2,17 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use ash::vk;
+
 use super::descriptors::Descriptors;
 use super::device::Device;
 use super::lock;
 use super::memory::{Block, Purpose};
 use super::queries::Queries;
+use super::recorder::Bound;
 use super::runtime::Runtime;
 use crate::Result;
-use crate::plan::{Check, OVERFLOW_BYTES, Plan};
+use crate::plan::{Check, Command, OVERFLOW_BYTES, Plan};
 
 /// The sizes of a workspace's parts.
 #[derive(Clone, Copy, Default)]
@@ -17,8 +20,9 @@ pub struct Needs {
     inbox: u64,
     outbox: u64,
     queries: u32,
-    /// Descriptor sets for our own kernels.
+    /// Descriptor sets for our own kernels, and for the caller's.
     sets: usize,
+    calls: usize,
 }
 
 impl Needs {
@@ -30,6 +34,11 @@ impl Needs {
             outbox: plan.outbox_bytes,
             queries: plan.report.timestamp_count(),
             sets: plan.dispatches().count(),
+            calls: plan
+                .commands
+                .iter()
+                .filter(|command| matches!(command, Command::Call(_)))
+                .count(),
         }
     }
 
@@ -43,6 +52,7 @@ impl Needs {
             outbox: self.outbox.max(other.outbox),
             queries: self.queries.max(other.queries),
             sets: self.sets.max(other.sets),
+            calls: self.calls.max(other.calls),
         }
     }
 }
@@ -73,6 +83,8 @@ pub struct Workspace {
     pub queries: Option<Queries>,
     pub inbox: Option<Block>,
     pub outbox: Option<Arc<Block>>,
+    /// Room for the regions of one copy command.
+    pub regions: Vec<vk::BufferCopy>,
     last_results: Weak<Results>,
     device: Arc<Device>,
 }
@@ -84,6 +96,7 @@ impl Workspace {
             queries: None,
             inbox: None,
             outbox: None,
+            regions: Vec::new(),
             last_results: Weak::new(),
             device: device.clone(),
         }
@@ -98,9 +111,9 @@ impl Workspace {
         self.last_results.strong_count() > 0
     }
 
-    /// Makes room for `plan`, and for `reserved`. Commands that were recorded earlier must not run again.
-    pub fn furnish(&mut self, runtime: &Runtime, plan: &Plan, reserved: Needs) -> Result<()> {
-        let needs = Needs::of(plan).or(reserved);
+    /// Makes room for a plan, and for `reserved`. Commands that were recorded earlier must not run again.
+    pub fn furnish(&mut self, runtime: &Runtime, bound: Bound, reserved: &Needs) -> Result<()> {
+        let (plan, needs) = (bound.plan, Needs::of(bound.plan).or(*reserved));
         if self.inbox.as_ref().map_or(0, |block| block.size) < needs.inbox {
             self.inbox = Some(runtime.allocate_for(Purpose::ToDevice, needs.inbox)?);
         }
@@ -111,6 +124,9 @@ impl Workspace {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
         }
         self.descriptors.reserve(&runtime.pipelines.layout, needs.sets)?;
+        for kernel in bound.resources.kernels.iter() {
+            self.descriptors.reserve(&kernel.layout, needs.calls)?;
+        }
         self.fill_inbox(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
         // SAFETY: no run is in flight, and the earlier commands are given up.
         unsafe { self.descriptors.reset() };

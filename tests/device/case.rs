@@ -1,12 +1,16 @@
 //! One random batch, with what each of its outputs must hold.
 
-use fastrand::Rng;
-use restride::{Batch, Context, DType, Layout, Operand, Tensor, Value};
+use std::collections::HashMap;
 
+use fastrand::Rng;
+use restride::{Batch, Context, DType, Layout, Operand, Tensor, Value, vk};
+
+use crate::engine::{ANY_USAGE, Buffer, Engine};
 use crate::host::{Host, coordinates, float, truncate};
 
 /// What the lanes past a packed input's edges hold.
 const GARBAGE: u64 = 0x7ff7_dead_7fc5_beef;
+const GUARD: u8 = 0xa5;
 
 #[derive(Clone)]
 pub enum Handle {
@@ -51,12 +55,24 @@ pub struct Case<'a> {
     /// What was done, for the message of a failure.
     pub log: Vec<String>,
     expected: Vec<(Tensor, Vec<u8>)>,
+    /// If there is one, inputs and destinations lie in its buffers, each with its guard bytes.
+    pub engine: Option<&'a Engine>,
+    borrowed: Vec<(Tensor, Buffer<'a>, [usize; 2])>,
 }
 
 impl<'a> Case<'a> {
     pub fn new(gpu: &'a Context, seed: u64, size: usize) -> Self {
         let log = vec![format!("seed {seed}")];
-        Self { gpu, rng: Rng::with_seed(seed), batch: gpu.batch(), size, log, expected: Vec::new() }
+        Self {
+            gpu,
+            rng: Rng::with_seed(seed),
+            batch: gpu.batch(),
+            size,
+            log,
+            expected: Vec::new(),
+            engine: None,
+            borrowed: Vec::new(),
+        }
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
@@ -118,16 +134,33 @@ impl<'a> Case<'a> {
         self.input(host)
     }
 
+    fn upload(&mut self, host: &Host) -> Tensor {
+        let Some(engine) = self.engine else { return host.upload(self.gpu, GARBAGE) };
+        let (storage, before) =
+            (host.storage(GARBAGE), self.pick(&[0, 0, 1, 2, 3, 4, 7, 64, 259]) * host.dtype.size());
+        let after = (4 - (before + storage.len()) % 4) % 4
+            + self.pick(&[0, 0, 1, 4, 40])
+            + usize::from(storage.is_empty());
+        let usage = self.pick(&[ANY_USAGE, vk::BufferUsageFlags::STORAGE_BUFFER]);
+        self.log.push(format!("  borrowed, between {before} and {after} bytes, {usage:?}"));
+        let buffer =
+            engine.buffer(&[vec![GUARD; before], storage, vec![GUARD; after]].concat(), usage);
+        let tensor =
+            buffer.try_lend(self.gpu, before as u64, host.dtype, &host.shape, host.layout).unwrap();
+        self.borrowed.push((tensor.clone(), buffer, [before, after]));
+        tensor
+    }
+
     /// Uploads a tensor, either whole or as a view amid noise.
     pub fn input(&mut self, host: Host) -> Pair {
         self.log.push(format!("input {} {:?} {:?}", host.dtype, host.shape, host.layout));
         if host.shape.len() > restride::MAX_RANK || !self.one_in(3) {
-            return Pair { handle: Handle::Tensor(host.upload(self.gpu, GARBAGE)), host };
+            return Pair { handle: Handle::Tensor(self.upload(&host)), host };
         }
         let (mut parent, view_of) = self.parent(&host);
-        let places = view_of(&parent.upload(self.gpu, GARBAGE)).places;
+        let places = view_of(&self.upload(&parent)).places;
         places.iter().zip(&host.data).for_each(|(&place, &bits)| parent.data[place] = bits);
-        Pair { handle: Handle::Tensor(view_of(&parent.upload(self.gpu, GARBAGE)).tensor), host }
+        Pair { handle: Handle::Tensor(view_of(&self.upload(&parent)).tensor), host }
     }
 
     /// Noise that has room for `host`, and how to view that room: a window, or any order of axes with gaps.
@@ -186,14 +219,14 @@ impl<'a> Case<'a> {
     /// Makes a value an output, or writes it into a view whose surroundings must then be unchanged.
     pub fn expect(&mut self, pair: &Pair) {
         assert_eq!(self.batch.shape(pair.operand()).unwrap(), pair.host.shape, "{:#?}", self.log);
-        if self.one_in(2) {
+        if self.one_in(2) && self.engine.is_none() {
             let output = self.batch.output(pair.operand()).unwrap();
             return self.expect_tensor(output, &pair.host, 0);
         }
         let layout = if self.one_in(3) { Layout::Packed } else { Layout::Dense };
         self.log.push(format!("written as {layout:?}"));
         let (mut parent, view_of) = self.parent(&Host { layout, ..pair.host.clone() });
-        let tensor = parent.upload(self.gpu, GARBAGE);
+        let tensor = self.upload(&parent);
         let view = view_of(&tensor);
         self.batch.write(pair.operand(), &view.tensor).unwrap();
         view.places
@@ -219,10 +252,40 @@ impl<'a> Case<'a> {
     }
 
     pub fn check_after(self, run: impl FnOnce(Batch) -> restride::Result<()>) {
-        let waited = run(self.batch);
+        self.check_on_host(|batch, _| run(batch));
+    }
+
+    /// `run` is also given each borrowed tensor, with its buffer.
+    pub fn check_on_host(
+        self,
+        run: impl FnOnce(Batch, &[(&Tensor, &Buffer)]) -> restride::Result<()>,
+    ) {
+        let borrowed: Vec<_> =
+            self.borrowed.iter().map(|(tensor, buffer, _)| (tensor, buffer)).collect();
+        let waited = run(self.batch, &borrowed);
         assert_eq!(waited, Ok(()), "{:#?}", self.log);
+        let mut contents = HashMap::new();
+        for (_, buffer, [before, after]) in &self.borrowed {
+            let mut bytes = buffer.bytes();
+            let mut guards = bytes.split_off(bytes.len() - after);
+            guards.extend(bytes.drain(..before));
+            assert!(
+                guards.iter().all(|&byte| byte == GUARD),
+                "a guard changed, after {:#?}",
+                self.log
+            );
+            contents.insert(buffer.raw, bytes);
+        }
+        assert_eq!(
+            self.engine.map_or(Vec::new(), Engine::take_complaints),
+            [""; 0],
+            "{:#?}",
+            self.log
+        );
         for (tensor, expected) in &self.expected {
-            let bytes = tensor.to_bytes().unwrap();
+            let borrowed =
+                tensor.buffer_range().ok().and_then(|range| contents.remove(&range.buffer));
+            let bytes = borrowed.unwrap_or_else(|| tensor.to_bytes().unwrap());
             assert_eq!(bytes.len(), expected.len(), "{:#?}", self.log);
             let wrong = bytes.iter().zip(expected).position(|(got, expected)| got != expected);
             assert_eq!(wrong, None, "the first wrong byte of {tensor:?}, after {:#?}", self.log);

@@ -156,7 +156,10 @@ fn tensors_and_views_check_their_arguments() {
 fn contexts_and_batches_do_not_mix() {
     let x = GPU.upload(&[1], [1]).unwrap();
     let value = GPU.batch().unpack(&x).unwrap();
-    refused(AUTO.batch().unpack(&x), "unpack: the tensor or kernel belongs to another context");
+    refused(
+        AUTO.batch().unpack(&x),
+        "unpack: the tensor, image or kernel belongs to another context",
+    );
     refused(
         GPU.batch().output(value),
         "output: the value, length, variable or download belongs to another batch",

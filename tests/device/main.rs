@@ -1,12 +1,18 @@
 //! Tests that run the shaders, under validation with synchronisation checks. They fail without a device.
+#![allow(unsafe_code, reason = "tests play the host, and bring kernels of their own")]
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod case;
 mod casts;
 mod edge_cases;
+mod engine;
 mod errors;
+mod export;
 mod fusion;
+mod guest;
 mod host;
+mod images;
+mod loader;
 mod overhead;
 mod own_kernels;
 mod programs;
@@ -14,13 +20,16 @@ mod property;
 mod random_family;
 mod random_ops;
 mod reference;
+mod replay;
 mod runtime;
 mod scatter;
 mod tensorflow_js;
 
 use std::sync::LazyLock;
 
-use restride::{Batch, Context, ContextOptions, Element, Limits, Profile, Stats, Tensor, Value};
+use restride::{
+    Batch, Context, ContextOptions, Element, Error, Fault, Limits, Profile, Stats, Tensor, Value,
+};
 
 fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
     let mut limits =
@@ -61,6 +70,13 @@ fn run<T: Element>(
     build: impl FnOnce(&mut Batch) -> restride::Result<Value>,
 ) -> Vec<T> {
     run_with_stats(gpu, build).0.to_vec().unwrap()
+}
+
+fn fault<T: std::fmt::Debug>(result: restride::Result<T>) -> Fault {
+    match result {
+        Err(Error::Invalid { fault, .. }) => fault,
+        other => panic!("{other:?}"),
+    }
 }
 
 fn iota(len: usize) -> Vec<i32> {

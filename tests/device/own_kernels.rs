@@ -1,5 +1,4 @@
 //! The caller's kernels as steps of a batch.
-#![allow(unsafe_code, reason = "kernels of our own")]
 
 use restride::{
     Arguments, Batch, Call, Context, DType, Error, Fault, Kernel, KernelOptions, Value,

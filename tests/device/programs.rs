@@ -7,14 +7,7 @@ use restride::{
     Profile, Reduce, ScatterOptions, Tensor, Value,
 };
 
-use crate::{AUTO, GPU, iota, open, profiles};
-
-fn fault<T: std::fmt::Debug>(result: restride::Result<T>) -> Fault {
-    match result {
-        Err(Error::Invalid { fault, .. }) => fault,
-        other => panic!("{other:?}"),
-    }
-}
+use crate::{AUTO, GPU, fault, iota, open, profiles};
 
 #[test]
 fn runs_in_flight_each_have_their_own_variables_downloads_and_verdicts() {

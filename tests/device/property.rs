@@ -4,13 +4,15 @@
 
 use std::ops::Range;
 
-use restride::{Arguments, DType, Layout, Profile};
+use restride::{Arguments, Batch, Context, ContextOptions, DType, Layout, Limits, Profile, Tensor};
 
 use crate::case::{Case, Handle, Pair};
+use crate::engine::{Buffer, Engine};
+use crate::export::Runner;
 use crate::host::{Host, coordinates};
 use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
-use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, open};
+use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, guest, open};
 
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("RESTRIDE_TEST_SEEDS") else { return 0..400 };
@@ -282,4 +284,46 @@ fn rows_longer_than_a_binding() {
         case.expect(&y);
         case.check();
     }
+}
+
+/// Random chains on a host's buffers, at any offset, which `run` is to carry out with this frame number.
+fn on_a_host(
+    engine: &Engine,
+    mut run: impl FnMut(&Context, u64, Batch, &[(&Tensor, &Buffer)]) -> restride::Result<()>,
+) {
+    let mut small = Limits::GUARANTEED;
+    small.max_binding_bytes = 4096;
+    let options = |profile| ContextOptions::new().profile(profile);
+    let contexts =
+        [options(Profile::Auto), options(Profile::Gpu), options(Profile::Minimum).limits(small)]
+            .map(|options| engine.guest_with_queue(options));
+    for seed in seeds() {
+        let gpu = &contexts[seed as usize % 3];
+        let mut case = Case::new(gpu, seed, [200, 2000][seed as usize % 2]);
+        case.engine = Some(engine);
+        chain(&mut case, &[CORE, FAMILY].concat());
+        case.check_on_host(|batch, borrowed| run(gpu, seed, batch, borrowed));
+    }
+}
+
+#[test]
+fn chains_on_borrowed_buffers() {
+    let engine = Engine::new();
+    on_a_host(&engine, |gpu, frame, batch, _| {
+        if frame % 4 == 0 {
+            return batch.submit()?.wait();
+        }
+        let (recorded, run) = guest::record(&engine, &batch.prepare()?, frame, &Arguments::new());
+        guest::finish(gpu, frame, recorded);
+        run.wait()
+    });
+}
+
+#[test]
+fn chains_exported_to_another_runtime() {
+    let engine = Engine::new();
+    let mut runner = Runner::new(&engine);
+    on_a_host(&engine, |_, _, batch, borrowed| {
+        batch.export(&Arguments::new()).map(|plan| drop(runner.run(&plan, borrowed)))
+    });
 }

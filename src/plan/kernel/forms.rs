@@ -94,6 +94,10 @@ impl MapForm {
 pub const ANY_CAST: u32 = 255;
 
 pub fn cast_types(map: &Map) -> u32 {
+    map.cast_from.map_or(0, |from| cast_between(from, map.dtype))
+}
+
+pub fn cast_between(from: DType, to: DType) -> u32 {
     let number = |dtype| match dtype {
         DType::F32 => 1,
         DType::F16 => 2,
@@ -101,7 +105,7 @@ pub fn cast_types(map: &Map) -> u32 {
         DType::U8 => 4,
         _ => 5,
     };
-    map.cast_from.map_or(0, |from| number(from) | number(map.dtype) << 4)
+    number(from) | number(to) << 4
 }
 
 pub const LINEAR: &[MapForm] = &[

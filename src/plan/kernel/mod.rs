@@ -10,6 +10,9 @@ pub const PUSHED_WORDS: usize = 32;
 /// The size of the uniform block that has the rest: the most that every device binds.
 pub const OVERFLOW_BYTES: u64 = 16 << 10;
 
+#[repr(C, align(4))]
+struct WordAligned<T: ?Sized>(T);
+
 macro_rules! shaders {
     ($($variant:ident = $file:literal,)*) => {
         /// A file in `glsl/kernels`.
@@ -27,10 +30,13 @@ macro_rules! shaders {
                 }
             }
 
-            pub fn spirv(self) -> &'static [u8] {
-                match self {
-                    $(Self::$variant => include_bytes!(concat!(env!("OUT_DIR"), "/", $file, ".spv")),)*
-                }
+            pub fn spirv(self) -> &'static [u32] {
+                let code: &'static WordAligned<[u8]> = match self {
+                    $(Self::$variant => const {
+                        &WordAligned(*include_bytes!(concat!(env!("SPIRV_DIR"), "/", $file, ".spv")))
+                    },)*
+                };
+                bytemuck::cast_slice(&code.0)
             }
         }
     };
@@ -38,6 +44,7 @@ macro_rules! shaders {
 
 shaders! {
     CheckIndices = "check_indices",
+    ConvertPixels = "convert_pixels",
     MoveLinear = "move_linear",
     MoveRows = "move_rows",
     MoveStrided = "move_strided",

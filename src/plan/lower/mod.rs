@@ -2,6 +2,7 @@
 //! into memory becomes commands.
 
 mod call;
+mod image;
 
 use std::collections::HashSet;
 
@@ -64,6 +65,8 @@ impl Lowering<'_, '_> {
             }
             _ if node.spec.is_empty() => return,
             Kind::Call(call) => return self.call(call),
+            Kind::Image(copy) => return self.copy_image(copy),
+            Kind::Convert { x, conversion } => self.convert_pixels(*x, conversion),
             Kind::Blank => {
                 self.stored[id] = true;
                 Map::read(&self.emitter.scratch_tensor(&node.spec))

@@ -1,24 +1,16 @@
 //! Tensors on the device, their views, and reading them back.
 
+mod storage;
+
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub(crate) use storage::{Identity, Memory, Storage};
 
 use crate::map::{Axis, Region, Slot, Stage, Step};
 use crate::spec::Spec;
 use crate::vulkan::Block;
 use crate::{Context, DType, Element, Error, Fault, Layout, Result};
-
-/// The memory that a tensor and its views share.
-pub(crate) struct Storage {
-    /// No other storage has had it.
-    pub id: u64,
-    pub block: Arc<Block>,
-    pub bytes: u64,
-    /// False for an output until its batch is submitted.
-    pub is_computed: AtomicBool,
-    context: Context,
-}
 
 /// A tensor in device memory, or a view of one.
 ///
@@ -29,7 +21,7 @@ pub struct Tensor {
     pub(crate) storage: Arc<Storage>,
     pub(crate) spec: Spec,
     view: Stage,
-    /// Whether this is all of the storage, as it was made.
+    /// Whether this is all of the tensor that was made or borrowed.
     is_whole: bool,
 }
 
@@ -40,15 +32,18 @@ impl Tensor {
     }
 
     pub(crate) fn new(context: &Context, spec: Spec, block: Arc<Block>) -> Self {
-        static ID: AtomicU64 = AtomicU64::new(0);
-        let storage = Storage {
-            id: ID.fetch_add(1, Ordering::Relaxed),
-            block,
-            bytes: spec.storage_bytes(),
-            is_computed: AtomicBool::new(false),
-            context: context.clone(),
-        };
-        Self { storage: Arc::new(storage), view: spec.storage_view(), spec, is_whole: true }
+        Self::at(context, spec, Memory::Own(block), 0)
+    }
+
+    /// A whole tensor that begins `offset` bytes into `memory`.
+    pub(crate) fn at(context: &Context, spec: Spec, memory: Memory, offset: u64) -> Self {
+        let view = Stage { offset: offset as i64 / spec.dtype.bytes(), ..spec.storage_view() };
+        Self {
+            storage: Storage::new(context, memory, spec.storage_bytes()),
+            view,
+            spec,
+            is_whole: true,
+        }
     }
 
     /// The element type.
@@ -175,31 +170,31 @@ impl Tensor {
     }
 
     fn download<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
-        if !self.storage.is_computed.load(Ordering::Acquire) {
+        if !self.storage.is_computed() {
             return Err(Error::NotComputed);
         }
-        if !self.is_whole && (self.layout() == Layout::Packed || !self.view.is_contiguous()) {
+        let Some((block, offset)) = self.storage.memory.block().zip(self.contiguous_offset())
+        else {
             let mut batch = self.context().batch();
             let copy = batch.output(self)?;
             let _in_flight = batch.submit()?;
             return copy.download();
-        }
+        };
         let mut data = zeroed(&self.spec)?;
-        let offset = (self.view.offset * self.dtype().bytes()) as u64;
-        self.context().runtime.download(
-            self.block(),
-            offset,
-            bytemuck::cast_slice_mut(&mut data),
-        )?;
+
+        self.context().runtime.download(block, offset, bytemuck::cast_slice_mut(&mut data))?;
         Ok(data)
     }
 
-    pub(crate) fn block(&self) -> &Arc<Block> {
-        &self.storage.block
+    /// Where the tensor begins in its storage, if it lies there as a whole one does.
+    pub(crate) fn contiguous_offset(&self) -> Option<u64> {
+        let is_contiguous =
+            self.is_whole || (self.layout() == Layout::Dense && self.view.is_contiguous());
+        is_contiguous.then_some((self.view.offset * self.dtype().bytes()) as u64)
     }
 
     pub(crate) fn mark_computed(&self) {
-        self.storage.is_computed.store(true, Ordering::Release);
+        self.storage.mark_computed();
     }
 
     pub(crate) fn region(&self, slot: Slot) -> Region {

@@ -1,0 +1,14 @@
+//! Being a guest on a host's device: its handles, buffers, images and command buffers.
+#![allow(unsafe_code, reason = "the caller vouches for the host's handles")]
+
+mod buffer;
+mod device;
+mod image;
+mod recording;
+
+pub use buffer::{BufferRange, HostBuffer};
+pub(crate) use device::QueueLock;
+pub use device::{Features, HostDevice};
+pub(crate) use image::Texel;
+pub use image::{HostImage, Image};
+pub use recording::{Accesses, BufferAccess, ImageAccess, Recording};

@@ -1,0 +1,360 @@
+//! A host with its own raw Vulkan device: no optional feature, and synchronisation validation.
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+
+use ash::{ext, vk};
+use restride::{Context, ContextOptions, DType, HostBuffer, HostDevice, HostImage, Layout, Tensor};
+
+use crate::loader::{ENTRY, instance_function};
+
+pub const ANY_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
+        | vk::BufferUsageFlags::UNIFORM_BUFFER.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
+);
+
+/// It lives as long as the process.
+pub struct Engine {
+    instance: ash::Instance,
+    physical: vk::PhysicalDevice,
+    pub device: ash::Device,
+    queue: Arc<Mutex<vk::Queue>>,
+    complaints: &'static Mutex<Vec<String>>,
+}
+
+unsafe extern "system" fn complain(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    complaints: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the layer passes valid data, and the pointer that `Engine::new` leaked.
+    let (message, complaints) =
+        unsafe { ((*data).message_as_c_str(), &*complaints.cast::<Mutex<Vec<String>>>()) };
+    complaints.lock().unwrap().push(format!("{message:?}"));
+    vk::FALSE
+}
+
+impl Engine {
+    pub fn new() -> Self {
+        let complaints: &Mutex<_> = Box::leak(Box::default());
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
+        let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];
+        let extensions = [ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
+        let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+        let mut checks = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+        let info = (vk::InstanceCreateInfo::default().application_info(&application))
+            .enabled_layer_names(&layers)
+            .enabled_extension_names(&extensions)
+            .push_next(&mut checks);
+        let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
+            .pfn_user_callback(Some(complain))
+            .user_data(std::ptr::from_ref(complaints).cast_mut().cast());
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+        // SAFETY: all that the structures point to is alive, and the first queue family computes.
+        unsafe {
+            let instance = ENTRY.create_instance(&info, None).unwrap();
+            ext::debug_utils::Instance::new(&ENTRY, &instance)
+                .create_debug_utils_messenger(&messenger, None)
+                .unwrap();
+            let physical = instance.enumerate_physical_devices().unwrap()[0];
+            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let device = instance.create_device(physical, &info, None).unwrap();
+            let queue = Arc::new(Mutex::new(device.get_device_queue(0, 0)));
+            Self { instance, physical, device, queue, complaints }
+        }
+    }
+
+    pub fn handles(&self, api_version: u32, queue_family: u32) -> HostDevice {
+        HostDevice::new(
+            instance_function,
+            self.instance.handle(),
+            self.physical,
+            self.device.handle(),
+            api_version,
+            queue_family,
+        )
+    }
+
+    /// A context that may only record.
+    pub fn guest(&self, options: ContextOptions) -> Context {
+        // SAFETY: the device is never destroyed.
+        unsafe { Context::adopt(self.handles(vk::API_VERSION_1_1, 0), options) }.unwrap()
+    }
+
+    pub fn guest_with_queue(&self, options: ContextOptions) -> Context {
+        let (lock, queue) = (self.queue.clone(), *self.queue.lock().unwrap());
+        let host = self.handles(vk::API_VERSION_1_1, 0).queue(queue, move |submit| {
+            let _guard = lock.lock().unwrap();
+            submit();
+        });
+        // SAFETY: the device is never destroyed, and the queue is used only under that lock.
+        unsafe { Context::adopt(host, options) }.unwrap()
+    }
+
+    pub fn take_complaints(&self) -> Vec<String> {
+        std::mem::take(&mut self.complaints.lock().unwrap())
+    }
+
+    fn allocate(
+        &self,
+        needs: vk::MemoryRequirements,
+        flags: vk::MemoryPropertyFlags,
+    ) -> vk::DeviceMemory {
+        // SAFETY: the device is alive, and the type is one of its own.
+        unsafe {
+            let types =
+                self.instance.get_physical_device_memory_properties(self.physical).memory_types;
+            let suits = |&at: &u32| {
+                needs.memory_type_bits >> at & 1 == 1
+                    && types[at as usize].property_flags.contains(flags)
+            };
+            let info = vk::MemoryAllocateInfo::default()
+                .allocation_size(needs.size)
+                .memory_type_index((0..32).find(suits).unwrap());
+            self.device.allocate_memory(&info, None).unwrap()
+        }
+    }
+
+    pub fn buffer(&self, contents: &[u8], usage: vk::BufferUsageFlags) -> Buffer<'_> {
+        let (device, size) = (&self.device, contents.len() as u64);
+        let flags = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
+        // SAFETY: the memory suits the buffer, and has room for the contents.
+        unsafe {
+            let raw = device
+                .create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)
+                .unwrap();
+            let memory = self.allocate(device.get_buffer_memory_requirements(raw), flags);
+            device.bind_buffer_memory(raw, memory, 0).unwrap();
+            let mapped =
+                device.map_memory(memory, 0, size, Default::default()).unwrap().cast::<u8>();
+            mapped.copy_from(contents.as_ptr(), contents.len());
+            Buffer {
+                raw,
+                host: HostBuffer::new(raw, size, usage),
+                memory,
+                mapped,
+                size: contents.len(),
+                device,
+            }
+        }
+    }
+
+    /// An image whose second level and second layer have this size.
+    pub fn image(&self, format: vk::Format, [width, height]: [u32; 2]) -> Image<'_> {
+        let info = vk::ImageCreateInfo {
+            image_type: vk::ImageType::TYPE_2D,
+            format,
+            extent: vk::Extent3D { width: 2 * width, height: 2 * height, depth: 1 },
+            mip_levels: 2,
+            array_layers: 2,
+            samples: vk::SampleCountFlags::TYPE_1,
+            usage: vk::ImageUsageFlags::TRANSFER_SRC
+                | vk::ImageUsageFlags::TRANSFER_DST
+                | vk::ImageUsageFlags::SAMPLED,
+            ..Default::default()
+        };
+        // SAFETY: every device has such images, and the memory suits it.
+        unsafe {
+            let raw = self.device.create_image(&info, None).unwrap();
+            let memory =
+                self.allocate(self.device.get_image_memory_requirements(raw), Default::default());
+            self.device.bind_image_memory(raw, memory, 0).unwrap();
+            let host = HostImage::new(raw, format, width, height).level(1).layer(1);
+            Image { raw, host, size: [width, height], memory, device: &self.device }
+        }
+    }
+
+    /// Submits what `record` writes, and then a barrier for the host's reads.
+    pub fn submit<T>(&self, record: impl FnOnce(vk::CommandBuffer) -> T) -> (Frame<'_>, T) {
+        let device = &self.device;
+        // SAFETY: the pool is this thread's alone, and the queue is locked.
+        unsafe {
+            let pool = device.create_command_pool(&Default::default(), None).unwrap();
+            let info =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            let commands = device.allocate_command_buffers(&info).unwrap();
+            device.begin_command_buffer(commands[0], &Default::default()).unwrap();
+            let recorded = record(commands[0]);
+            self.barrier(commands[0], vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ);
+            device.end_command_buffer(commands[0]).unwrap();
+            let fence = device.create_fence(&Default::default(), None).unwrap();
+            let info = vk::SubmitInfo::default().command_buffers(&commands);
+            device.queue_submit(*self.queue.lock().unwrap(), &[info], fence).unwrap();
+            (Frame { pool, fence, device }, recorded)
+        }
+    }
+
+    /// Makes every earlier write visible to `access` in `stages`.
+    pub fn barrier(
+        &self,
+        commands: vk::CommandBuffer,
+        stages: vk::PipelineStageFlags,
+        access: vk::AccessFlags,
+    ) {
+        let memory = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(access);
+        // SAFETY: the command buffer is recording.
+        unsafe {
+            self.device.cmd_pipeline_barrier(
+                commands,
+                vk::PipelineStageFlags::ALL_COMMANDS,
+                stages,
+                Default::default(),
+                &[memory],
+                &[],
+                &[],
+            )
+        };
+    }
+}
+
+/// Dropping it waits for its commands.
+pub struct Frame<'a> {
+    pool: vk::CommandPool,
+    fence: vk::Fence,
+    device: &'a ash::Device,
+}
+
+impl Drop for Frame<'_> {
+    fn drop(&mut self) {
+        // SAFETY: after the wait, nothing uses either.
+        unsafe {
+            self.device.wait_for_fences(&[self.fence], true, u64::MAX).unwrap();
+            self.device.destroy_fence(self.fence, None);
+            self.device.destroy_command_pool(self.pool, None);
+        }
+    }
+}
+
+/// Tests finish their work on it before they read or drop it.
+pub struct Buffer<'a> {
+    pub raw: vk::Buffer,
+    pub host: HostBuffer,
+    memory: vk::DeviceMemory,
+    mapped: *mut u8,
+    size: usize,
+    device: &'a ash::Device,
+}
+
+impl Buffer<'_> {
+    pub fn bytes(&self) -> Vec<u8> {
+        // SAFETY: the mapping has that size, and the device is not writing it.
+        unsafe { std::slice::from_raw_parts(self.mapped, self.size) }.to_vec()
+    }
+
+    pub fn try_lend(
+        &self,
+        gpu: &Context,
+        offset: u64,
+        dtype: DType,
+        shape: &[usize],
+        layout: Layout,
+    ) -> restride::Result<Tensor> {
+        // SAFETY: the buffer is as described, and outlives the work on it.
+        unsafe { gpu.borrow_buffer(self.host, offset, dtype, shape, layout) }
+    }
+
+    pub fn lend(&self, gpu: &Context, offset: u64, dtype: DType, shape: &[usize]) -> Tensor {
+        self.try_lend(gpu, offset, dtype, shape, Layout::Dense).unwrap()
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: no work on it is pending.
+        unsafe {
+            self.device.destroy_buffer(self.raw, None);
+            self.device.free_memory(self.memory, None);
+        }
+    }
+}
+
+pub struct Image<'a> {
+    pub raw: vk::Image,
+    pub host: HostImage,
+    size: [u32; 2],
+    memory: vk::DeviceMemory,
+    device: &'a ash::Device,
+}
+
+impl Image<'_> {
+    /// Between uses, an image is in this layout.
+    pub const RESTING: vk::ImageLayout = vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL;
+
+    pub fn lend(&self, gpu: &Context) -> restride::Image {
+        // SAFETY: the image is as described, and outlives the work on it.
+        unsafe { gpu.borrow_image(self.host) }.unwrap()
+    }
+
+    /// Copies all texels from the buffer, or else to it.
+    pub fn copy(&self, commands: vk::CommandBuffer, buffer: &Buffer, fills_image: bool) {
+        let (aspect_mask, general, device) =
+            (vk::ImageAspectFlags::COLOR, vk::ImageLayout::GENERAL, self.device);
+        let region = [vk::BufferImageCopy {
+            image_subresource: vk::ImageSubresourceLayers {
+                aspect_mask,
+                mip_level: 1,
+                base_array_layer: 1,
+                layer_count: 1,
+            },
+            image_extent: vk::Extent3D { width: self.size[0], height: self.size[1], depth: 1 },
+            ..Default::default()
+        }];
+        let transition = |old_layout, new_layout| {
+            let barrier = vk::ImageMemoryBarrier {
+                src_access_mask: vk::AccessFlags::TRANSFER_WRITE,
+                dst_access_mask: vk::AccessFlags::TRANSFER_READ | vk::AccessFlags::TRANSFER_WRITE,
+                old_layout,
+                new_layout,
+                image: self.raw,
+                subresource_range: vk::ImageSubresourceRange {
+                    aspect_mask,
+                    base_mip_level: 1,
+                    level_count: 1,
+                    base_array_layer: 1,
+                    layer_count: 1,
+                },
+                ..Default::default()
+            };
+            let stage = vk::PipelineStageFlags::TRANSFER;
+            // SAFETY: the command buffer is recording, and the image is in that layout.
+            unsafe {
+                device.cmd_pipeline_barrier(
+                    commands,
+                    stage,
+                    stage,
+                    Default::default(),
+                    &[],
+                    &[],
+                    &[barrier],
+                )
+            };
+        };
+        transition(if fills_image { vk::ImageLayout::UNDEFINED } else { Self::RESTING }, general);
+        // SAFETY: the buffer has room for every texel.
+        unsafe {
+            if fills_image {
+                device.cmd_copy_buffer_to_image(commands, buffer.raw, self.raw, general, &region);
+            } else {
+                device.cmd_copy_image_to_buffer(commands, self.raw, general, buffer.raw, &region);
+            }
+        }
+        transition(general, Self::RESTING);
+    }
+}
+
+impl Drop for Image<'_> {
+    fn drop(&mut self) {
+        // SAFETY: no work on it is pending.
+        unsafe {
+            self.device.destroy_image(self.raw, None);
+            self.device.free_memory(self.memory, None);
+        }
+    }
+}

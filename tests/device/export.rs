@@ -1,0 +1,184 @@
+//! A small runtime that knows nothing of the library but an exported plan.
+
+use std::collections::HashMap;
+
+use restride::{
+    Arguments, Bounds, ContextOptions, DType, Error, ExportedDispatch, ExportedPlan, GatherOptions,
+    Layout, Tensor, vk,
+};
+
+use crate::engine::{ANY_USAGE, Buffer, Engine};
+use crate::iota;
+
+const KINDS: [vk::DescriptorType; 5] = {
+    let storage = vk::DescriptorType::STORAGE_BUFFER;
+    [storage, storage, storage, storage, vk::DescriptorType::UNIFORM_BUFFER]
+};
+
+/// Its pipelines last as long as the process.
+pub struct Runner<'a> {
+    engine: &'a Engine,
+    set: vk::DescriptorSetLayout,
+    layout: vk::PipelineLayout,
+    pipelines: HashMap<(&'static str, Vec<u32>), vk::Pipeline>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(engine: &'a Engine) -> Self {
+        let stage_flags = vk::ShaderStageFlags::COMPUTE;
+        let binding = |(binding, descriptor_type)| vk::DescriptorSetLayoutBinding {
+            binding,
+            descriptor_type,
+            descriptor_count: 1,
+            stage_flags,
+            ..Default::default()
+        };
+        let bindings: Vec<_> = (0..).zip(KINDS).map(binding).collect();
+        let pushed = [vk::PushConstantRange { stage_flags, offset: 0, size: 128 }];
+        // SAFETY: both layouts are within Vulkan's guaranteed limits.
+        unsafe {
+            let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+            let sets = [engine.device.create_descriptor_set_layout(&info, None).unwrap()];
+            let info = vk::PipelineLayoutCreateInfo::default()
+                .set_layouts(&sets)
+                .push_constant_ranges(&pushed);
+            Self {
+                engine,
+                set: sets[0],
+                layout: engine.device.create_pipeline_layout(&info, None).unwrap(),
+                pipelines: HashMap::new(),
+            }
+        }
+    }
+
+    fn pipeline(&mut self, dispatch: &ExportedDispatch) -> vk::Pipeline {
+        let device = &self.engine.device;
+        // SAFETY: the plan's SPIR-V suits any Vulkan 1.1 device, and this layout.
+        *self.pipelines.entry((dispatch.name, dispatch.constants.clone())).or_insert_with(
+            || unsafe {
+                let module = device
+                    .create_shader_module(
+                        &vk::ShaderModuleCreateInfo::default().code(dispatch.spirv),
+                        None,
+                    )
+                    .unwrap();
+                let entry = |constant_id| vk::SpecializationMapEntry {
+                    constant_id,
+                    offset: 4 * constant_id,
+                    size: 4,
+                };
+                let entries: Vec<_> = (0..dispatch.constants.len() as u32).map(entry).collect();
+                let constants = vk::SpecializationInfo::default()
+                    .map_entries(&entries)
+                    .data(bytemuck::cast_slice(&dispatch.constants));
+                let stage = vk::PipelineShaderStageCreateInfo::default()
+                    .stage(vk::ShaderStageFlags::COMPUTE)
+                    .module(module)
+                    .name(c"main");
+                let info = vk::ComputePipelineCreateInfo::default()
+                    .stage(stage.specialization_info(&constants))
+                    .layout(self.layout);
+                device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None).unwrap()
+                    [0]
+            },
+        )
+    }
+
+    /// Runs a plan on the buffers that are given for its tensors, and on new ones for the rest, which it returns.
+    pub fn run(&mut self, plan: &ExportedPlan, given: &[(&Tensor, &Buffer)]) -> Vec<Buffer<'a>> {
+        let (engine, device) = (self.engine, &self.engine.device);
+        let new = |it: &restride::ExportedBuffer| {
+            let mut contents = it.contents.clone();
+            contents.resize(contents.len().max(it.bytes as usize).max(1), 0xcd);
+            engine.buffer(&contents, ANY_USAGE)
+        };
+        let made: Vec<_> = plan.buffers().iter().map(new).collect();
+        let mut buffers: Vec<_> = made.iter().map(|buffer| buffer.raw).collect();
+        for (tensor, buffer) in given {
+            plan.buffer_of(tensor).into_iter().for_each(|at| buffers[at] = buffer.raw);
+        }
+
+        let count = plan.dispatches().len() as u32 + 1;
+        let sizes = KINDS.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: count });
+        let point = vk::PipelineBindPoint::COMPUTE;
+        // SAFETY: the pool has a set for each dispatch, and the plan keeps within its buffers.
+        unsafe {
+            let info = vk::DescriptorPoolCreateInfo::default().max_sets(count).pool_sizes(&sizes);
+            let pool = device.create_descriptor_pool(&info, None).unwrap();
+            drop(engine.submit(|commands| {
+                for dispatch in plan.dispatches() {
+                    let layouts = [self.set];
+                    let info = vk::DescriptorSetAllocateInfo::default()
+                        .descriptor_pool(pool)
+                        .set_layouts(&layouts);
+                    let sets = device.allocate_descriptor_sets(&info).unwrap();
+                    for ((at, kind), it) in (0..).zip(KINDS).zip(&dispatch.bindings) {
+                        let range = [vk::DescriptorBufferInfo {
+                            buffer: buffers[it.buffer],
+                            offset: it.offset,
+                            range: it.size,
+                        }];
+                        let write = vk::WriteDescriptorSet::default()
+                            .dst_set(sets[0])
+                            .dst_binding(at)
+                            .descriptor_type(kind);
+                        device.update_descriptor_sets(&[write.buffer_info(&range)], &[]);
+                    }
+                    if dispatch.needs_barrier {
+                        engine.barrier(
+                            commands,
+                            vk::PipelineStageFlags::COMPUTE_SHADER,
+                            vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE,
+                        );
+                    }
+                    device.cmd_bind_pipeline(commands, point, self.pipeline(dispatch));
+                    device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &sets, &[]);
+                    device.cmd_push_constants(
+                        commands,
+                        self.layout,
+                        vk::ShaderStageFlags::COMPUTE,
+                        0,
+                        &dispatch.push_constants,
+                    );
+                    let [x, y, z] = dispatch.workgroups;
+                    device.cmd_dispatch(commands, x, y, z);
+                }
+            }));
+            device.destroy_descriptor_pool(pool, None);
+        }
+        made
+    }
+}
+
+/// `property.rs` runs random batches this way too.
+#[test]
+fn an_exported_plan_binds_whole_buffers_and_reports_a_bad_index() {
+    let engine = Engine::new();
+    let gpu = engine.guest(ContextOptions::new());
+    let table = engine.buffer(bytemuck::cast_slice(&iota(1000)), ANY_USAGE);
+    let ids = engine.buffer(bytemuck::cast_slice(&[2, 77, 0, 0]), ANY_USAGE);
+    let (x, indices) = (
+        table.lend(&gpu, 3200, DType::I32, &[3, 2]),
+        gpu.allocate(DType::I32, [3], Layout::Dense).unwrap(),
+    );
+    let mut batch = gpu.batch();
+    let y = batch.gather(&x, &indices, 0, GatherOptions::new().bounds(Bounds::Error)).unwrap();
+    let y = batch.output(y).unwrap();
+    let plan = batch.export(&Arguments::new()).unwrap();
+    assert!(
+        plan.dispatches().iter().flat_map(|it| &it.bindings).all(|binding| binding.offset == 0)
+    );
+    assert_eq!(gpu.pipeline_count(), 0);
+
+    let made = Runner::new(&engine).run(&plan, &[(&x, &table), (&indices, &ids)]);
+    let word = |buffer: usize, at: usize| {
+        bytemuck::pod_read_unaligned::<u32>(&made[buffer].bytes()[4 * at..][..4])
+    };
+    assert!((0..6).map(|at| word(plan.buffer_of(&y).unwrap(), at)).eq([804, 805, 0, 0, 800, 801]));
+    let verdict = plan.check(|buffer| word(buffer, 0)).unwrap_err();
+    assert_eq!(verdict.to_string(), "step 0 (gather): the index at position [1] is out of range");
+    assert_eq!(engine.take_complaints(), [""; 0]);
+
+    batch.download(&y).unwrap();
+    assert!(matches!(batch.export(&Arguments::new()), Err(Error::Unsupported { .. })));
+}
