@@ -69,7 +69,11 @@ impl Decoder {
                 let past = batch.gather(&cache, pages, 0, GatherOptions::new())?;
                 let past = batch.reshape_varying(
                     past,
-                    [sequences.into(), Extent::from(-1), (WIDTH as i64).into()],
+                    [
+                        sequences.into(),
+                        tokens.scaled(1, PAGE as u32).times(PAGE as i64),
+                        (WIDTH as i64).into(),
+                    ],
                 )?;
                 call = call.read(batch.shorten(past, 1, tokens)?);
             }
@@ -161,9 +165,9 @@ impl Sequence {
 fn decode() -> Result<()> {
     let (gpu, mut rng) = (Context::new()?, fastrand::Rng::with_seed(1));
     let decoder = Decoder::new(&gpu)?;
-    let pipelines = gpu.pipeline_count();
+    let (pipelines, scratch) = (gpu.pipeline_count(), decoder.program.scratch_bytes());
     println!("device: {} ({})", gpu.device().name, gpu.device().kind);
-    println!("scratch: {} KiB\n", decoder.program.scratch_bytes() / 1024);
+    println!("scratch: {} KiB\n", scratch / 1024);
     println!("tokens  sequences  commands  barriers  host ms  step ms");
 
     let mut free_pages: Vec<_> = (0..(SEQUENCES * PAGES_EACH) as u32).collect();
@@ -206,7 +210,10 @@ fn decode() -> Result<()> {
         }
     }
     println!("\nall {STEPS} steps match the CPU, at {:.2?} a step", total / STEPS as u32);
-    println!("pipelines compiled while decoding: {}", gpu.pipeline_count() - pipelines);
+    if (gpu.pipeline_count(), decoder.program.scratch_bytes()) != (pipelines, scratch) {
+        return Err("a step compiled a pipeline or grew the scratch".into());
+    }
+    println!("no step compiled a pipeline or grew the scratch");
     Ok(())
 }
 

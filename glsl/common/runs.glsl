@@ -11,10 +11,23 @@ void move_runs(uint run) {
     if (FIXED_CAST == ANY_CAST) cast_types = next_word();
     uint run_length = next_word();
     uint chunk_in_run = peel(run, next_extent());
+// The runs of one index tuple, and the runs in all if tuples may repeat. Then there are few.
+    uvec2 rivals = looks_up(DESTINATION_FORM) ? next_pair() : uvec2(0);
 
+    uint destination_stage = cursor;
     Lanes start = start_lanes(uvec4(run), bvec4(true));
     apply_stage(DESTINATION_FORM, OF_DESTINATION, start);
-    if (!start.pending.x) return;
+    uint source_map = cursor;
+    bool is_last = true;
+    for (uint later = run + rivals.x; later < rivals.y; later += 4 * rivals.x) {
+        cursor = destination_stage;
+        uvec4 runs = later + LANE * rivals.x;
+        Lanes others = start_lanes(runs, lessThan(runs, uvec4(rivals.y)));
+        apply_stage(DESTINATION_FORM, OF_DESTINATION, others);
+        is_last = is_last && !any(both(others.pending, equal(others.index, start.index.xxxx)));
+    }
+    cursor = source_map;
+    if (!(start.pending.x && is_last)) return;
 
     // Chunks are aligned in memory, so the first may begin before the run does.
     uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start.index.x);

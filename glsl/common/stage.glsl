@@ -24,6 +24,7 @@ const uint WINDOWS = 1 << 11;
 const uint WIDE = 1 << 12;
 
 bool is_general(uint form) { return (form & 15) == 0; }
+bool looks_up(uint form) { return is_general(form) || (form & 0xf0) != 0; }
 uint without_lookup(uint form) { return form & ~0xf0; }
 bool has(uint form, uint feature) { return (form & feature) != 0; }
 

@@ -1,17 +1,8 @@
 #version 450
-// `bounds: error`: finds the first index tuple that is out of range.
+// One op's `bounds: error`.
 #include "common/kernel.glsl"
-#include "common/stage.glsl"
-
-layout(constant_id = 1) const uint FORM = 0;
-
-// The host sets this to all ones.
-layout(binding = 1) buffer Verdict { uint first_bad_tuple; };
+#include "common/verdict.glsl"
 
 void main() {
-    uint tuple = invocation_index();
-    if (tuple >= next_word()) return;
-    Lanes lanes = start_lanes(uvec4(tuple), bvec4(true));
-    apply_stage(FORM, OF_DESTINATION, lanes);
-    if (!lanes.pending.x && !lanes.elsewhere.x) atomicMin(first_bad_tuple, tuple);
+    check_tuple(invocation_index(), 0);
 }

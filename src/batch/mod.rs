@@ -208,6 +208,7 @@ impl Batch {
             fuses: self.fuses,
             takes_notes: self.context.runtime.has_labels(),
             binds_whole_buffers: false,
+            most_early_scratch: 4 << 20,
             takes_times: self.takes_times,
             compiled: None,
         }

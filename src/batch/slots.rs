@@ -71,8 +71,32 @@ impl Slots {
         if !self.entries.iter().any(|it| is_missing(&it)) {
             return Vec::new();
         }
-        let used = graph.used_slots().into_iter().filter_map(|slot| self.entry(slot));
+        let used = graph.used_regions().into_iter().filter_map(|region| self.entry(region.slot));
         used.filter(is_missing).map(|it| it.storage.clone()).collect()
+    }
+
+    /// Makes an output that the graph reads before it writes it count as an input.
+    pub fn demote_outputs_read_early(&mut self, graph: &Graph) {
+        let mut is_written = vec![false; self.entries.len()];
+        for node in &graph.nodes {
+            match node.kind {
+                Kind::Write { to: Region { slot: Slot::Tensor(slot), .. }, .. } => {
+                    is_written[slot] = true
+                }
+                Kind::Input(Region { slot: Slot::Tensor(slot), .. }) => {
+                    self.entries[slot].is_output &= is_written[slot]
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn output_blocks(&self) -> Vec<Arc<Block>> {
+        self.entries
+            .iter()
+            .filter(|it| it.is_output)
+            .filter_map(|it| it.storage.memory.block().cloned())
+            .collect()
     }
 
     /// The batch's own outputs that a graph writes.

@@ -146,6 +146,14 @@ impl Map {
         })
     }
 
+    /// Whether it is certain that the map reads no element of `region`, although it may read around it.
+    pub fn passes_between(&self, region: &Region) -> bool {
+        self.lookups()
+            .all(|stage| stage.lookup.as_ref().is_none_or(|lookup| lookup.slot != region.slot))
+            && self.cast_from.unwrap_or(self.dtype).size() == region.dtype.size()
+            && self.last().interleaves_with(&region.view)
+    }
+
     /// Whether every element of the result already lies where `region` wants it.
     pub fn is_at(&self, region: &Region) -> bool {
         if self.slot != Some(region.slot) || self.dtype != region.dtype {

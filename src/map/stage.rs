@@ -116,6 +116,21 @@ impl Stage {
         })
     }
 
+    /// Whether the two keep to different parts of some common stride, as two columns of a matrix do.
+    pub fn interleaves_with(&self, other: &Self) -> bool {
+        let within = |stage: &Self, period: i64| {
+            let short =
+                stage.steps().filter(|(step, _)| step.stride % period != 0 || step.odd != 0);
+            short.fold(Span::at(stage.offset), |span, (step, count)| span.plus(step.span(count)))
+        };
+        let periods = self.steps().chain(other.steps()).map(|(step, _)| step.stride.abs());
+        periods.filter(|&period| period > 1).any(|period| {
+            let (own, others) = (within(self, period), within(other, period));
+            let gap = (others.low - own.low).rem_euclid(period);
+            gap >= own.len() && gap + others.len() <= period
+        })
+    }
+
     /// Each step that adds to the address, with its number of positions: the axes', then the look-up's.
     pub fn steps(&self) -> impl Iterator<Item = (Step, i64)> {
         let coordinates = self.lookup.iter().flat_map(|lookup| &lookup.coordinates);

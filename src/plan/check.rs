@@ -4,7 +4,8 @@ use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{Words, forms};
 use super::room::MOST_INDICES;
-use super::{Binding, Shader};
+use super::task::{SmallCheck, Work};
+use super::{Binding, Command, Shader};
 use crate::Error;
 use crate::map::{Axis, Indexing, Map, Region, Slot, Stage, Step};
 
@@ -55,23 +56,24 @@ impl Emitter<'_> {
             let mut tuples = piece.target;
             let (offset, slot) = (self.outbox.bytes(), Slot::Outbox(self.outbox.add(4)));
             let verdict = Binding { slot, offset: 0, size: 4, writes: true };
-            let bindings = [None, Some(verdict), None, self.bind_indices(&mut tuples)];
+            let indices = self.bind_indices(&mut tuples);
             let form = self.form(forms::TUPLES, &tuples);
             let mut words = Words::of([tuples.size()]);
             words.stage(form, &tuples);
-            self.dispatch(
-                self.kernel(Shader::CheckIndices, &[form.bits()]),
-                bindings,
-                words,
-                tuples.size(),
-            );
+            let (kernel, count) =
+                (self.kernel(Shader::CheckIndices, &[form.bits()]), tuples.size());
+            let alone = self.sized(kernel, [None, Some(verdict), None, indices], words, count);
+            self.add(match indices.filter(|_| count <= SmallCheck::MOST_TUPLES) {
+                Some(indices) => Work::Check(SmallCheck { alone, tuples, verdict, indices }),
+                None => Work::Command(Command::Dispatch(alone)),
+            });
             self.checks.push(Check {
                 step,
                 tuple_shape: indexing.tuple_shape(),
                 first_tuple,
                 offset,
             });
-            first_tuple += tuples.size() as usize;
+            first_tuple += count as usize;
         }
     }
 }

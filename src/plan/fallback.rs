@@ -5,8 +5,8 @@
 
 use super::emitter::Emitter;
 use super::kernel::{Form, forms};
-use super::merge::table_kernel;
-use super::task::Work;
+use super::merge::{check_table_kernel, table_kernel};
+use super::task::{SmallCheck, Work};
 use super::{Command, Graph, Kernel, Kind, Settings, Shader};
 use crate::map::Stage;
 
@@ -16,9 +16,10 @@ pub fn general_kernels(graph: &Graph, settings: Settings) -> Vec<Kernel> {
     let mut kernels = vec![emitter.any_move_kernel(), table_kernel(false)];
     for node in &graph.nodes {
         match &node.kind {
-            Kind::Check { .. } => {
-                kernels.push(emitter.kernel(Shader::CheckIndices, &[forms::GENERAL.bits()]))
-            }
+            Kind::Check { .. } => kernels.extend([
+                emitter.kernel(Shader::CheckIndices, &[forms::GENERAL.bits()]),
+                check_table_kernel(),
+            ]),
             Kind::Scatter { indexing, reduction, .. } => {
                 let has_one_tuple = indexing.tuple_shape().iter().all(|&extent| extent <= 1);
                 kernels.extend(emitter.general_scatter_kernels(
@@ -50,7 +51,8 @@ impl Emitter<'_> {
         let before = (self.tasks.len(), self.scratch.len(), self.checks.len(), self.outbox.0.len());
         emit(self, input.clone());
         let is_usable = self.tasks[before.0..].iter().all(|task| match &task.work {
-            Work::Command(Command::Dispatch(dispatch)) => self.may_use(&dispatch.kernel),
+            Work::Command(Command::Dispatch(dispatch))
+            | Work::Check(SmallCheck { alone: dispatch, .. }) => self.may_use(&dispatch.kernel),
             _ => true,
         });
         if !is_usable {

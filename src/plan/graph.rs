@@ -112,6 +112,27 @@ impl Kind {
         }
     }
 
+    pub fn renumber(&mut self, new: impl Fn(Id) -> Id) {
+        let operands = match self {
+            Self::Input(_) | Self::Constant(_) | Self::Blank => Vec::new(),
+            Self::Call(call) => call.bindings.iter_mut().map(|argument| &mut argument.id).collect(),
+            Self::Assemble { base, parts } => {
+                base.iter_mut().chain(parts.iter_mut().map(|part| &mut part.0)).collect()
+            }
+            Self::Move { x, .. }
+            | Self::Upload { x }
+            | Self::Cast { x }
+            | Self::Convert { x, .. }
+            | Self::Image(ImageCopy { texels: Argument { id: x, .. }, .. })
+            | Self::Bitcast { x }
+            | Self::Check { indices: x, .. }
+            | Self::Write { value: x, .. } => vec![x],
+            Self::Gather { x, indices, .. } => vec![x, indices],
+            Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
+        };
+        operands.into_iter().for_each(|operand| *operand = new(*operand));
+    }
+
     /// Whether no map describes the node, so that it must exist in memory.
     pub fn is_assembled(&self) -> bool {
         matches!(self, Self::Scatter { .. } | Self::Assemble { .. })
@@ -157,18 +178,34 @@ impl Graph {
         }
     }
 
-    /// The slots that the results depend on or go to.
-    pub fn used_slots(&self) -> Vec<Slot> {
-        let (mut is_needed, mut slots) = (vec![false; self.nodes.len()], Vec::new());
+    /// The regions that the results depend on or go to.
+    pub fn used_regions(&self) -> Vec<&Region> {
+        let (mut is_needed, mut regions) = (vec![false; self.nodes.len()], Vec::new());
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if (is_needed[id] || node.kind.has_effect()) && !node.spec.is_empty() {
                 node.kind.operands().into_iter().for_each(|operand| is_needed[operand] = true);
                 if let Kind::Input(region) | Kind::Write { to: region, .. } = &node.kind {
-                    slots.push(region.slot);
+                    regions.push(region);
                 }
             }
         }
-        slots
+        regions
+    }
+
+    /// How many of each variable's leading bytes are read.
+    pub fn variable_bytes(&self) -> Vec<usize> {
+        let mut bytes = vec![0; self.variables.len()];
+        for region in if bytes.is_empty() { Vec::new() } else { self.used_regions() } {
+            if let Slot::Inbox(at) = region.slot {
+                let end = (region.view.span().high + 1) as usize * region.dtype.size();
+                bytes[at] = if region.owns_texels {
+                    self.variables[at].storage_bytes() as usize
+                } else {
+                    bytes[at].max(end)
+                };
+            }
+        }
+        bytes
     }
 
     /// Whether the graph needs more than our own kernels and the tensors.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::emitter::Emitter;
-use super::{Binding, Graph, Id, Kind};
+use super::schedule::History;
+use super::{Graph, Id, Kind};
 use crate::Layout;
 use crate::map::{Map, Region, Slot};
 
@@ -81,9 +82,7 @@ fn count_users(graph: &Graph) -> Vec<Usage> {
 
 /// For each write, the last earlier node that may read or write the same memory.
 fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option<Id>> {
-    // Anything further back counts as overlapping, which keeps planning linear.
-    const LOOK_BACK: usize = 64;
-    let mut touches: HashMap<Slot, Vec<(Id, Binding)>> = HashMap::new();
+    let mut touches: HashMap<Slot, History> = HashMap::new();
     let last_touch = |(id, node): (Id, &super::graph::Node)| {
         let region = match &node.kind {
             _ if node.spec.is_empty() => return None,
@@ -91,12 +90,12 @@ fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option
             Kind::Write { to, .. } => to,
             _ => return None,
         };
-        let (range, earlier) =
-            (emitter.room.bind_region(region), touches.entry(region.slot).or_default());
-        let mut recent = earlier.iter().rev().enumerate();
-        let last = recent.find(|(age, (_, other))| *age == LOOK_BACK || other.overlaps(&range));
-        let last = last.map(|(_, (id, _))| *id);
-        earlier.push((id, range));
+        let (range, earlier) = (
+            emitter.room.bind_region(region).for_writing(),
+            touches.entry(region.slot).or_default(),
+        );
+        let last = earlier.earliest(&range).checked_sub(1);
+        earlier.add(&range, id);
         last
     };
     graph.nodes.iter().enumerate().map(last_touch).collect()

@@ -13,6 +13,8 @@ pub struct Job {
     pub unit: i64,
     /// Where this job starts along each axis of the one that it was cut from.
     pub origin: Vec<i64>,
+    /// Whether a tuple must give way to a later one with the same destination.
+    pub gives_way: bool,
 }
 
 impl Job {
@@ -39,7 +41,14 @@ impl Job {
             Some(axes) => (target.axes, map.stages[0].axes) = axes,
             None => map.stages.insert(0, Stage::row_major(target.extents())),
         }
-        Self { slot, origin: vec![0; target.axes.len()], target, unit: map.dtype.bytes(), map }
+        Self {
+            slot,
+            origin: vec![0; target.axes.len()],
+            target,
+            unit: map.dtype.bytes(),
+            map,
+            gives_way: false,
+        }
     }
 
     /// Whether a job can go along the map's own axes, with no stage put before them.
@@ -134,7 +143,7 @@ impl Job {
 }
 
 /// Along such an axis, two units of a job may have the same destination.
-fn is_over_tuples(axis: &Axis) -> bool {
+pub fn is_over_tuples(axis: &Axis) -> bool {
     axis.index_step != Step::ZERO || axis.step == Step::ZERO
 }
 

@@ -1,6 +1,6 @@
 //! Turns a batch's graph into a plan: plain data that names areas of memory, not Vulkan objects.
 //!
-//! The logical half (`homes`, `lower`) decides which results exist in memory and fuses the rest.
+//! The logical half (`sinking`, `homes`, `lower`) decides which results exist in memory and fuses the rest.
 //! The binding half fits each write to the device's limits (`emitter` and what it calls), orders the
 //! tasks (`schedule`), lays out their memory (`scratch`, `placement`) and makes commands of them
 //! (`merge`, `barriers`).
@@ -27,6 +27,7 @@ mod runs;
 mod scatter;
 mod schedule;
 mod scratch;
+mod sinking;
 mod substitute;
 mod task;
 #[cfg(test)]
@@ -85,6 +86,9 @@ pub struct Settings<'a> {
     pub takes_times: bool,
     /// Whether each piece of scratch is a buffer, and bindings start at 0 where they can.
     pub binds_whole_buffers: bool,
+    /// Running tasks early keeps their scratch alive for longer. Once they have begun to use this much,
+    /// later tasks wait for them, and can have the same memory.
+    pub most_early_scratch: u64,
     /// Which kernels may be used, if not all. Those must include the [`general_kernels`].
     pub compiled: Option<&'a dyn Fn(&Kernel) -> bool>,
 }
@@ -92,11 +96,12 @@ pub struct Settings<'a> {
 impl Plan {
     /// `tensors` says where each [`Slot::Tensor`](crate::map::Slot::Tensor) lies.
     pub fn new(graph: &Graph, tensors: &[Place], settings: Settings) -> Self {
+        let sunk = graph.sunk();
+        let graph = sunk.as_ref().unwrap_or(graph);
         let mut emitter = Emitter::new(graph, tensors, settings);
         lower::lower(graph, &mut emitter);
         let tasks = std::mem::take(&mut emitter.tasks);
-        let schedule =
-            schedule::schedule(tasks, &emitter.scratch, &emitter.room, settings.takes_times);
+        let schedule = schedule::schedule(tasks, &emitter.scratch, &emitter.room, &settings);
         let scratch = scratch::lay_out(&emitter.scratch, &schedule.lifetimes, &settings);
 
         let inbox = Mailbox::of(graph.variables.iter().map(Spec::storage_bytes));
@@ -144,9 +149,9 @@ impl Plan {
         }
     }
 
-    /// A plan of one command that needs nothing but buffers.
-    pub fn of(command: Command<Area>) -> Self {
-        Self { commands: vec![command], ..Self::default() }
+    /// A plan of commands that need nothing but buffers.
+    pub fn of(commands: Vec<Command<Area>>) -> Self {
+        Self { commands, ..Self::default() }
     }
 
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch<Area>> {

@@ -16,6 +16,7 @@ pub struct Bound {
     pub bindings: [Option<Binding>; 4],
     /// Whether the piece writes every byte of each chunk in the target's span.
     pub fills_chunks: bool,
+    pub gives_way: bool,
 }
 
 impl Bound {
@@ -64,7 +65,7 @@ impl Emitter<'_> {
     }
 
     pub fn bind_move(&self, piece: Job) -> Bound {
-        let Job { slot, mut target, mut map, unit, .. } = piece;
+        let Job { slot, mut target, mut map, unit, gives_way, .. } = piece;
         target.collapse();
         map.simplify();
         map.stages.iter_mut().for_each(Stage::collapse_fully);
@@ -79,7 +80,7 @@ impl Emitter<'_> {
             map.stages.iter_mut().find_map(|stage| self.bind_indices(stage)),
             self.bind_indices(&mut target),
         ];
-        Bound { target, map, unit, bindings, fills_chunks }
+        Bound { target, map, unit, bindings, fills_chunks, gives_way }
     }
 
     fn dispatch_linear(&self, bound: Bound) -> Dispatch {

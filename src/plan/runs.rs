@@ -1,5 +1,6 @@
 //! A move as `glsl/common/runs.glsl` sees it: contiguous runs, and a stage that locates them.
 
+use super::job::is_over_tuples;
 use super::kernel::{Form, MapForm, Words, forms};
 use super::moves::{Bound, most_chunks};
 use crate::map::{Map, Stage};
@@ -10,13 +11,14 @@ pub struct Runs {
     pub unit: i64,
     length: i64,
     chunks_each: i64,
+    gives_way: bool,
 }
 
 impl Runs {
-    pub fn of(Bound { target: mut starts, map, unit, .. }: Bound) -> Self {
+    pub fn of(Bound { target: mut starts, map, unit, gives_way, .. }: Bound) -> Self {
         let length = starts.axes.pop_if(|axis| axis.is_contiguous()).map_or(1, |axis| axis.extent);
         let chunks_each = most_chunks(starts.offset, starts.granule(), length, unit);
-        Self { starts, map, unit, length, chunks_each }
+        Self { starts, map, unit, length, chunks_each, gives_way }
     }
 
     pub fn invocations(&self) -> i64 {
@@ -62,6 +64,11 @@ impl Runs {
         words.0.extend(any_cast.then(|| forms::cast_types(&self.map)));
         words.push([self.length]);
         words.extent(self.chunks_each);
+        if starts.looks_up() {
+            let columns = self.starts.axes.iter().skip_while(|axis| is_over_tuples(axis));
+            let rivals = if self.gives_way { self.starts.size() } else { 0 };
+            words.push([columns.map(|axis| axis.extent).product(), rivals]);
+        }
         words.stage(starts, &self.starts);
         words.map(map, &self.map);
     }

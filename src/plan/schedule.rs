@@ -6,12 +6,8 @@ use std::ops::RangeInclusive;
 
 use super::room::Room;
 use super::task::{Task, Work};
-use super::{Binding, Command};
+use super::{Binding, Command, Settings};
 use crate::map::Slot;
-
-/// Running tasks early keeps their scratch alive for longer. Once they have begun to use this much,
-/// later tasks wait for them, and can have the same memory.
-const MOST_EARLY_SCRATCH: u64 = 4 << 20;
 
 pub struct Schedule {
     pub levels: Vec<Vec<Task>>,
@@ -19,13 +15,8 @@ pub struct Schedule {
     pub lifetimes: Vec<Option<RangeInclusive<usize>>>,
 }
 
-/// With `keeps_notes_apart`, a level has the tasks of only one note, and notes stay in order.
-pub fn schedule(
-    tasks: Vec<Task>,
-    scratch: &[u64],
-    room: &Room,
-    keeps_notes_apart: bool,
-) -> Schedule {
+/// With timestamps, a level has the tasks of only one note, and notes stay in order.
+pub fn schedule(tasks: Vec<Task>, scratch: &[u64], room: &Room, settings: &Settings) -> Schedule {
     let mut levels: Vec<Vec<Task>> = Vec::new();
     let mut lifetimes: Vec<Option<RangeInclusive<usize>>> = vec![None; scratch.len()];
     let mut histories: HashMap<Slot, History> = HashMap::new();
@@ -40,9 +31,9 @@ pub fn schedule(
             _ => 0,
         });
         let new_scratch: u64 = new_scratch.sum();
-        let is_crowded =
-            new_scratch.min(early_scratch) > 0 && early_scratch + new_scratch > MOST_EARLY_SCRATCH;
-        if is_crowded || (keeps_notes_apart && note.replace(task.note) != Some(task.note)) {
+        let is_crowded = new_scratch.min(early_scratch) > 0
+            && early_scratch + new_scratch > settings.most_early_scratch;
+        if is_crowded || (settings.takes_times && note.replace(task.note) != Some(task.note)) {
             (floor, early_scratch) = (levels.len(), 0);
         }
         early_scratch += new_scratch;
@@ -78,7 +69,7 @@ struct Segment {
 
 /// Disjoint segments of a slot, by their starts.
 #[derive(Default)]
-struct History(BTreeMap<u64, Segment>);
+pub struct History(BTreeMap<u64, Segment>);
 
 impl History {
     fn overlapping(&self, access: &Binding) -> impl Iterator<Item = (&u64, &Segment)> {
@@ -86,7 +77,7 @@ impl History {
         self.0.range(..access.end()).rev().take_while(move |(_, segment)| segment.end > start)
     }
 
-    fn earliest(&self, access: &Binding) -> usize {
+    pub fn earliest(&self, access: &Binding) -> usize {
         let levels = self.overlapping(access).map(|(_, segment)| match access.writes {
             true => segment.written_from,
             false => segment.read_from,
@@ -95,7 +86,7 @@ impl History {
     }
 
     /// The access becomes one segment, as strict as any that it replaces. That keeps planning linear.
-    fn add(&mut self, access: &Binding, level: usize) {
+    pub fn add(&mut self, access: &Binding, level: usize) {
         let read_from = if access.writes { level + 1 } else { 0 };
         let mut new = Segment { end: access.end(), read_from, written_from: level + 1 };
         let last = |history: &Self| history.overlapping(access).next().map(|(at, old)| (*at, *old));

@@ -17,10 +17,8 @@ impl Substitution {
         if region == old {
             return Ok(Some(new.clone()));
         }
-        let is_solid = old.owns_texels || old.view.is_contiguous();
         // A host's buffer can hold tensors of several types.
         if (region.slot, region.dtype) != (old.slot, old.dtype)
-            || !is_solid
             || region.view.size() == 0
             || old.view.size() == 0
         {
@@ -29,6 +27,13 @@ impl Substitution {
         let (inner, outer) = (region.view.span(), old.view.span());
         if inner.low < outer.low || inner.high > outer.high {
             return Ok(None);
+        }
+        if !(old.owns_texels || old.view.is_contiguous()) {
+            return if region.view.interleaves_with(&old.view) {
+                Ok(None)
+            } else {
+                Err(Fault::NotContiguous)
+            };
         }
         if !(old.view.axes == new.view.axes
             || (old.view.is_contiguous() && new.view.is_contiguous()))
@@ -50,8 +55,12 @@ impl Graph {
         for id in 0..self.nodes.len() {
             if let Kind::Input(region) | Kind::Write { to: region, .. } = &mut self.nodes[id].kind {
                 let original = region.clone();
+                let is_named = substitutions.iter().any(|it| it.old == original);
                 for (substitution, is_used) in substitutions.iter().zip(&mut is_used) {
-                    if let Some(moved) = substitution.apply(&original)? {
+                    let moved = substitution
+                        .apply(&original)
+                        .or_else(|fault| if is_named { Ok(None) } else { Err(fault) });
+                    if let Some(moved) = moved? {
                         (*region, *is_used) = (moved, true);
                     }
                 }

@@ -2,8 +2,8 @@
 
 use super::job::Job;
 use super::room::Room;
-use super::{Binding, Command};
-use crate::map::Span;
+use super::{Binding, Command, Dispatch};
+use crate::map::{Span, Stage};
 
 /// A piece of a job that fits one dispatch. Its kernel depends on what else runs beside it.
 #[derive(Clone, Debug)]
@@ -21,9 +21,24 @@ impl Move {
     }
 }
 
+/// A check of so few indices that it may share a dispatch.
+#[derive(Debug)]
+pub struct SmallCheck {
+    pub alone: Dispatch,
+    /// Relative to `indices`.
+    pub tuples: Stage,
+    pub verdict: Binding,
+    pub indices: Binding,
+}
+
+impl SmallCheck {
+    pub const MOST_TUPLES: i64 = 1024;
+}
+
 #[derive(Debug)]
 pub enum Work {
     Move(Move),
+    Check(SmallCheck),
     Command(Command),
 }
 
@@ -42,6 +57,7 @@ impl Task {
     pub fn for_each_access(&self, room: &Room, visit: impl FnMut(Binding)) {
         match &self.work {
             Work::Command(command) => command.bindings().for_each(visit),
+            Work::Check(it) => [it.verdict, it.indices].into_iter().for_each(visit),
             Work::Move(it) => {
                 let Job { target, map, unit, .. } = &it.piece;
                 (room.reads_in_units(map, *unit).chain(room.bind_indices(target)))

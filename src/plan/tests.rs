@@ -48,6 +48,7 @@ impl Planned {
                 fuses: true,
                 takes_notes: false,
                 takes_times: false,
+                most_early_scratch: 4 << 20,
                 binds_whole_buffers: false,
                 compiled: None,
             },

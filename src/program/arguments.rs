@@ -42,7 +42,8 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    /// Replaces all of a variable's data. It is copied before the run returns.
+    /// Replaces a variable's data, which is copied before the run returns. If the batch only uses the
+    /// variable shortened, the data may end after the last element that the run reads.
     pub fn variable<T: Element>(mut self, variable: Variable, data: &'a [T]) -> Self {
         self.variables.push((variable, Some(T::DTYPE), bytemuck::cast_slice(data)));
         self
@@ -57,8 +58,8 @@ impl<'a> Arguments<'a> {
     /// Reads and writes `new` wherever the batch named `old`. The two have the same type, shape and
     /// layout, and `new` may alias any other tensor of the run.
     ///
-    /// If `old` is a whole tensor or contiguous, the batch's views that lie inside it move along. That
-    /// needs a `new` with the same strides.
+    /// The batch's views that lie inside `old` move along. That needs an `old` that is whole or
+    /// contiguous, and a `new` with the same strides; otherwise name each view too.
     pub fn tensor(mut self, old: &'a Tensor, new: &'a Tensor) -> Self {
         self.tensors.push((old, new));
         self
@@ -126,7 +127,7 @@ impl<'a> Arguments<'a> {
             let old = batch.slots.find(old).ok_or(Fault::UnusedTensor)?;
             substitutions.push(Substitution { old, new: slots.region(new, false) });
         }
-        graph.substitute(&substitutions)
+        graph.substitute(&substitutions).map(|()| slots.demote_outputs_read_early(graph))
     }
 
     fn substitute_images(&self, batch: &Batch, slots: &mut Slots) -> Result<(), Fault> {
@@ -172,7 +173,9 @@ impl<'a> Arguments<'a> {
             }
             let spec = &batch.graph().variables[index];
             Fault::check_type("data", dtype.unwrap_or(spec.dtype), spec.dtype)?;
-            spec.check_data(data)?;
+            if data.len() as u64 > spec.storage_bytes() {
+                spec.check_data(data)?;
+            }
             all[index] = data;
         }
         Ok(all)

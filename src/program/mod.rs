@@ -60,20 +60,24 @@ impl Batch {
     }
 }
 
-/// Lengths from the bounds down to 1, both odd and even, which between them call for the kernels and
-/// the memory that nearly any others do.
+/// Lengths that between them call for the kernels and the memory that nearly any others do: all
+/// together from their bounds down to 1, and each alone just below its bound and below half of it.
+/// A value that is cut along an inner axis is no longer contiguous, so the bounds are not the worst case.
 fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
+    let shorter = |bound: usize, halvings: u32, less: usize| {
+        (bound >> halvings).saturating_sub(less).max(1).min(bound)
+    };
     let mut samples = Vec::new();
-    for halvings in 0..usize::BITS {
-        for less in [0, 1] {
-            let shorter =
-                |&bound: &usize| (bound >> halvings).saturating_sub(less).max(1).min(bound);
-            let lengths: Vec<_> = bounds.iter().map(shorter).collect();
-            if lengths != bounds && !samples.contains(&lengths) {
-                samples.push(lengths);
-            }
-        }
+    for (halvings, less) in (0..usize::BITS).flat_map(|halvings| [(halvings, 0), (halvings, 1)]) {
+        samples.push(bounds.iter().map(|&bound| shorter(bound, halvings, less)).collect());
     }
+    for (at, halvings) in (0..bounds.len()).flat_map(|at| [(at, 0), (at, 1)]) {
+        samples
+            .push([&bounds[..at], &[shorter(bounds[at], halvings, 1)], &bounds[at + 1..]].concat());
+    }
+    samples.retain(|lengths: &Vec<_>| lengths != bounds);
+    samples.sort();
+    samples.dedup();
     samples
 }
 
@@ -95,6 +99,10 @@ impl Program {
             }
         }
         program.provide_for(&all)?;
+        if !batch.recipe.bounds().is_empty() {
+            // A short run fills only a part of each.
+            batch.context.runtime.zero(batch.slots.output_blocks())?;
+        }
         program.stats = all[0].report.stats;
         Ok(program)
     }
@@ -134,9 +142,16 @@ impl Program {
     /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer,
     /// descriptors and staging memory when it finds all others in use.
     pub fn reserve_runs(&self, count: usize) -> Result<()> {
-        let (plan, buffers) = self.plan(self.batch.graph(), &self.batch.slots, false)?;
+        let State { plans, replays } = &mut *self.state();
+        let (plan, buffers) = self.plan(self.batch.graph(), &self.batch.slots, false, plans)?;
         let bound = Bound { plan: &plan, buffers: &buffers, resources: &self.resources };
-        self.state().replays.reserve(&self.context().runtime, bound, count)
+        replays.reserve(&self.context().runtime, bound, count)
+    }
+
+    /// Gives up the command buffers, descriptors and staging memory of runs that have finished. They are
+    /// otherwise kept for as many runs as were ever in flight.
+    pub fn release_memory(&self) -> Result<()> {
+        self.state().replays.release(&self.context().runtime)
     }
 
     /// The device memory that the program needs for its middle results. All runs share it.
@@ -152,7 +167,7 @@ impl Program {
     /// Says what a run with these arguments would do, as [`Batch::explain`] does.
     pub fn explain(&self, arguments: &Arguments) -> Result<String> {
         let (graph, slots) = arguments.graph(&self.batch)?;
-        Ok(self.plan(&graph, &slots, true)?.0.to_string())
+        Ok(self.plan(&graph, &slots, true, &self.state().plans)?.0.to_string())
     }
 
     /// Starts a run by `launch`, which is given the key of the plan and the data of the variables.
@@ -161,9 +176,10 @@ impl Program {
         arguments: &Arguments,
         launch: impl FnOnce(&mut Replays, u64, Bound, &[&[u8]]) -> Result<Ticket>,
     ) -> Result<Submission> {
-        let data = arguments.data(&self.batch).map_err(in_run)?;
+        let mut data = arguments.data(&self.batch).map_err(in_run)?;
         self.with_plan(arguments, |replays, planned, bound| {
             planned.check_inputs()?;
+            planned.trim(&mut data, &self.batch.graph().variables).map_err(in_run)?;
             let ticket = launch(replays, planned.key, bound, &data)?;
             planned.mark_outputs();
             Ok(self.batch.submission(ticket, bound.plan))
@@ -182,7 +198,7 @@ impl Program {
             Some(planned) => planned,
             None => {
                 let (graph, slots) = arguments.graph_at(&self.batch, &signature.lengths)?;
-                let (plan, mut buffers) = self.plan(&graph, &slots, false)?;
+                let (plan, mut buffers) = self.plan(&graph, &slots, false, plans)?;
                 match arguments.scratch {
                     Some(given) => {
                         self.lay_scratch_in(given, &plan, &mut buffers).map_err(in_run)?
@@ -245,15 +261,33 @@ impl Program {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn plan(&self, graph: &Graph, slots: &Slots, explains: bool) -> Result<(Plan, Buffers)> {
+    /// The fastest plan that needs no new kernel and, if one does, fits the scratch that there is.
+    fn plan(
+        &self,
+        graph: &Graph,
+        slots: &Slots,
+        explains: bool,
+        plans: &Plans,
+    ) -> Result<(Plan, Buffers)> {
         let is_compiled = |kernel: &_| self.context().runtime.pipelines.has(kernel);
         let (compiled, settings) =
             (self.never_compiles().then_some(&is_compiled as _), self.batch.settings());
-        self.batch.plan(
-            graph,
-            slots,
-            Settings { compiled, takes_notes: explains || settings.takes_notes, ..settings },
-        )
+        let plan = |most_early_scratch| {
+            let takes_notes = explains || settings.takes_notes;
+            self.batch.plan(
+                graph,
+                slots,
+                Settings { compiled, takes_notes, most_early_scratch, ..settings },
+            )
+        };
+        let (fastest, fits) = (plan(settings.most_early_scratch)?, |it: &(Plan, _)| {
+            plans.has_room_for(&it.0.scratch)
+        });
+        if fits(&fastest) {
+            return Ok(fastest);
+        }
+        let mut thrifty = [settings.most_early_scratch / 4, 0].into_iter().flat_map(plan);
+        Ok(thrifty.find(fits).unwrap_or(fastest))
     }
 
     /// Compiles the kernels of some plans, and makes room for any of them.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Once};
 use super::arguments::{Signature, in_run};
 use crate::batch::Slots;
 use crate::plan::{Graph, Plan};
+use crate::spec::Spec;
 use crate::tensor::Storage;
 use crate::vulkan::{Block, Buffers, Runtime};
 use crate::{Error, Fault, Result, vk};
@@ -23,6 +24,7 @@ pub struct Planned {
     missing: Vec<Arc<Storage>>,
     outputs: Vec<Arc<Storage>>,
     first_run: Once,
+    variable_bytes: Vec<usize>,
 }
 
 impl Planned {
@@ -32,6 +34,16 @@ impl Planned {
         } else {
             Err(Error::NotComputed)
         }
+    }
+
+    /// Cuts each variable's data to what the plan reads.
+    pub fn trim(&self, data: &mut [&[u8]], specs: &[Spec]) -> Result<(), Fault> {
+        for ((data, &bytes), spec) in data.iter_mut().zip(&self.variable_bytes).zip(specs) {
+            let [len, expected] = [data.len(), bytes].map(|bytes| bytes / spec.dtype.size());
+            *data =
+                data.get(..bytes).ok_or(Fault::WrongLength { argument: "data", len, expected })?;
+        }
+        Ok(())
     }
 
     pub fn mark_outputs(&self) {
@@ -78,6 +90,7 @@ impl Plans {
             missing,
             outputs,
             first_run: Once::new(),
+            variable_bytes: graph.variable_bytes(),
         });
         self.recent.push(planned.clone());
         self.recent.drain(..self.recent.len().saturating_sub(MOST_PLANS));
@@ -98,6 +111,10 @@ impl Plans {
         }
         self.scratch_sizes = larger;
         Ok(())
+    }
+
+    pub fn has_room_for(&self, sizes: &[u64]) -> bool {
+        largest(&self.scratch_sizes, sizes) == self.scratch_sizes
     }
 
     /// Where areas of these sizes lie in the program's own scratch.

@@ -98,6 +98,13 @@ impl Replays {
         Ok(())
     }
 
+    /// Work in flight keeps its own.
+    pub fn release(&mut self, runtime: &Runtime) -> Result<()> {
+        self.own.clear();
+        self.for_host.clear();
+        runtime.release_memory()
+    }
+
     /// The idle command buffer that suits best: one with this key, or else the oldest.
     fn take_idle(&mut self, key: u64) -> Option<(Frame, Option<u64>)> {
         let idle = self.own.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);

@@ -49,14 +49,36 @@ impl Runtime {
         in_flight.map_or(Ok(()), receive)
     }
 
+    /// Clears some blocks, if there is a queue.
+    pub fn zero(&self, blocks: Vec<Arc<Block>>) -> Result<()> {
+        if blocks.is_empty() || !self.queue.exists() {
+            return Ok(());
+        }
+        let mut buffers = Buffers::default();
+        let fill = |block: &Arc<Block>| {
+            let slot = Area::Buffer(buffers.number(block.buffer(), false));
+            Command::Fill {
+                to: Binding { slot, offset: block.offset, size: block.size, writes: true },
+                word: 0,
+            }
+        };
+        let plan = Plan::of(blocks.iter().map(fill).collect());
+        let resources = Resources { tensors: blocks.into(), ..Resources::default() };
+        self.submit(
+            Bound { plan: &plan, buffers: &buffers, resources: &resources },
+            std::iter::empty(),
+        )
+        .map(drop)
+    }
+
     /// Copies from the buffer of the first block.
     fn copy(&self, blocks: &[Arc<Block>], to: Area, region: CopyRegion) -> Result<Ticket> {
         let binding = |slot, offset| Binding { slot, offset, size: region.size, writes: false };
-        let mut plan = Plan::of(Command::Copy {
+        let mut plan = Plan::of(vec![Command::Copy {
             from: binding(Area::Buffer(0), region.from),
             to: binding(to, region.to).for_writing(),
             regions: vec![region],
-        });
+        }]);
         plan.outbox_bytes = if to == Area::Outbox { region.size } else { 0 };
         let mut buffers = Buffers::default();
         buffers.tensors = blocks.iter().map(|block| block.buffer()).collect();

@@ -129,8 +129,7 @@ fn chains_that_feed_updates_need_no_scratch() {
         .unwrap();
     let y = batch.scatter(y, &rows, updates, 0, Reduce::Replace).unwrap();
     batch.write(y, &cache).unwrap();
-    // The last scatter takes three more to find which duplicates win.
-    assert_dispatches(batch.submit().unwrap().stats(), 4 + 3);
+    assert_dispatches(batch.submit().unwrap().stats(), 4);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use restride::{Bounds, Context, ContextOptions, DType, Layout, PadMode, Profile, Reduce};
+use restride::{
+    Bounds, Context, ContextOptions, DType, Layout, PadMode, Profile, Reduce, ScatterOptions,
+};
 
 use crate::{GPU, iota, open, profiles, run_with_stats};
 
@@ -135,5 +137,60 @@ fn a_border_far_wider_than_a_dispatch_is_cut_into_few_pieces() {
                 .into_iter()
                 .eq((0..3).chain(period.iter().copied().cycle().take(100_000)))
         );
+    }
+}
+
+#[test]
+fn updates_of_a_pool_stay_in_place_whatever_comes_before_their_writes() {
+    const LAYERS: usize = 100;
+    let pool = GPU.zeros(DType::I32, [LAYERS, 300, 8], Layout::Dense).unwrap();
+    let (token, start) =
+        (GPU.upload(&[1, 2, 3, 4], [1, 1, 4]).unwrap(), GPU.upload(&[0, 2, 0], [3]).unwrap());
+    // Keys and values are columns of each layer, so their ranges overlap.
+    let window = |at: usize| pool.window([at / 2, 0, at % 2 * 4], [1, 300, 4]).unwrap();
+    let caches: Vec<_> = (0..2 * LAYERS).map(window).collect();
+    let mut batch = GPU.batch();
+    let update = |cache| batch.update_slice_at(cache, &token, &start, Bounds::Error).unwrap();
+    let updated: Vec<_> = caches.iter().map(update).collect();
+    let before = batch.slice(&caches[0], &[0, 2], &[1, 1]).and_then(|y| batch.download(y)).unwrap();
+    caches.iter().zip(updated).for_each(|(cache, value)| batch.write(value, cache).unwrap());
+
+    let explained = batch.explain();
+    let moves_a_token = |line: &str| !line.contains("moves") || line.ends_with("moves 16 bytes");
+    assert!(explained.lines().all(moves_a_token), "{explained}");
+    let run = batch.submit().unwrap();
+    assert!(run.stats().dispatches <= 5, "{explained}");
+    assert_eq!(run.to_vec::<i32>(before).unwrap(), [0; 4]);
+    let expected =
+        (0..LAYERS as i32 * 2400).map(|at| if at % 2400 / 8 == 2 { at % 4 + 1 } else { 0 });
+    assert!(pool.to_vec::<i32>().unwrap().into_iter().eq(expected));
+}
+
+#[test]
+fn small_scatters_and_checks_share_dispatches() {
+    let updates = GPU.upload(&iota(10), [5, 2]).unwrap();
+    let mut batch = GPU.batch();
+    let scatter = |at: i32| {
+        let (base, last) =
+            (GPU.upload(&[-1; 8], [4, 2]).unwrap(), if at < 150 { at % 4 } else { at });
+        let rows = GPU.upload(&[1, 3, 1, 3, last], [5, 1]).unwrap();
+        let options = ScatterOptions::from(Reduce::Replace).bounds(Bounds::Error);
+        batch
+            .scatter_nd(&base, &rows, &updates, options)
+            .and_then(|y| batch.write(y, &base))
+            .unwrap();
+        base
+    };
+    let bases: Vec<_> = (0..200).map(scatter).collect();
+    let run = batch.submit().unwrap();
+    assert_eq!(run.stats().dispatches, 2);
+    assert_eq!(
+        run.wait().unwrap_err().to_string(),
+        "step 150 (scatter_nd): the index at position [4] is out of range"
+    );
+    for (at, base) in bases.iter().enumerate() {
+        let mut expected = [[-1, -1], [4, 5], [-1, -1], [6, 7]];
+        expected.iter_mut().skip(at % 4).take(usize::from(at < 150)).for_each(|row| *row = [8, 9]);
+        assert_eq!(base.to_vec::<i32>().unwrap(), expected.as_flattened(), "{at}");
     }
 }

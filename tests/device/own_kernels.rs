@@ -131,7 +131,7 @@ fn a_call_past_a_limit_is_refused() {
             call.result(DType::U8, [(1 << 27) + 1]),
             "134217729 bytes in one binding are above the limit of 134217728",
         ),
-        (Call::new(&foreign), "the tensor or kernel belongs to another context"),
+        (Call::new(&foreign), "the tensor, image or kernel belongs to another context"),
     ];
     for (call, message) in cases {
         assert_eq!(

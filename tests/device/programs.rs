@@ -184,6 +184,7 @@ fn a_run_that_is_refused_leaves_the_program_usable() {
         .unwrap();
     let output = batch.output(y).unwrap();
     batch.output(&x.window([1], [2]).unwrap()).unwrap();
+    batch.download(variable).unwrap();
     let program = batch.prepare().unwrap();
     assert_eq!(output.to_bytes(), Err(Error::NotComputed));
 
@@ -228,4 +229,71 @@ fn a_program_may_be_prepared_before_its_input_is_computed() {
     let run = first.submit().unwrap();
     assert_eq!(fault(run.to_bytes(y)), Fault::ForeignValue);
     assert_eq!(second.run().unwrap().to_vec::<i32>(y).unwrap(), [1, 2]);
+}
+
+#[test]
+fn no_pair_of_lengths_needs_more_scratch_than_was_prepared() {
+    let gpu = open(Profile::Gpu, |_| {});
+    let cache = gpu.zeros(DType::U8, [4, 200, 4096], Layout::Dense).unwrap();
+    let mut batch = gpu.batch();
+    let (sequences, tokens) = (batch.length(4), batch.length(200));
+    for _ in 0..6 {
+        let y =
+            batch.shorten(&cache, 0, sequences).and_then(|y| batch.shorten(y, 1, tokens)).unwrap();
+        let y = batch.concat([y, y], 2).and_then(|y| batch.slice(y, &[0, 0, 4095], &[-1, -1, 2]));
+        batch.download(y.unwrap()).unwrap();
+    }
+    let program = batch.prepare().unwrap();
+    let prepared = program.scratch_bytes();
+    for (count, length) in (0..=4).flat_map(|count| (0..=200).map(move |length| (count, length))) {
+        program
+            .accesses(&Arguments::new().length(sequences, count).length(tokens, length))
+            .unwrap();
+        assert_eq!(program.scratch_bytes(), prepared, "{count} of {length}");
+    }
+}
+
+#[test]
+fn a_short_run_takes_only_the_data_that_it_reads_and_leaves_zeros_after_it() {
+    let gpu = open(Profile::Gpu, |_| {});
+    drop(gpu.upload(&[777; 1000], [1000]).unwrap().to_bytes());
+    let mut batch = gpu.batch();
+    let (rows, x) = (batch.length(499), batch.variable(&[9; 1000], [500, 2]).unwrap());
+    let y = batch.shorten(x, 0, Extent::from(rows).plus(1)).and_then(|y| batch.output(y)).unwrap();
+    let (program, short) = (batch.prepare().unwrap(), Arguments::new().length(rows, 1));
+    assert!(program.explain(&short).unwrap().contains("reads staging [0..16]"));
+    let too_short = program.run_with(&short.clone().variable(x, &[1, 2, 3]));
+    assert_eq!(fault(too_short), Fault::WrongLength { argument: "data", len: 3, expected: 4 });
+    program.run_with(&short.variable(x, &[1, 2, 3, 4])).unwrap().wait().unwrap();
+    assert_eq!(y.to_vec::<i32>().unwrap(), [&[1, 2, 3, 4][..], &[0; 996]].concat());
+}
+
+#[test]
+fn a_substitution_that_would_miss_a_view_or_read_an_unwritten_output_is_refused() {
+    let [x, other] = [(); 2].map(|()| GPU.upload(&iota(16), [4, 4]).unwrap());
+    let [old, new, beside] =
+        [(&x, 0), (&other, 0), (&x, 2)].map(|(of, column)| of.window([0, column], [4, 2]).unwrap());
+    let [inner, new_inner] = [&old, &new].map(|of| of.window([0, 0], [1, 2]).unwrap());
+    let mut batch = GPU.batch();
+    let output = batch.output(&old).unwrap();
+    [&inner, &beside].into_iter().for_each(|view| drop(batch.output(view).unwrap()));
+    let (program, both) = (batch.prepare().unwrap(), Arguments::new().tensor(&inner, &new_inner));
+    assert_eq!(fault(program.run_with(&Arguments::new().tensor(&old, &new))), Fault::NotContiguous);
+    assert_eq!(
+        program.run_with(&both.clone().tensor(&old, &output)).err(),
+        Some(Error::NotComputed)
+    );
+    program.run_with(&both.tensor(&old, &new)).unwrap().wait().unwrap();
+}
+
+#[test]
+fn a_program_gives_back_the_staging_memory_of_a_burst() {
+    let gpu = open(Profile::Auto, |_| {});
+    let mut batch = gpu.batch();
+    batch.full(DType::U8, [1 << 20], Layout::Dense, 1).and_then(|y| batch.download(y)).unwrap();
+    let (program, before) = (batch.prepare().unwrap(), gpu.memory_usage());
+    program.reserve_runs(20).unwrap();
+    assert!(gpu.memory_usage().used_bytes >= 20 << 20);
+    program.release_memory().unwrap();
+    assert_eq!(gpu.memory_usage(), before);
 }

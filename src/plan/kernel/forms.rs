@@ -58,6 +58,10 @@ impl Form {
         self.rank == 0
     }
 
+    pub fn looks_up(self) -> bool {
+        self.is_general() || self.depth > 0
+    }
+
     pub fn has(self, features: u32) -> bool {
         self.features & features == features
     }

@@ -44,6 +44,7 @@ macro_rules! shaders {
 
 shaders! {
     CheckIndices = "check_indices",
+    CheckTable = "check_table",
     ConvertPixels = "convert_pixels",
     MoveLinear = "move_linear",
     MoveRows = "move_rows",

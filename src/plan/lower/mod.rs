@@ -151,7 +151,12 @@ impl Lowering<'_, '_> {
     /// Saves the values that later nodes need from a write to `region`.
     fn protect_readers(&mut self, region: &Region) {
         for id in self.readers.take(self.emitter.room.bind_region(region)) {
-            if self.usage[id].last_user > Some(self.now) {
+            if self.usage[id].last_user <= Some(self.now) {
+                continue;
+            }
+            if self.values[id].passes_between(region) {
+                self.register(id);
+            } else {
                 self.keep_clear(id, region);
             }
         }

@@ -1,8 +1,10 @@
 //! Turns the tasks of one level into as few commands as pays.
 
+mod checks;
 mod copies;
 mod table;
 
+pub use checks::check_table_kernel;
 pub use table::table_kernel;
 
 use super::emitter::Emitter;
@@ -23,10 +25,12 @@ impl Merger<'_> {
     /// Transfers come first.
     pub fn merge(&mut self, level: Vec<Task>) -> Vec<Noted> {
         let (mut transfers, mut small, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let mut checks = Vec::new();
         for Task { work, note } in level {
             match work {
                 Work::Move(it) if table::is_small(&it) => small.push((it, note)),
                 Work::Move(it) => others.push(self.alone(it, note)),
+                Work::Check(it) => checks.push((it, note)),
                 Work::Command(command) => match self.placement.command(command) {
                     command if command.is_transfer() => transfers.push((command, note)),
                     command => others.push((command, vec![note])),
@@ -36,6 +40,7 @@ impl Merger<'_> {
         let mut commands = self.merge_transfers(transfers);
         commands.extend(self.merge_moves(small));
         commands.extend(others);
+        commands.extend(self.merge_checks(checks));
         for (command, _) in &mut commands {
             if let Command::Dispatch(dispatch) = command
                 && !dispatch.overflow().is_empty()

@@ -9,7 +9,7 @@ use crate::plan::{Area, Binding, Command, Kernel, Shader};
 /// Above this, a move's own kernel saves more than a shared dispatch does.
 const SMALL_BYTES: i64 = 64 << 10;
 /// A move takes whole workgroups, so they are small.
-const WORKGROUP_SIZE: u32 = 64;
+pub const WORKGROUP_SIZE: u32 = 64;
 
 pub fn is_small(it: &Move) -> bool {
     it.piece.target.size() * it.piece.unit <= SMALL_BYTES

@@ -17,6 +17,11 @@ use crate::{DType, Reduce};
 /// The bytes of an entry: a key and a payload.
 const ENTRY_BYTES: i64 = 8;
 
+/// Up to these, each chunk of a `replace` looks through the later tuples itself. That is one move, which
+/// can share a dispatch.
+const FEW_TUPLES: i64 = 16;
+const FEW_BYTES: i64 = 256 << 10;
+
 /// One entry for each tuple of a job. Key `k` stands for the address `base + k * stride`.
 #[derive(Clone, Copy)]
 struct Entries {
@@ -31,8 +36,12 @@ struct Entries {
 impl Emitter<'_> {
     pub fn scatter(&mut self, job: Job, reduction: Reduction) {
         let unique = reduction.unique || job.tuple_count() == 1;
+        let is_tiny = job.target.lookup.is_some()
+            && job.tuple_count() <= FEW_TUPLES
+            && job.target.size() * job.unit <= FEW_BYTES;
         match reduction.reduce {
             Reduce::Replace if unique => self.run(job),
+            Reduce::Replace if is_tiny => self.run(Job { gives_way: true, ..job }),
             Reduce::Replace => self.or_general(job, Self::replace),
             _ => self.or_general(job, |emitter, job| {
                 emitter.reduce(job, Reduction { unique, ..reduction })

@@ -1,0 +1,135 @@
+//! Runs that have been started.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::time::Duration;
+
+use restride::Submission;
+
+use crate::batch::{Named, RestrideValue};
+use crate::raw;
+use crate::status::{RestrideStatus, destroy, give, guard, needed};
+
+/// A submitted batch, or one run of a program.
+pub struct RestrideSubmission(pub Submission, pub Arc<Named>);
+
+/// Blocks until the run has finished, and reports a bad index. A recorded run gives
+/// `RESTRIDE_NOT_READY` instead of blocking.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_submission_wait(
+    submission: Option<&RestrideSubmission>,
+) -> RestrideStatus {
+    guard(|| Ok(needed(submission, "submission")?.0.wait()?))
+}
+
+/// Whether the run finished within the time, which may be 0. It fails as a wait does.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_submission_poll(
+    submission: Option<&RestrideSubmission>,
+    nanoseconds: u64,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> RestrideStatus {
+    give(out, || {
+        Ok(needed(submission, "submission")?.0.wait_timeout(Duration::from_nanos(nanoseconds))?)
+    })
+}
+
+/// Waits, and copies a download, which must have exactly `size` bytes at this run's lengths.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_submission_read(
+    submission: Option<&RestrideSubmission>,
+    download: RestrideValue,
+    data: *mut c_void,
+    size: usize,
+) -> RestrideStatus {
+    guard(|| {
+        let RestrideSubmission(submission, named) = needed(submission, "submission")?;
+        let bytes = submission.to_bytes(named.download(download)?)?;
+        // SAFETY: the caller has that much room.
+        unsafe { raw::fill_exactly(data, size, &bytes) }
+    })
+}
+
+/// Copies up to `capacity` lengths of a download's shape in this run. `rank` gets the number of all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_submission_shape(
+    submission: Option<&RestrideSubmission>,
+    download: RestrideValue,
+    shape: *mut i64,
+    capacity: usize,
+    rank: Option<&mut MaybeUninit<usize>>,
+) -> RestrideStatus {
+    give(rank, || {
+        let RestrideSubmission(submission, named) = needed(submission, "submission")?;
+        let lengths: Vec<_> =
+            submission.shape(named.download(download)?)?.iter().map(|&it| it as i64).collect();
+        // SAFETY: the caller has that much room.
+        Ok(unsafe { raw::fill(shape, capacity, &lengths) })
+    })
+}
+
+#[repr(C)]
+pub struct RestrideStats {
+    struct_size: usize,
+    dispatches: u64,
+    transfers: u64,
+    barriers: u64,
+    scratch_bytes: u64,
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_submission_stats(
+    submission: Option<&RestrideSubmission>,
+    out: *mut RestrideStats,
+) -> RestrideStatus {
+    guard(|| {
+        let stats = needed(submission, "submission")?.0.stats();
+        let [dispatches, transfers, barriers] =
+            [stats.dispatches, stats.transfers, stats.barriers].map(|it| it as u64);
+        let stats = RestrideStats {
+            struct_size: 0,
+            dispatches,
+            transfers,
+            barriers,
+            scratch_bytes: stats.scratch_bytes,
+        };
+        // SAFETY: the struct is the caller's.
+        unsafe { raw::write_sized(out, stats) }
+    })
+}
+
+/// The device's time for one pass over memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RestrideTiming {
+    /// The last step that is fused into it, or -1 for a plain copy.
+    step: i64,
+    nanoseconds: u64,
+}
+
+/// Waits, and copies up to `capacity` timings. `count` gets the number of all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_submission_timings(
+    submission: Option<&RestrideSubmission>,
+    timings: *mut RestrideTiming,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> RestrideStatus {
+    give(count, || {
+        let timing = |it: restride::Timing| RestrideTiming {
+            step: it.steps.last().map_or(-1, |&(step, _)| step as i64),
+            nanoseconds: it.duration.as_nanos() as u64,
+        };
+        let all: Vec<_> =
+            needed(submission, "submission")?.0.timings()?.into_iter().map(timing).collect();
+        // SAFETY: the caller has that much room.
+        Ok(unsafe { raw::fill(timings, capacity, &all) })
+    })
+}
+
+/// This neither cancels the work nor waits for it, unless it is the last object of its context.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_submission_destroy(submission: Option<Box<RestrideSubmission>>) {
+    destroy(submission);
+}

@@ -1,0 +1,176 @@
+//! Tensors and views.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use restride::{DType, Layout, Tensor};
+
+use crate::context::RestrideContext;
+use crate::enums::{self, RestrideDType, RestrideLayout};
+use crate::raw::{self, RestrideBytes, RestrideInts};
+use crate::status::{RestrideStatus, destroy, give, guard, needed};
+
+/// A tensor in device memory, or a view of one.
+pub struct RestrideTensor(pub Tensor);
+
+impl RestrideTensor {
+    pub fn new(tensor: Tensor) -> Box<Self> {
+        Box::new(Self(tensor))
+    }
+}
+
+#[repr(C)]
+pub struct RestrideTensorInfo {
+    struct_size: usize,
+    dtype: RestrideDType,
+    layout: RestrideLayout,
+    rank: u64,
+    /// Only indices and updates may have more than 8 axes.
+    shape: [i64; 16],
+    /// The size of its storage, which a download gives.
+    bytes: u64,
+}
+
+impl RestrideTensorInfo {
+    pub fn new(dtype: DType, lengths: &[usize], layout: Layout) -> Self {
+        let mut shape = [0; 16];
+        shape.iter_mut().zip(lengths).for_each(|(to, &length)| *to = length as i64);
+        Self {
+            struct_size: 0,
+            dtype: enums::number(dtype, enums::DTYPES),
+            layout: enums::number(layout, enums::LAYOUTS),
+            rank: lengths.len() as u64,
+            shape,
+            bytes: layout.storage_shape(lengths).iter().product::<usize>() as u64
+                * dtype.size() as u64,
+        }
+    }
+}
+
+/// Copies a tensor's storage to the device: row-major if it is dense, and its texels if it is packed.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_upload(
+    context: Option<&RestrideContext>,
+    storage: RestrideBytes,
+    dtype: RestrideDType,
+    shape: RestrideInts,
+    layout: RestrideLayout,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let context = &needed(context, "context")?.0;
+        Ok(RestrideTensor::new(context.upload_bytes(
+            storage.get()?,
+            enums::dtype(dtype)?,
+            shape.convert()?,
+            enums::layout(layout)?,
+        )?))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_zeros(
+    context: Option<&RestrideContext>,
+    dtype: RestrideDType,
+    shape: RestrideInts,
+    layout: RestrideLayout,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let context = &needed(context, "context")?.0;
+        Ok(RestrideTensor::new(context.zeros(
+            enums::dtype(dtype)?,
+            shape.convert()?,
+            enums::layout(layout)?,
+        )?))
+    })
+}
+
+/// A tensor with unspecified contents. This needs no queue.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_allocate(
+    context: Option<&RestrideContext>,
+    dtype: RestrideDType,
+    shape: RestrideInts,
+    layout: RestrideLayout,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let context = &needed(context, "context")?.0;
+        Ok(RestrideTensor::new(context.allocate(
+            enums::dtype(dtype)?,
+            shape.convert()?,
+            enums::layout(layout)?,
+        )?))
+    })
+}
+
+/// A view of the elements from `start` on.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_window(
+    tensor: Option<&RestrideTensor>,
+    start: RestrideInts,
+    shape: RestrideInts,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        Ok(RestrideTensor::new(
+            needed(tensor, "tensor")?.0.window(start.convert()?, shape.convert()?)?,
+        ))
+    })
+}
+
+/// A view of a dense, contiguous tensor. The offset and the strides count elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_strided(
+    tensor: Option<&RestrideTensor>,
+    offset: usize,
+    shape: RestrideInts,
+    strides: RestrideInts,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        Ok(RestrideTensor::new(needed(tensor, "tensor")?.0.strided(
+            offset,
+            shape.convert()?,
+            strides.convert()?,
+        )?))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_tensor_info(
+    tensor: Option<&RestrideTensor>,
+    out: *mut RestrideTensorInfo,
+) -> RestrideStatus {
+    guard(|| {
+        let tensor = &needed(tensor, "tensor")?.0;
+        // SAFETY: the struct is the caller's.
+        unsafe {
+            raw::write_sized(
+                out,
+                RestrideTensorInfo::new(tensor.dtype(), tensor.shape(), tensor.layout()),
+            )
+        }
+    })
+}
+
+/// Waits for the submitted work on a tensor, and copies its storage, which must have exactly `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_tensor_read(
+    tensor: Option<&RestrideTensor>,
+    data: *mut c_void,
+    size: usize,
+) -> RestrideStatus {
+    guard(|| {
+        let bytes = needed(tensor, "tensor")?.0.to_bytes()?;
+        // SAFETY: the caller has that much room.
+        unsafe { raw::fill_exactly(data, size, &bytes) }
+    })
+}
+
+/// Views, batches, programs and work in flight keep the memory for as long as they need it.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_destroy(tensor: Option<Box<RestrideTensor>>) {
+    destroy(tensor);
+}

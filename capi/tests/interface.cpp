@@ -1,0 +1,258 @@
+// Calls every op and most of the rest from C++, on a context of its own.
+
+#include <restride.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#define CHECK(condition) check(condition, __LINE__)
+#define OK(call) CHECK((call) == RESTRIDE_OK)
+#define INTS RESTRIDE_INTS
+
+namespace {
+
+using Ints = std::vector<int32_t>;
+
+void check(bool holds, int line) {
+  if (!holds) {
+    std::fprintf(stderr, "line %d failed; the last error was: %s\n", line, restride_last_error());
+    std::exit(1);
+  }
+}
+
+template <typename T> T sized() {
+  T zeroed{};
+  zeroed.struct_size = sizeof zeroed;
+  return zeroed;
+}
+
+RestrideBytes bytes(const Ints &data) { return {data.data(), 4 * data.size()}; }
+
+RestrideBatch *new_batch(const RestrideContext *gpu) {
+  RestrideBatch *batch;
+  OK(restride_batch_create(gpu, nullptr, &batch));
+  return batch;
+}
+
+RestrideValue upload(RestrideBatch *batch, const Ints &data, RestrideInts shape) {
+  RestrideValue value;
+  OK(restride_upload(batch, bytes(data), RESTRIDE_I32, shape, RESTRIDE_DENSE, &value));
+  return value;
+}
+
+Ints read(const RestrideSubmission *run, RestrideValue download, size_t count) {
+  Ints data(count);
+  OK(restride_submission_read(run, download, data.data(), 4 * count));
+  return data;
+}
+
+void every_op(const RestrideContext *gpu) {
+  RestrideBatch *b = new_batch(gpu);
+  struct Expected {
+    RestrideValue download;
+    Ints data;
+    int line;
+  };
+  std::vector<Expected> all;
+  RestrideValue y, x = upload(b, {0, 1, 2, 3, 4, 5}, INTS(2, 3));
+  RestrideValue row = upload(b, {7, 8, 9}, INTS(1, 3)), ids = upload(b, {-1}, INTS(1));
+  RestrideValue corner = upload(b, {1, 1}, INTS(2)), picks = upload(b, {1, 0, 1}, INTS(1, 3));
+#define GIVES(call, ...)                                                                           \
+  OK(call);                                                                                        \
+  all.push_back({0, {__VA_ARGS__}, __LINE__});                                                     \
+  OK(restride_download(b, y, &all.back().download))
+
+  GIVES(restride_slice(b, x, INTS(1, 1), INTS(1, -1), &y), 4, 5);
+  GIVES(restride_strided_slice(
+            b, x, INTS(1, RESTRIDE_DEFAULT), INTS(2, RESTRIDE_DEFAULT), INTS(1, -2), &y),
+      5, 3);
+  GIVES(restride_update_slice(b, x, row, INTS(1, 0), &y), 0, 1, 2, 7, 8, 9);
+  GIVES(restride_slice_at(b, x, corner, INTS(1, 3), RESTRIDE_BOUNDS_CLAMP, &y), 3, 4, 5);
+  GIVES(restride_update_slice_at(b, x, row, corner, RESTRIDE_BOUNDS_SKIP, &y), 0, 1, 2, 3, 4, 5);
+  GIVES(restride_pad(b, row, INTS(0, 0, 1, -1), restride_integer(-4), &y), -4, 7, 8);
+  GIVES(restride_pad_with(b, row, INTS(0, 0, 2, 0), RESTRIDE_PAD_REFLECT, &y), 9, 8, 7, 8, 9);
+  GIVES(restride_pad_with(b, row, INTS(0, 0, 2, 0), RESTRIDE_PAD_WRAP, &y), 8, 9, 7, 8, 9);
+  GIVES(restride_transpose(b, x, INTS(1, 0), &y), 0, 3, 1, 4, 2, 5);
+  GIVES(restride_tile(b, ids, INTS(2), &y), -1, -1);
+  GIVES(restride_broadcast(b, corner, INTS(2, 2), &y), 1, 1, 1, 1);
+  GIVES(restride_reverse(b, x, INTS(0), &y), 3, 4, 5, 0, 1, 2);
+  GIVES(restride_roll(b, row, INTS(1), INTS(-1), &y), 9, 7, 8);
+  GIVES(restride_pack(b, x, &y), 0, 1, 3, 4, 2, 0, 5, 0);
+  GIVES(restride_unpack(b, y, &y), 0, 1, 2, 3, 4, 5);
+  GIVES(restride_windows(b, row, INTS(1), INTS(2), {}, INTS(2), &y), 7, 9);
+  GIVES(restride_full(b, RESTRIDE_U8, INTS(4), RESTRIDE_DENSE, restride_real(2), &y), 0x02020202);
+  GIVES(restride_cast(b, y, RESTRIDE_BF16, &y), 0x40004000, 0x40004000);
+  GIVES(restride_bitcast(b, y, RESTRIDE_F32, &y), 0x40004000, 0x40004000);
+  RestrideValue parts[2];
+  OK(restride_split(b, x, 1, INTS(1, 2), parts));
+  std::swap(parts[0], parts[1]);
+  GIVES(restride_concat(b, {parts, 2}, 1, &y), 1, 2, 0, 4, 5, 3);
+
+  auto blocks = sized<RestrideBlockOptions>();
+  blocks.order = RESTRIDE_ORDER_CRD;
+  GIVES(restride_reshape(b, upload(b, {0, 1, 2, 3, 4, 5, 6, 7}, INTS(8)), INTS(1, -1, 1, 1), &y), 0,
+      1, 2, 3, 4, 5, 6, 7);
+  GIVES(restride_depth_to_space(b, y, 2, nullptr, &y), 0, 2, 4, 6, 1, 3, 5, 7);
+  GIVES(restride_space_to_depth(b, y, 2, &blocks, &y), 0, 2, 4, 6, 1, 3, 5, 7);
+
+  auto wraps = sized<RestrideGatherOptions>();
+  wraps.wrap_negative = 1;
+  auto replaces = sized<RestrideScatterOptions>(), adds = replaces;
+  replaces.reduce = RESTRIDE_REDUCE_REPLACE;
+  replaces.wrap_negative = adds.wrap_negative = adds.include_base = 1;
+  GIVES(restride_gather_nd(b, x, corner, nullptr, &y), 4);
+  GIVES(restride_scatter_nd_filled(b, INTS(2, 2), restride_integer(9), corner, y, nullptr, &y), 9,
+      9, 9, 4);
+  GIVES(restride_gather(b, x, ids, 1, &wraps, &y), 2, 5);
+  GIVES(restride_gather_elements(b, x, picks, 0, nullptr, &y), 3, 1, 5);
+  GIVES(
+      restride_scatter_nd(b, x, upload(b, {0}, INTS(1, 1)), row, &replaces, &y), 7, 8, 9, 3, 4, 5);
+  GIVES(restride_scatter(b, x, ids, row, 0, &adds, &y), 0, 1, 2, 10, 12, 14);
+  GIVES(restride_scatter_elements(b, x, picks, row, 0, &replaces, &y), 0, 8, 2, 7, 4, 9);
+
+  RestrideSubmission *run;
+  OK(restride_batch_submit(b, &run));
+  restride_batch_destroy(b);
+  for (const Expected &it : all) check(read(run, it.download, it.data.size()) == it.data, it.line);
+  restride_submission_destroy(run);
+}
+
+void a_program_with_a_length_and_a_variable(const RestrideContext *gpu) {
+  RestrideTensor *x, *view, *output;
+  OK(restride_tensor_upload(
+      gpu, bytes({0, 1, 2, 3, 4, 5}), RESTRIDE_I32, INTS(6), RESTRIDE_DENSE, &x));
+  OK(restride_tensor_strided(x, 5, INTS(6), INTS(-1), &view));
+  RestrideBatch *b = new_batch(gpu);
+  RestrideValue start, length, extent, y, download;
+  OK(restride_variable(b, bytes({0}), RESTRIDE_I32, INTS(1), RESTRIDE_DENSE, &start));
+  OK(restride_length(b, 2, &length));
+  OK(restride_extent(b, length, 1, 1, 2, 1, &extent));
+  OK(restride_use(b, view, &y));
+  OK(restride_slice_at_varying(b, y, start, {&extent, 1}, RESTRIDE_BOUNDS_ERROR, &y));
+  OK(restride_download(b, y, &download));
+  OK(restride_shorten(b, y, 0, length, &y));
+  OK(restride_output(b, y, &output));
+  RestrideProgram *program;
+  OK(restride_batch_prepare(b, nullptr, &program));
+  CHECK(restride_use(b, x, &y) == RESTRIDE_BAD_ARGUMENT);
+  restride_batch_destroy(b);
+  Ints result(2);
+  CHECK(restride_tensor_read(output, result.data(), 8) == RESTRIDE_NOT_READY);
+
+  for (int32_t first : {4, 2}) {
+    RestrideLengthArgument lengths{length, 1};
+    RestrideVariableArgument variables{start, {&first, 4}};
+    auto arguments = sized<RestrideArguments>();
+    arguments.lengths = &lengths, arguments.length_count = 1;
+    arguments.variables = &variables, arguments.variable_count = 1;
+    RestrideSubmission *run;
+    OK(restride_program_run(program, &arguments, &run));
+    if (first == 4) CHECK(restride_submission_wait(run) == RESTRIDE_INDEX_OUT_OF_RANGE);
+    else CHECK(read(run, download, 3) == Ints({3, 2, 1}));
+    restride_submission_destroy(run);
+  }
+  auto info = sized<RestrideTensorInfo>();
+  OK(restride_tensor_info(output, &info));
+  OK(restride_tensor_read(output, result.data(), info.bytes));
+  CHECK(
+      result == Ints({3, 0}) && info.dtype == RESTRIDE_I32 && info.rank == 1 && info.shape[0] == 2);
+  restride_program_destroy(program);
+  for (RestrideTensor *tensor : {x, view, output}) restride_tensor_destroy(tensor);
+}
+
+void a_plan_as_data(const RestrideContext *gpu) {
+  RestrideTensor *x, *output;
+  OK(restride_tensor_allocate(gpu, RESTRIDE_F32, INTS(4, 4), RESTRIDE_DENSE, &x));
+  RestrideBatch *b = new_batch(gpu);
+  RestrideValue y;
+  OK(restride_use(b, x, &y));
+  OK(restride_transpose(b, y, INTS(1, 0), &y));
+  OK(restride_output(b, y, &output));
+  RestridePlan *plan;
+  OK(restride_batch_export(b, nullptr, &plan));
+  auto dispatch = sized<RestridePlanDispatch>();
+  auto buffer = sized<RestridePlanBuffer>();
+  size_t written;
+  OK(restride_plan_dispatch(plan, 0, &dispatch));
+  OK(restride_plan_buffer_of(plan, output, &written));
+  OK(restride_plan_buffer(plan, written, &buffer));
+  CHECK(restride_plan_dispatch_count(plan) == 1 && dispatch.spirv[0] == 0x07230203);
+  CHECK(dispatch.bindings[1].buffer == written && buffer.role == RESTRIDE_ROLE_TENSOR &&
+        buffer.bytes == 64);
+  restride_plan_destroy(plan);
+  restride_batch_destroy(b);
+  for (RestrideTensor *tensor : {x, output}) restride_tensor_destroy(tensor);
+}
+
+void a_kernel_of_our_own(const RestrideContext *gpu) {
+  const uint32_t spirv[] =
+#include "add.inc"
+      ;
+  auto options = sized<RestrideKernelOptions>();
+  options.spirv = spirv, options.word_count = sizeof spirv / 4, options.bindings = 2;
+  RestrideKernel *kernel;
+  OK(restride_kernel_create(gpu, &options, &kernel));
+  RestrideBatch *b = new_batch(gpu);
+  RestrideValue three, y;
+  OK(restride_fixed_extent(b, 3, &three));
+  RestrideCallBinding bindings[] = {
+      {upload(b, {1, 2, 3}, INTS(3)), nullptr, 0, {}}, {0, nullptr, RESTRIDE_I32, {&three, 1}}};
+  int32_t addend = 10;
+  auto call = sized<RestrideCall>();
+  call.bindings = bindings, call.binding_count = 2, call.push_constants = {&addend, 4},
+  call.workgroups[0] = three;
+  OK(restride_dispatch(b, kernel, &call, &y));
+  OK(restride_download(b, y, &y));
+  RestrideSubmission *run;
+  OK(restride_batch_submit(b, &run));
+  CHECK(read(run, y, 3) == Ints({11, 12, 13}));
+  restride_submission_destroy(run);
+  restride_batch_destroy(b);
+  restride_kernel_destroy(kernel);
+}
+
+void mistakes_give_messages(const RestrideContext *gpu) {
+  RestrideBatch *b = new_batch(gpu), *other = new_batch(gpu);
+  RestrideValue y = 0, x = upload(b, {1, 2}, INTS(2));
+  auto says = [&](RestrideStatus status, const char *part) {
+    return status == RESTRIDE_BAD_ARGUMENT && y == 0 &&
+           std::string(restride_last_error()).find(part) != std::string::npos;
+  };
+  CHECK(says(restride_reshape(b, x, INTS(3), &y), "reshape: shape [2] cannot become [3]"));
+  CHECK(says(restride_pack(nullptr, x, &y), "`batch` is null"));
+  CHECK(says(restride_pack(b, x, nullptr), "`out` is null"));
+  CHECK(says(restride_pack(other, x, &y), "is no operand of this batch"));
+  CHECK(says(restride_tile(b, x, {nullptr, 1}, &y), "an array of 1 is null"));
+  CHECK(says(restride_cast(b, x, 99, &y), "99 is no dtype"));
+  CHECK(says(restride_full(b, RESTRIDE_U8, INTS(-1), RESTRIDE_DENSE, restride_real(0), &y),
+      "-1 is no valid length"));
+  RestrideGatherOptions unsized{};
+  CHECK(says(restride_gather(b, x, x, 0, &unsized, &y), "`struct_size` is 0"));
+  restride_batch_destroy(b);
+  restride_batch_destroy(other);
+}
+
+} // namespace
+
+int main() {
+  std::string log;
+  OK(restride_set_logger(
+      [](uint32_t, const char *line, void *to) { *static_cast<std::string *>(to) += line; }, &log));
+  auto options = sized<RestrideContextOptions>();
+  options.validate = options.debug_labels = 1;
+  RestrideContext *gpu;
+  OK(restride_context_create(&options, &gpu));
+  auto device = sized<RestrideDeviceInfo>();
+  OK(restride_context_info(gpu, &device));
+  CHECK(device.name[0] != 0 && log.find(device.name) != std::string::npos);
+
+  every_op(gpu);
+  a_program_with_a_length_and_a_variable(gpu);
+  a_plan_as_data(gpu);
+  a_kernel_of_our_own(gpu);
+  mistakes_give_messages(gpu);
+  restride_context_destroy(gpu);
+  std::puts("the C interface works from C++");
+}
