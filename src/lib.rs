@@ -32,6 +32,10 @@ struct Readme;
 #[doc = include_str!("../docs/inference.md")]
 struct Inference;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;
+
 mod batch;
 mod context;
 mod dtype;
