@@ -9,24 +9,36 @@ include(GNUInstallDirs)
 
 option(RESTRIDE_SHADERC "Compile the shaders with shaderc, rather than take those in spirv/" ON)
 set(RESTRIDE_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
+set(RESTRIDE_RUST_TARGET "" CACHE STRING "The Rust target triple, if not this machine's")
 find_program(CARGO cargo REQUIRED)
 
 if(NOT RESTRIDE_SHADERC)
-  set(features --no-default-features)
+  list(APPEND flags --no-default-features)
+endif()
+if(RESTRIDE_RUST_TARGET)
+  list(APPEND flags --target "${RESTRIDE_RUST_TARGET}")
+elseif(CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "Set RESTRIDE_RUST_TARGET, for example to aarch64-linux-android")
 endif()
 add_custom_target(restride ALL
-  COMMAND "${CARGO}" build --locked --release --package restride-c ${features} --target-dir "${RESTRIDE_TARGET_DIR}"
+  COMMAND "${CARGO}" build --locked --release --package restride-c ${flags} --target-dir "${RESTRIDE_TARGET_DIR}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   USES_TERMINAL)
 
-set(built "${RESTRIDE_TARGET_DIR}/release")
+set(built "${RESTRIDE_TARGET_DIR}/${RESTRIDE_RUST_TARGET}/release")
 set(static_name "${CMAKE_STATIC_LIBRARY_PREFIX}restride_c${CMAKE_STATIC_LIBRARY_SUFFIX}")
 set(shared_name "${CMAKE_SHARED_LIBRARY_PREFIX}restride_c${CMAKE_SHARED_LIBRARY_SUFFIX}")
 # The static library needs what Rust's standard library does. Vulkan is loaded at run time.
 if(WIN32)
   set(shared_folder "${CMAKE_INSTALL_BINDIR}")
   set(system_libraries ntdll userenv ws2_32)
-  install(FILES "${built}/restride_c.dll.lib" TYPE LIB)
+  set(shared_name restride_c.dll)
+  if(MINGW)
+    set(import_name librestride_c.dll.a)
+  else()
+    set(import_name restride_c.dll.lib)
+  endif()
+  install(FILES "${built}/${import_name}" TYPE LIB)
 else()
   set(shared_folder "${CMAKE_INSTALL_LIBDIR}")
   set(system_libraries m ${CMAKE_DL_LIBS})

@@ -304,7 +304,7 @@ pub unsafe extern "C" fn restride_batch_explain(
     })
 }
 
-/// Runs the batch, without waiting for it. Nothing more can be added.
+/// Runs the batch, without waiting for it. Nothing more can be added, even if this fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_batch_submit(
     batch: Option<&mut RestrideBatch>,

@@ -41,6 +41,7 @@ pub unsafe extern "C" fn restride_image_borrow(
     // SAFETY: the struct is the caller's, who vouches for the image.
     give(out, || unsafe {
         let given = raw::read_sized(image)?;
+        raw::check_reserved(given.reserved)?;
         let handle = vk::Image::from_raw(needed(Some(given.image).filter(|&it| it != 0), "image")?);
         let image =
             HostImage::new(handle, vk::Format::from_raw(given.format), given.width, given.height);

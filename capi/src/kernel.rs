@@ -90,6 +90,7 @@ pub unsafe extern "C" fn restride_dispatch(
                 (raw::read_sized(call)?, Call::new(&needed(kernel, "kernel")?.0));
             for binding in raw::slice(given.bindings, given.binding_count)? {
                 call = match (binding.read, binding.write.as_ref()) {
+                    (0, None) if out.is_null() => return Err(Failure::bad("`out` is null")),
                     (0, None) => call.result(
                         enums::dtype(binding.dtype)?,
                         binding.shape.map(|it| named.extent(it))?,

@@ -19,3 +19,4 @@ mod raw;
 mod status;
 mod submission;
 mod tensor;
+mod version;

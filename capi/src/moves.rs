@@ -214,6 +214,9 @@ pub unsafe extern "C" fn restride_split(
     // SAFETY: there is a result for each size, for which `out` has room.
     unsafe {
         add_many(batch, out, |batch, named| {
+            if out.is_null() && !sizes.get()?.is_empty() {
+                return Err(Failure::bad("`out` is null"));
+            }
             Ok(batch.split(named.operand(x)?, axis, sizes.get()?)?)
         })
     }

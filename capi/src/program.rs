@@ -34,7 +34,7 @@ pub struct RestrideProgramOptions {
     without_scratch: u32,
 }
 
-/// Turns the batch into a program, which may take a while. Nothing more can be added.
+/// Turns the batch into a program, which may take a while. Nothing more can be added, even if this fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_batch_prepare(
     batch: Option<&mut RestrideBatch>,
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn restride_program_run(
     })
 }
 
-/// Compiles the fastest kernels for runs like this one, and makes room for them.
+/// Plans this run, compiles the fastest kernels for runs like it, and makes room for them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_program_warm(
     program: Option<&RestrideProgram>,

@@ -6,6 +6,8 @@ use restride::Scalar;
 
 use crate::status::{Failure, Result, needed};
 
+const UNKNOWN_FIELD: &str = "a struct sets a field that this release does not have";
+
 /// # Safety
 /// Unless it is null, `data` must point to `count` values for as long as the result is used.
 pub unsafe fn slice<'a, T>(data: *const T, count: usize) -> Result<&'a [T]> {
@@ -64,26 +66,29 @@ pub unsafe fn read_sized<T>(from: *const T) -> Result<T> {
         let Some(&size) = from.cast::<usize>().as_ref() else { return Ok(own) };
         let bytes = slice(from.cast::<u8>(), checked_size(size)?)?;
         if bytes.iter().skip(size_of::<T>()).any(|&byte| byte != 0) {
-            return Err(Failure::bad("a struct sets a field that this release does not have"));
+            return Err(Failure::bad(UNKNOWN_FIELD));
         }
         fill((&raw mut own).cast(), size_of::<T>(), bytes);
         Ok(own)
     }
 }
 
-/// Fills the fields that both sides know, of a struct that begins with its size.
+/// Fills the fields that both sides know, of a struct that begins with its size, and sets that to theirs.
 ///
 /// # Safety
 /// Unless it is null, `to` must point to that many bytes.
 pub unsafe fn write_sized<T>(to: *mut T, value: T) -> Result<()> {
     // SAFETY: as the caller promises, and no more than either struct is copied.
     unsafe {
-        let size = checked_size(*needed(to.cast::<usize>().as_ref(), "out")?)?;
-        to.cast::<u8>()
-            .copy_from_nonoverlapping((&raw const value).cast(), size.min(size_of::<T>()));
+        let size = checked_size(*needed(to.cast::<usize>().as_ref(), "out")?)?.min(size_of::<T>());
+        to.cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), size);
         to.cast::<usize>().write(size);
     }
     Ok(())
+}
+
+pub fn check_reserved(field: u32) -> Result<()> {
+    if field == 0 { Ok(()) } else { Err(Failure::bad(UNKNOWN_FIELD)) }
 }
 
 fn checked_size(size: usize) -> Result<usize> {
@@ -170,5 +175,9 @@ mod tests {
         // SAFETY: the array is longer than its first entry says.
         assert!(unsafe { write_sized(&raw mut old, [0, 1, 2]) }.is_ok());
         assert_eq!(old, [2 * word, 1, 9]);
+        let mut new = [3 * word, 0, 9];
+        // SAFETY: the array is as long as its first entry says.
+        assert!(unsafe { write_sized(new.as_mut_ptr().cast(), [0usize, 1]) }.is_ok());
+        assert_eq!(new, [2 * word, 1, 9]);
     }
 }

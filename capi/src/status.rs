@@ -10,7 +10,7 @@ use restride::Error;
 /// Later releases may add codes.
 pub type RestrideStatus = i32;
 pub const RESTRIDE_OK: RestrideStatus = 0;
-/// Nothing was changed.
+/// Nothing was changed, except that submitting or preparing has used up the batch.
 pub const RESTRIDE_BAD_ARGUMENT: RestrideStatus = 1;
 /// An op with `RESTRIDE_BOUNDS_ERROR` met a bad index. The outputs are complete.
 pub const RESTRIDE_INDEX_OUT_OF_RANGE: RestrideStatus = 2;

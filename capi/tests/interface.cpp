@@ -203,6 +203,7 @@ void a_kernel_of_our_own(const RestrideContext *gpu) {
   auto call = sized<RestrideCall>();
   call.bindings = bindings, call.binding_count = 2, call.push_constants = {&addend, 4},
   call.workgroups[0] = three;
+  CHECK(restride_dispatch(b, kernel, &call, nullptr) == RESTRIDE_BAD_ARGUMENT);
   OK(restride_dispatch(b, kernel, &call, &y));
   OK(restride_download(b, y, &y));
   RestrideSubmission *run;
@@ -223,6 +224,7 @@ void mistakes_give_messages(const RestrideContext *gpu) {
   CHECK(says(restride_reshape(b, x, INTS(3), &y), "reshape: shape [2] cannot become [3]"));
   CHECK(says(restride_pack(nullptr, x, &y), "`batch` is null"));
   CHECK(says(restride_pack(b, x, nullptr), "`out` is null"));
+  CHECK(says(restride_split(b, x, 0, INTS(1, 1), nullptr), "`out` is null"));
   CHECK(says(restride_pack(other, x, &y), "is no operand of this batch"));
   CHECK(says(restride_tile(b, x, {nullptr, 1}, &y), "an array of 1 is null"));
   CHECK(says(restride_cast(b, x, 99, &y), "99 is no dtype"));
@@ -254,5 +256,5 @@ int main() {
   a_kernel_of_our_own(gpu);
   mistakes_give_messages(gpu);
   restride_context_destroy(gpu);
-  std::puts("the C interface works from C++");
+  std::printf("the C interface of restride %s works from C++\n", restride_version());
 }

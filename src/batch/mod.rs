@@ -206,6 +206,7 @@ impl Batch {
             limits: self.context.limits(),
             tuning: self.context.tuning.with_transfers(self.transfers),
             fuses: self.fuses,
+            merges: true,
             takes_notes: self.context.runtime.has_labels(),
             binds_whole_buffers: false,
             most_early_scratch: 4 << 20,
@@ -221,7 +222,8 @@ impl Batch {
         settings: Settings,
     ) -> Result<(Plan, Buffers)> {
         let (buffers, places) = slots.places();
-        let plan = Plan::new(graph, &places, settings);
+        let mut plan = Plan::new(graph, &places, settings);
+        plan.chain_image_layouts(|image| slots.images[image].identity());
         let (bytes, limit) =
             (Needs::of(&plan).largest_block(), self.context.device().limits.max_tensor_bytes);
         Fault::check_count("bytes of downloads or variables", bytes, limit)

@@ -32,6 +32,11 @@ impl HostImage {
     pub fn layer(self, layer: u32) -> Self {
         Self { layer, ..self }
     }
+
+    /// All that has one layout.
+    pub(crate) fn identity(&self) -> (vk::Image, u32, u32) {
+        (self.raw, self.level, self.layer)
+    }
 }
 
 /// How a format lays out a texel.

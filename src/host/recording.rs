@@ -35,7 +35,7 @@ pub struct Accesses {
     pub images: Vec<ImageAccess>,
 }
 
-/// A range that is bound or copied. It may be wider than the tensors in it.
+/// A range that is bound or copied. It may be wider than the tensors in it, and span gaps between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are those of a barrier")]
@@ -97,7 +97,7 @@ impl Program {
 
 impl Context {
     /// Says that `frame` and all before it have finished. Their descriptors and memory are reused from
-    /// now on, and their submissions can be read.
+    /// now on, and their submissions can be read. Those of a discarded frame hold unspecified data.
     ///
     /// # Safety
     /// Each command buffer that was recorded for those frames must have finished, as a fence or a

@@ -148,8 +148,11 @@ impl Map {
 
     /// Whether it is certain that the map reads no element of `region`, although it may read around it.
     pub fn passes_between(&self, region: &Region) -> bool {
-        self.lookups()
-            .all(|stage| stage.lookup.as_ref().is_none_or(|lookup| lookup.slot != region.slot))
+        // A write to a whole packed tensor also zeroes the lanes between its elements.
+        !region.owns_texels
+            && self
+                .lookups()
+                .all(|stage| stage.lookup.as_ref().is_none_or(|lookup| lookup.slot != region.slot))
             && self.cast_from.unwrap_or(self.dtype).size() == region.dtype.size()
             && self.last().interleaves_with(&region.view)
     }

@@ -22,6 +22,8 @@ pub struct ImageOptions {
 impl ImageOptions {
     /// All of an image that is in the layout `before`, and is to be left in `after`. The tensor is
     /// `[height, width, channels]`, and has the texels' own values.
+    ///
+    /// Only a batch's first use of an image needs the true `before`. Later ones follow on from it.
     pub fn new(before: ImageLayout, after: ImageLayout) -> Self {
         Self {
             layouts: [before, after],
@@ -214,14 +216,12 @@ impl ImageJob {
         [x, y, width, height]: [u32; 4],
         reads: bool,
     ) -> Result<(), Fault> {
-        let [before, after] = self.options.layouts.map(ImageLayout::as_raw);
-        let is_first = [x, y] == self.rectangle[..2];
         let copy = ImageCopy {
             image: self.image,
             texels: Argument { id: texels, writes: reads },
             corner: [x, y],
             size: [width, height],
-            layouts: [if is_first { before } else { after }, after],
+            layouts: self.options.layouts.map(ImageLayout::as_raw),
         };
         builder.effect(Kind::Image(copy))
     }

@@ -37,7 +37,9 @@ mod tiles;
 mod transfer;
 mod window;
 
+use std::collections::HashMap;
 use std::ffi::CString;
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -81,6 +83,8 @@ pub struct Settings<'a> {
     pub tuning: Tuning,
     /// Without this, every op's result goes to memory.
     pub fuses: bool,
+    /// Whether independent tasks may share a command.
+    pub merges: bool,
     pub takes_notes: bool,
     /// Whether to run the steps one by one, between timestamps.
     pub takes_times: bool,
@@ -115,7 +119,7 @@ impl Plan {
             },
             parameters: Parameters { offset: inbox.bytes(), words: Vec::new() },
         };
-        let (commands, timed) = sequence(schedule.levels, &mut merger, settings.takes_times);
+        let (commands, timed) = sequence(schedule.levels, &mut merger, &settings);
         let (commands, purposes): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
         let parameters = merger.parameters;
 
@@ -154,6 +158,17 @@ impl Plan {
         Self { commands, ..Self::default() }
     }
 
+    /// Makes each copy of an image start from the layout that the one before it left. `identity` is
+    /// equal for the numbers of one level and layer of one image.
+    pub fn chain_image_layouts<K: Eq + Hash>(&mut self, identity: impl Fn(usize) -> K) {
+        let mut layouts = HashMap::new();
+        for command in &mut self.commands {
+            if let Command::Image(ImageCopy { image, layouts: [before, after], .. }) = command {
+                *before = layouts.insert(identity(*image), *after).unwrap_or(*before);
+            }
+        }
+    }
+
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch<Area>> {
         self.commands.iter().filter_map(|command| match command {
             Command::Dispatch(dispatch) => Some(dispatch),
@@ -166,19 +181,20 @@ impl Plan {
 fn sequence(
     levels: Vec<Vec<Task>>,
     merger: &mut Merger,
-    takes_times: bool,
+    settings: &Settings,
 ) -> (Vec<Noted>, Vec<usize>) {
     let (mut commands, mut timed) = (Vec::<Noted>::new(), Vec::new());
     let timestamp = |timed: &[usize]| (Command::Timestamp(timed.len() as u32), Vec::new());
     for (at, level) in levels.into_iter().enumerate() {
-        if takes_times && timed.last() != Some(&level[0].note) {
+        if settings.takes_times && timed.last() != Some(&level[0].note) {
             commands.push(timestamp(&timed));
             timed.push(level[0].note);
         }
         if at > 0 {
             commands.push((Command::Barrier, Vec::new()));
         }
-        commands.extend(barriers::separate(merger.merge(level)));
+        let level = if settings.merges { merger.merge(level) } else { merger.keep_apart(level) };
+        commands.extend(barriers::separate(level));
     }
     if !timed.is_empty() {
         commands.push(timestamp(&timed));

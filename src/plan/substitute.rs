@@ -17,19 +17,19 @@ impl Substitution {
         if region == old {
             return Ok(Some(new.clone()));
         }
-        // A host's buffer can hold tensors of several types.
-        if (region.slot, region.dtype) != (old.slot, old.dtype)
-            || region.view.size() == 0
-            || old.view.size() == 0
-        {
+        if region.slot != old.slot || region.view.size() == 0 || old.view.size() == 0 {
             return Ok(None);
         }
-        let (inner, outer) = (region.view.span(), old.view.span());
-        if inner.low < outer.low || inner.high > outer.high {
+        // A host's buffer can hold tensors of several types, so this counts bytes.
+        let [inner, outer] = [region, old].map(|Region { view, dtype, .. }| {
+            view.span().low * dtype.bytes()..(view.span().high + 1) * dtype.bytes()
+        });
+        if inner.start < outer.start || inner.end > outer.end {
             return Ok(None);
         }
         if !(old.owns_texels || old.view.is_contiguous()) {
-            return if region.view.interleaves_with(&old.view) {
+            let is_alike = region.dtype.size() == old.dtype.size();
+            return if is_alike && region.view.interleaves_with(&old.view) {
                 Ok(None)
             } else {
                 Err(Fault::NotContiguous)
@@ -40,16 +40,18 @@ impl Substitution {
         {
             return Err(Fault::OtherStrides);
         }
-        let view = Stage {
-            offset: region.view.offset - old.view.offset + new.view.offset,
-            ..region.view.clone()
-        };
+        let unit = region.dtype.bytes();
+        let start =
+            region.view.offset * unit + (new.view.offset - old.view.offset) * old.dtype.bytes();
+        Fault::check_aligned("new", start as u64, unit as u64)?;
+        let view = Stage { offset: start / unit, ..region.view.clone() };
         Ok(Some(Region { slot: new.slot, view, ..*region }))
     }
 }
 
 impl Graph {
-    /// All substitutions take effect at once, and the last that covers a region counts.
+    /// All substitutions take effect at once, and the last that covers a region counts, unless one
+    /// names it exactly.
     pub fn substitute(&mut self, substitutions: &[Substitution]) -> Result<(), Fault> {
         let mut is_used = vec![false; substitutions.len()];
         for id in 0..self.nodes.len() {
@@ -61,7 +63,10 @@ impl Graph {
                         .apply(&original)
                         .or_else(|fault| if is_named { Ok(None) } else { Err(fault) });
                     if let Some(moved) = moved? {
-                        (*region, *is_used) = (moved, true);
+                        *is_used = true;
+                        if !is_named || substitution.old == original {
+                            *region = moved;
+                        }
                     }
                 }
             }

@@ -46,6 +46,7 @@ impl Planned {
                 limits: LIMITS,
                 tuning: Tuning::GPU.with_transfers(crate::Transfers::Never),
                 fuses: true,
+                merges: true,
                 takes_notes: false,
                 takes_times: false,
                 most_early_scratch: 4 << 20,

@@ -58,8 +58,8 @@ impl<'a> Arguments<'a> {
     /// Reads and writes `new` wherever the batch named `old`. The two have the same type, shape and
     /// layout, and `new` may alias any other tensor of the run.
     ///
-    /// The batch's views that lie inside `old` move along. That needs an `old` that is whole or
-    /// contiguous, and a `new` with the same strides; otherwise name each view too.
+    /// The batch's views and borrowed tensors that lie inside `old` move along, unless they are named
+    /// too. That needs an `old` that is whole or contiguous, and a `new` with the same strides.
     pub fn tensor(mut self, old: &'a Tensor, new: &'a Tensor) -> Self {
         self.tensors.push((old, new));
         self

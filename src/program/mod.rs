@@ -104,6 +104,7 @@ impl Program {
             batch.context.runtime.zero(batch.slots.output_blocks())?;
         }
         program.stats = all[0].report.stats;
+        program.plan_ahead(&Arguments::new())?;
         Ok(program)
     }
 
@@ -128,24 +129,23 @@ impl Program {
         })
     }
 
-    /// Compiles the fastest kernels for runs like this one, and makes room for them. Other threads can
-    /// run the program meanwhile.
+    /// Plans this run, compiles the fastest kernels for runs like it, and makes room for them. Other
+    /// threads can run the program meanwhile.
     ///
     /// [`Batch::prepare`] has done so for the batch's own tensors at many lengths. A program with
     /// lengths, or on a host's device, never compiles in a run: where it lacks the fastest kernel, it
     /// uses a general one.
     pub fn warm(&self, arguments: &Arguments) -> Result<()> {
         let (graph, slots) = arguments.graph(&self.batch)?;
-        self.provide_for(&[self.batch.plan(&graph, &slots, self.batch.settings())?.0])
+        self.provide_for(&[self.batch.plan(&graph, &slots, self.batch.settings())?.0])?;
+        self.plan_ahead(arguments)?;
+        self.reserve_runs(0)
     }
 
     /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer,
     /// descriptors and staging memory when it finds all others in use.
     pub fn reserve_runs(&self, count: usize) -> Result<()> {
-        let State { plans, replays } = &mut *self.state();
-        let (plan, buffers) = self.plan(self.batch.graph(), &self.batch.slots, false, plans)?;
-        let bound = Bound { plan: &plan, buffers: &buffers, resources: &self.resources };
-        replays.reserve(&self.context().runtime, bound, count)
+        self.state().replays.reserve(&self.context().runtime, &self.resources, count)
     }
 
     /// Gives up the command buffers, descriptors and staging memory of runs that have finished. They are
@@ -167,7 +167,8 @@ impl Program {
     /// Says what a run with these arguments would do, as [`Batch::explain`] does.
     pub fn explain(&self, arguments: &Arguments) -> Result<String> {
         let (graph, slots) = arguments.graph(&self.batch)?;
-        Ok(self.plan(&graph, &slots, true, &self.state().plans)?.0.to_string())
+        let settings = Settings { takes_notes: true, ..self.batch.settings() };
+        Ok(self.plan(&graph, &slots, settings, &self.state().plans)?.0.to_string())
     }
 
     /// Starts a run by `launch`, which is given the key of the plan and the data of the variables.
@@ -198,16 +199,7 @@ impl Program {
             Some(planned) => planned,
             None => {
                 let (graph, slots) = arguments.graph_at(&self.batch, &signature.lengths)?;
-                let (plan, mut buffers) = self.plan(&graph, &slots, false, plans)?;
-                match arguments.scratch {
-                    Some(given) => {
-                        self.lay_scratch_in(given, &plan, &mut buffers).map_err(in_run)?
-                    }
-                    None => {
-                        buffers.scratch =
-                            plans.own_scratch(&self.context().runtime, &plan.scratch)?
-                    }
-                }
+                let (plan, buffers) = self.plan_with_scratch(&graph, &slots, arguments, plans)?;
                 plans.keep(signature, plan, buffers, &slots, &graph)
             }
         };
@@ -221,6 +213,40 @@ impl Program {
             &planned,
             Bound { plan: &planned.plan, buffers: &planned.buffers, resources: &resources },
         )
+    }
+
+    /// Keeps the plan of a run, unless that lacks its scratch, and reserves what it needs.
+    fn plan_ahead(&self, arguments: &Arguments) -> Result<()> {
+        if arguments.scratch.is_none() && self.state().plans.needs_given_scratch() {
+            return Ok(());
+        }
+        self.with_plan(arguments, |replays, _, bound| {
+            replays.reserved = replays.reserved.or(Needs::of(bound.plan));
+            Ok(())
+        })
+    }
+
+    fn plan_with_scratch(
+        &self,
+        graph: &Graph,
+        slots: &Slots,
+        arguments: &Arguments,
+        plans: &mut Plans,
+    ) -> Result<(Plan, Buffers)> {
+        let settings = self.batch.settings();
+        let (mut plan, mut buffers) = self.plan(graph, slots, settings, plans)?;
+        let Some(given) = arguments.scratch else {
+            buffers.scratch = plans.own_scratch(&self.context().runtime, &plan.scratch)?;
+            return Ok((plan, buffers));
+        };
+        let mut laid = self.lay_scratch_in(given, &plan, &mut buffers);
+        if laid == Err(Fault::ScratchOverlaps) {
+            // A merged command spans the gaps between its tensors, and the scratch may lie in one.
+            (plan, buffers) =
+                self.plan(graph, slots, Settings { merges: false, ..settings }, plans)?;
+            laid = self.lay_scratch_in(given, &plan, &mut buffers);
+        }
+        laid.map(|()| (plan, buffers)).map_err(in_run)
     }
 
     fn lay_scratch_in(
@@ -266,23 +292,16 @@ impl Program {
         &self,
         graph: &Graph,
         slots: &Slots,
-        explains: bool,
+        settings: Settings,
         plans: &Plans,
     ) -> Result<(Plan, Buffers)> {
         let is_compiled = |kernel: &_| self.context().runtime.pipelines.has(kernel);
-        let (compiled, settings) =
-            (self.never_compiles().then_some(&is_compiled as _), self.batch.settings());
+        let compiled = self.never_compiles().then_some(&is_compiled as _);
         let plan = |most_early_scratch| {
-            let takes_notes = explains || settings.takes_notes;
-            self.batch.plan(
-                graph,
-                slots,
-                Settings { compiled, takes_notes, most_early_scratch, ..settings },
-            )
+            self.batch.plan(graph, slots, Settings { compiled, most_early_scratch, ..settings })
         };
-        let (fastest, fits) = (plan(settings.most_early_scratch)?, |it: &(Plan, _)| {
-            plans.has_room_for(&it.0.scratch)
-        });
+        let fits = |it: &(Plan, _)| plans.has_room_for(&it.0.scratch);
+        let fastest = plan(settings.most_early_scratch)?;
         if fits(&fastest) {
             return Ok(fastest);
         }

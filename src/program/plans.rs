@@ -113,6 +113,10 @@ impl Plans {
         Ok(())
     }
 
+    pub fn needs_given_scratch(&self) -> bool {
+        !(self.owns_scratch || self.scratch_sizes.is_empty())
+    }
+
     pub fn has_room_for(&self, sizes: &[u64]) -> bool {
         largest(&self.scratch_sizes, sizes) == self.scratch_sizes
     }

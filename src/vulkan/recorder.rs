@@ -70,7 +70,9 @@ impl<'a> Recorder<'a> {
             }
             recorder.commands()?;
             if is_among_others {
-                recorder.barrier(everything, Access::MEMORY_READ | Access::MEMORY_WRITE);
+                // "All commands" leaves out the host, which may read a mapped buffer after its fence.
+                let access = Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ;
+                recorder.barrier(everything | vk::PipelineStageFlags::HOST, access);
             }
             Ok(())
         })

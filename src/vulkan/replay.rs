@@ -6,6 +6,7 @@ use ash::vk;
 
 use super::frame::Frame;
 use super::recorder::{Bound, Recorder};
+use super::resources::Resources;
 use super::runtime::{Progress, Runtime, Ticket};
 use super::workspace::{Needs, Workspace};
 use crate::{Recording, Result};
@@ -83,19 +84,28 @@ impl Replays {
         Ok(Ticket { progress: Progress::HostFrame(frame), results })
     }
 
-    /// Makes sure of all that `count` runs like `bound` need, whichever way the context can run them.
-    pub fn reserve(&mut self, runtime: &Runtime, bound: Bound, count: usize) -> Result<()> {
+    /// Makes sure of `count` workspaces for each way that the context can run a program, and gives
+    /// each idle one the room that is reserved.
+    pub fn reserve(
+        &mut self,
+        runtime: &Runtime,
+        resources: &Resources,
+        count: usize,
+    ) -> Result<()> {
+        runtime.queue.retire()?;
         while runtime.queue.exists() && self.own.len() < count {
-            let mut frame = runtime.queue.spare_frame()?;
-            frame.workspace.furnish(runtime, bound, &self.reserved)?;
-            self.own.insert(0, Replay { frame: Arc::new(frame), key: None });
+            self.own.insert(0, Replay { frame: Arc::new(runtime.queue.spare_frame()?), key: None });
         }
         while runtime.is_guest() && self.for_host.len() < count {
-            let mut workspace = Workspace::new(&runtime.device);
-            workspace.furnish(runtime, bound, &self.reserved)?;
-            self.for_host.insert(0, Arc::new(workspace));
+            self.for_host.insert(0, Arc::new(Workspace::new(&runtime.device)));
         }
-        Ok(())
+        let own = self.own.iter_mut().filter_map(|Replay { frame, key }| {
+            let idle = Arc::get_mut(frame)?;
+            *key = None;
+            Some(&mut idle.workspace)
+        });
+        own.chain(self.for_host.iter_mut().filter_map(Arc::get_mut))
+            .try_for_each(|workspace| workspace.make_room(runtime, self.reserved, resources))
     }
 
     /// Work in flight keeps its own.

@@ -10,6 +10,7 @@ use super::lock;
 use super::memory::{Block, Purpose};
 use super::queries::Queries;
 use super::recorder::Bound;
+use super::resources::Resources;
 use super::runtime::Runtime;
 use crate::Result;
 use crate::plan::{Check, Command, OVERFLOW_BYTES, Plan};
@@ -111,9 +112,13 @@ impl Workspace {
         self.last_results.strong_count() > 0
     }
 
-    /// Makes room for a plan, and for `reserved`. Commands that were recorded earlier must not run again.
-    pub fn furnish(&mut self, runtime: &Runtime, bound: Bound, reserved: &Needs) -> Result<()> {
-        let (plan, needs) = (bound.plan, Needs::of(bound.plan).or(*reserved));
+    /// Commands that were recorded earlier must not run again.
+    pub fn make_room(
+        &mut self,
+        runtime: &Runtime,
+        needs: Needs,
+        resources: &Resources,
+    ) -> Result<()> {
         if self.inbox.as_ref().map_or(0, |block| block.size) < needs.inbox {
             self.inbox = Some(runtime.allocate_for(Purpose::ToDevice, needs.inbox)?);
         }
@@ -124,9 +129,15 @@ impl Workspace {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
         }
         self.descriptors.reserve(&runtime.pipelines.layout, needs.sets)?;
-        for kernel in bound.resources.kernels.iter() {
-            self.descriptors.reserve(&kernel.layout, needs.calls)?;
-        }
+        let mut kernels = resources.kernels.iter();
+        kernels.try_for_each(|kernel| self.descriptors.reserve(&kernel.layout, needs.calls))
+    }
+
+    /// Readies the workspace for a plan, with room for `reserved` too. Commands that were recorded
+    /// earlier must not run again.
+    pub fn furnish(&mut self, runtime: &Runtime, bound: Bound, reserved: &Needs) -> Result<()> {
+        let plan = bound.plan;
+        self.make_room(runtime, Needs::of(plan).or(*reserved), bound.resources)?;
         self.fill_inbox(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
         // SAFETY: no run is in flight, and the earlier commands are given up.
         unsafe { self.descriptors.reset() };

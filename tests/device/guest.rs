@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use restride::{
-    Arguments, Bounds, Context, ContextOptions, DType, Error, Fault, Features, GatherOptions,
+    Arguments, Bounds, Call, Context, ContextOptions, DType, Error, Fault, Features, GatherOptions,
     ImageOptions, Layout, Profile, Program, Recording, Reduce, Submission, vk,
 };
 
 use crate::engine::{ANY_USAGE, Engine, Frame, Image};
 use crate::loader::{Calls, take_calls};
-use crate::{fault, iota};
+use crate::{fault, iota, own_kernels};
 
 const STORAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::STORAGE_BUFFER;
 
@@ -31,7 +31,7 @@ pub fn finish(gpu: &Context, number: u64, frame: Frame) {
     unsafe { gpu.finish_frame(number) };
 }
 
-fn words(bytes: Vec<u8>) -> Vec<i32> {
+pub fn words(bytes: Vec<u8>) -> Vec<i32> {
     bytemuck::pod_collect_to_vec(&bytes)
 }
 
@@ -248,6 +248,29 @@ fn the_host_can_read_a_tensor_that_we_lend_it() {
         3,
         "the run, the upload and the transpose"
     );
+    assert_eq!(engine.take_complaints(), [""; 0]);
+}
+
+#[test]
+fn own_kernels_and_timestamps_are_recorded_too() {
+    let engine = Engine::new();
+    let gpu = engine.guest(ContextOptions::new());
+    let buffer = engine.buffer(bytemuck::cast_slice(&iota(100)), STORAGE);
+    let (kernel, x) = (own_kernels::times(&gpu, 3), buffer.lend(&gpu, 0, DType::I32, &[100]));
+    let mut batch = gpu.batch();
+    batch.set_timestamps(true).unwrap();
+    let call = Call::new(&kernel).read(batch.reverse(&x, &[0]).unwrap()).write(&x);
+    own_kernels::dispatch(&mut batch, call.push([0u32, 100]).workgroups(2, 1, 1)).unwrap();
+    let program = batch.prepare().unwrap();
+    program.reserve_runs(1).unwrap();
+    take_calls();
+    for number in 0..2 {
+        let (frame, run) = record(&engine, &program, number, &Arguments::new());
+        finish(&gpu, number, frame);
+        assert_eq!(run.timings().unwrap().len(), 2);
+    }
+    assert_eq!(take_calls(), Calls::new());
+    assert!(words(buffer.bytes()).into_iter().eq((0..100).map(|n| 9 * n)));
     assert_eq!(engine.take_complaints(), [""; 0]);
 }
 

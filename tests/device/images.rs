@@ -176,6 +176,26 @@ fn unscaled_floats_keep_their_bits_and_bytes_saturate() {
 }
 
 #[test]
+fn each_use_of_an_image_starts_from_the_layout_that_the_last_left() {
+    let engine = Engine::new();
+    let gpu = engine.guest(ContextOptions::new());
+    let images = [(); 2].map(|()| engine.image(vk::Format::R32_SFLOAT, [2, 1]));
+    let ([first, second], mut batch) = (images.each_ref().map(|it| it.lend(&gpu)), gpu.batch());
+    let options = ImageOptions::new(vk::ImageLayout::UNDEFINED, Image::RESTING);
+    for (column, image) in [(0, &first), (1, &second)] {
+        let x = batch.upload(&[column as f32 + 5.0], [1, 1, 1]).unwrap();
+        batch.write_image(x, image, options.rectangle(column, 0, 1, 1)).unwrap();
+    }
+    let stale = ImageOptions::new(vk::ImageLayout::GENERAL, Image::RESTING);
+    let y = batch.read_image(&first, DType::F32, stale).and_then(|y| batch.download(y)).unwrap();
+    let program = batch.prepare().unwrap();
+    let (frame, run) = record(&engine, &program, 0, &Arguments::new().image(&second, &first));
+    finish(&gpu, 0, frame);
+    assert_eq!(run.to_vec::<f32>(y).unwrap(), [5.0, 6.0]);
+    assert_eq!(engine.take_complaints(), [""; 0]);
+}
+
+#[test]
 fn wrong_arguments_are_refused() {
     let engine = Engine::new();
     let gpu = engine.guest(ContextOptions::new());

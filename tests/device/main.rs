@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "tests play the host, and bring kernels of their own")]
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod borrowed;
 mod case;
 mod casts;
 mod edge_cases;

@@ -18,7 +18,7 @@ void main() {
     if (i < count) to[i] = from[i] * FACTOR + (keeps == 1 ? to[i] : 0);
 }";
 
-fn times(gpu: &Context, factor: u32) -> Kernel {
+pub fn times(gpu: &Context, factor: u32) -> Kernel {
     let compiler = shaderc::Compiler::new().unwrap();
     let spirv = compiler
         .compile_into_spirv(SOURCE, shaderc::ShaderKind::Compute, "times", "main", None)
@@ -27,7 +27,7 @@ fn times(gpu: &Context, factor: u32) -> Kernel {
     unsafe { gpu.kernel(&KernelOptions::new(spirv.as_binary(), 2).constant(3, factor)) }.unwrap()
 }
 
-fn dispatch(batch: &mut Batch, call: Call) -> restride::Result<Vec<Value>> {
+pub fn dispatch(batch: &mut Batch, call: Call) -> restride::Result<Vec<Value>> {
     // SAFETY: each call that is not refused binds as many words as it counts.
     unsafe { batch.dispatch(call) }
 }

@@ -51,6 +51,13 @@ impl Merger<'_> {
         commands
     }
 
+    /// One command for each task, with transfers first.
+    pub fn keep_apart(&mut self, level: Vec<Task>) -> Vec<Noted> {
+        let mut commands: Vec<_> = level.into_iter().flat_map(|it| self.merge(vec![it])).collect();
+        commands.sort_by_key(|(command, _)| !command.is_transfer());
+        commands
+    }
+
     fn alone(&self, it: Move, note: usize) -> Noted {
         (self.placement.command(Command::Dispatch(self.emitter.dispatch_alone(it))), vec![note])
     }
