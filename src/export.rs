@@ -1,7 +1,8 @@
 //! A plan as data, for a runtime that lends no command buffer.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::plan::{
     Area, Binding, Check, Command, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Place, Plan, Report,
@@ -15,7 +16,7 @@ use crate::{Arguments, Batch, Error, Result, Tensor, Transfers};
 pub struct ExportedPlan {
     buffers: Vec<ExportedBuffer>,
     dispatches: Vec<ExportedDispatch>,
-    tensors: HashMap<Identity, usize>,
+    tensors: FxHashMap<Identity, usize>,
     verdicts: Vec<usize>,
     report: Arc<Report>,
 }
@@ -104,7 +105,7 @@ impl Batch {
 }
 
 impl ExportedPlan {
-    fn new(plan: &Plan, tensors: HashMap<Identity, usize>) -> Self {
+    fn new(plan: &Plan, tensors: FxHashMap<Identity, usize>) -> Self {
         let (buffers, dispatches, verdicts) = Default::default();
         let mut exported =
             Self { buffers, dispatches, verdicts, tensors, report: plan.report.clone() };

@@ -80,18 +80,22 @@ pub enum Transfers {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tuning {
     pub workgroup_size: u32,
-    /// A copy with no more regions than this beats a dispatch, however short they are.
+    /// Starting a dispatch costs as much as this many regions of a copy,
     pub free_regions: i64,
-    /// Beyond that, each region must have this many bytes,
+    /// and one region as much as a shader's work on this many bytes.
     pub shortest_region: i64,
-    /// and there may be this many.
     pub most_regions: i64,
     /// Whether transposes go through shared memory.
     pub tiles: bool,
     /// Sorted scatter entries that one invocation reduces.
     pub reduce_block: i64,
+    /// The most keys for which a reduction gives each invocation bins of its own, rather than sort. Their
+    /// number bounds a loop, and lavapipe ends a shader's loops after 65,535 rounds in all.
+    pub most_bins: i64,
     /// The fewest small moves that share a dispatch.
     pub fewest_merged: usize,
+    /// The invocations that share 4 KiB of such a move. Each reads its parameters.
+    pub table_workgroup_size: u32,
 }
 
 impl Tuning {
@@ -102,18 +106,22 @@ impl Tuning {
         most_regions: 1,
         tiles: true,
         reduce_block: 16,
+        most_bins: 0,
         fewest_merged: 2,
+        table_workgroup_size: 64,
     };
 
     /// A software driver copies with `memcpy`, but runs a shader's loads one lane at a time.
     pub const SOFTWARE: Self = Self {
         workgroup_size: 256,
-        free_regions: 64,
+        free_regions: 256,
         shortest_region: 256,
         most_regions: 1 << 20,
         tiles: false,
         reduce_block: 64,
+        most_bins: 512,
         fewest_merged: 16,
+        table_workgroup_size: 16,
     };
 
     pub fn with_transfers(self, transfers: Transfers) -> Self {
@@ -125,7 +133,8 @@ impl Tuning {
     }
 
     pub fn favours_transfer(&self, regions: i64, bytes_each: i64) -> bool {
-        regions <= self.free_regions
-            || (bytes_each >= self.shortest_region && regions <= self.most_regions)
+        let shortfall = (self.shortest_region - bytes_each).max(0);
+        regions <= self.most_regions
+            && regions * shortfall <= self.free_regions * self.shortest_region
     }
 }

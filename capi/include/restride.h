@@ -496,7 +496,7 @@ typedef struct RestrideTiming {
 
 #define RESTRIDE_OK 0
 
-// Nothing was changed.
+// Nothing was changed, except that submitting or preparing has used up the batch.
 #define RESTRIDE_BAD_ARGUMENT 1
 
 // An op with `RESTRIDE_BOUNDS_ERROR` met a bad index. The outputs are complete.
@@ -576,7 +576,7 @@ RestrideStatus restride_batch_explain(struct RestrideBatch *batch,
                                       size_t capacity,
                                       size_t *size);
 
-// Runs the batch, without waiting for it. Nothing more can be added.
+// Runs the batch, without waiting for it. Nothing more can be added, even if this fails.
 RestrideStatus restride_batch_submit(struct RestrideBatch *batch, struct RestrideSubmission **out);
 
 RestrideStatus restride_device_count(size_t *out);
@@ -946,7 +946,7 @@ RestrideStatus restride_full(struct RestrideBatch *batch,
                              struct RestrideScalar value,
                              RestrideValue *out);
 
-// Turns the batch into a program, which may take a while. Nothing more can be added.
+// Turns the batch into a program, which may take a while. Nothing more can be added, even if this fails.
 RestrideStatus restride_batch_prepare(struct RestrideBatch *batch,
                                       const struct RestrideProgramOptions *options,
                                       struct RestrideProgram **out);
@@ -956,7 +956,7 @@ RestrideStatus restride_program_run(const struct RestrideProgram *program,
                                     const struct RestrideArguments *arguments,
                                     struct RestrideSubmission **out);
 
-// Compiles the fastest kernels for runs like this one, and makes room for them.
+// Plans this run, compiles the fastest kernels for runs like it, and makes room for them.
 RestrideStatus restride_program_warm(const struct RestrideProgram *program,
                                      const struct RestrideArguments *arguments);
 
@@ -1048,6 +1048,9 @@ RestrideStatus restride_tensor_read(const struct RestrideTensor *tensor,
 
 // Views, batches, programs and work in flight keep the memory for as long as they need it.
 void restride_tensor_destroy(struct RestrideTensor *tensor);
+
+// The library's version, as `major.minor.patch`.
+const char *restride_version(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -13,9 +13,11 @@ layout(binding = 0) readonly buffer SourceChunks { uvec4 source_chunks[]; };
 
 uvec4 load_narrow(uvec4 at) {
     uvec4 byte = at * (casts() ? cast_from_bytes() : unit);
-    uvec4 word = byte >> 2;
+    // Compilers do not see that a whole word needs no shift.
+    bool is_word = !casts() && FIXED_UNIT == 4;
+    uvec4 word = is_word ? at : byte >> 2;
     uvec4 words = uvec4(source_words[word.x], source_words[word.y], source_words[word.z], source_words[word.w]);
-    uvec4 elements = words >> (8 * (byte & 3));
+    uvec4 elements = is_word ? words : words >> (8 * (byte & 3));
     return casts() ? cast_elements(elements) : elements;
 }
 

@@ -22,7 +22,20 @@ uint cursor = 0;
 
 #ifdef TABLED
 layout(binding = 3) readonly buffer Table { uint table[]; };
+#endif
 
+#if defined(PRELOADED)
+// These become registers, and the loads of those that are never read compile away.
+uint preloaded[32];
+
+void preload(uint record) {
+    [[unroll]] for (uint at = 0; at < 32; at++) preloaded[at] = table[record + at];
+}
+
+uint next_word() {
+    return preloaded[cursor++ & 31];
+}
+#elif defined(TABLED)
 uint next_word() {
     return table[cursor++];
 }

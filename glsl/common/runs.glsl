@@ -11,7 +11,7 @@ void move_runs(uint run) {
     if (FIXED_CAST == ANY_CAST) cast_types = next_word();
     uint run_length = next_word();
     uint chunk_in_run = peel(run, next_extent());
-// The runs of one index tuple, and the runs in all if tuples may repeat. Then there are few.
+    // The runs of one index tuple, and the runs in all if tuples may repeat. Then there are few.
     uvec2 rivals = looks_up(DESTINATION_FORM) ? next_pair() : uvec2(0);
 
     uint destination_stage = cursor;

@@ -26,17 +26,18 @@ uvec4 load_words(uvec4 at, uint last_word) {
     return uvec4(source_words[at.x], source_words[at.y], source_words[at.z], source_words[at.w]);
 }
 
-uvec4 join_words(Row row, uint first_column, Lanes rows, uvec4 fill, uint last_word) {
-    uvec4 column = first_column + WORD;
-    bvec4 in_second = greaterThanEqual(column, uvec4(row.size));
-    column = mix(column, column - row.size, in_second);
-    bvec4 inside = bvec4(true);
-    if (has(ROW_FORM, MASKS)) {
-        inside = both(
-            mix(rows.pending.xxxx, rows.pending.yyyy, in_second),
-            pad_constant(column, row.border_before, row.source_size - 1));
+// `starts` and `exists` are those of the chunk's first row and the next.
+uvec4 join_words(Row row, uint column, uvec2 starts, bvec2 exists, uvec4 fill, uint last_word) {
+    uvec2 position = column - row.border_before - uvec2(0, row.size);
+    uvec2 address = starts + position;
+    if (!has(ROW_FORM, MASKS)) {
+        return load_words(mix(address.yyyy, address.xxxx, lessThan(column + WORD, uvec4(row.size))) + WORD, last_word);
     }
-    return mix(fill, load_words(mix(rows.index.xxxx, rows.index.yyyy, in_second) + column, last_word), inside);
+    // Positions before a row or past it wrap to huge ones, and so do all of a row in the border.
+    position = mix(uvec2(1u << 31), position, exists);
+    bvec4 in_first = lessThan(position.x + WORD, uvec4(row.source_size));
+    bvec4 inside = either(in_first, lessThan(position.y + WORD, uvec4(row.source_size)));
+    return mix(fill, load_words(mix(address.yyyy, address.xxxx, in_first) + WORD, last_word), inside);
 }
 
 // Ones in the first `count` bytes of a chunk.
@@ -59,31 +60,35 @@ uvec4 overlay_bytes(uvec4 chunk, Row row, uint row_start, uint column, uint last
     return (chunk & ~mask) | (bytes & mask);
 }
 
+uvec4 fetch(Row row, uint column, uvec2 starts, bvec2 exists, uvec4 chunk, uint last_word) {
+    if (UNIT == 4) return join_words(row, column, starts, exists, chunk, last_word);
+    if (exists.x) chunk = overlay_bytes(chunk, row, starts.x, column, last_word);
+    if (exists.y && column + 16 > row.size) chunk = overlay_bytes(chunk, row, starts.y, column - row.size, last_word);
+    return chunk;
+}
+
+// An invocation moves two chunks, a workgroup's width apart. Their rows fill the four lanes of a stage.
 void main() {
-    if (invocation_index() >= next_word()) return;
+    uint chunks = next_word();
     uint first_chunk = next_word();
     uint last_word = next_word();
     Extent extent = next_extent();
     Row row = Row(extent.size, 0, extent.size);
-    uvec4 chunk = uvec4(0);
+    uvec4 fill = uvec4(0);
     if (has(ROW_FORM, MASKS)) {
         row.border_before = next_word();
         row.source_size = next_word();
-        chunk = next_pair().xyxy;
+        fill = next_pair().xyxy;
     }
 
-    uint first_row = invocation_index() * (16 / UNIT);
-    uint column = peel(first_row, extent);
-    Lanes rows = start_lanes(first_row + WORD, bvec4(true));
+    uvec2 at = (2 * workgroup_index() + uvec2(0, 1)) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    uvec4 first_rows = at.xxyy * (16 / UNIT);
+    uvec4 columns = peel(first_rows, extent);
+    Lanes rows = start_lanes(first_rows + uvec4(0, 1, 0, 1), bvec4(true));
     apply_stage(ROW_FORM, OF_SOURCE, rows);
 
-    if (UNIT == 4) {
-        chunk = join_words(row, column, rows, chunk, last_word);
-    } else {
-        if (rows.pending.x) chunk = overlay_bytes(chunk, row, rows.index.x, column, last_word);
-        if (rows.pending.y && column + 16 > row.size) {
-            chunk = overlay_bytes(chunk, row, rows.index.y, column - row.size, last_word);
-        }
-    }
-    destination_chunks[first_chunk + invocation_index()] = chunk;
+    uvec4 first = fetch(row, columns.x, rows.index.xy, rows.pending.xy, fill, last_word);
+    uvec4 second = fetch(row, columns.z, rows.index.zw, rows.pending.zw, fill, last_word);
+    if (at.x < chunks) destination_chunks[first_chunk + at.x] = first;
+    if (at.y < chunks) destination_chunks[first_chunk + at.y] = second;
 }

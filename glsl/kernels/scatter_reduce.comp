@@ -3,30 +3,15 @@
 // one block of entries. It finishes each run of equal keys inside the block, and carries the first
 // and the last, which neighbouring blocks may continue, to the next level.
 #include "common/kernel.glsl"
-#include "common/stage.glsl"
-#include "common/reduced.glsl"
+#include "common/operands.glsl"
 
-// At the first level an entry is (key, address of its updates); later, (key, number of operands).
-layout(constant_id = 3) const bool FIRST_LEVEL = true;
 layout(constant_id = 4) const bool INTO_TOTALS = false;
-// The form of the two stages that locate a column in the updates and in the destination.
-layout(constant_id = 5) const uint COLUMN_FORM = 0;
 
-layout(binding = 0) readonly buffer ValueWords { uint value_words[]; };
-layout(binding = 0) readonly buffer ValuePairs { uvec2 value_pairs[]; };
-layout(binding = 0) readonly buffer ValueQuads { uvec4 value_quads[]; };
 layout(binding = 2) readonly buffer Entries { uvec2 entries[]; };
 // The next level's entries, and from `first_carried_value` on its values.
 layout(binding = 3) writeonly buffer CarryWords { uint carry_words[]; };
 layout(binding = 3) writeonly buffer CarryPairs { uvec2 carry_pairs[]; };
 layout(binding = 3) writeonly buffer CarryQuads { uvec4 carry_quads[]; };
-
-uvec4 load_value(uint at) {
-    if (FIRST_LEVEL && IS_HALF) {
-        return widen(QUADS ? split_halves(value_pairs[at]) : uvec4(value_words[at / 2] >> (at % 2 * 16) & 0xffff));
-    }
-    return QUADS ? value_quads[at] : TYPE == I64 ? value_pairs[at].xyxy : uvec4(value_words[at]);
-}
 
 void carry_value(uint at, uvec4 value) {
     if (QUADS) {
@@ -36,12 +21,6 @@ void carry_value(uint at, uvec4 value) {
     } else {
         carry_words[at] = value.x;
     }
-}
-
-uint locate(uint column) {
-    Lanes lanes = start_lanes(uvec4(column), bvec4(true));
-    apply_stage(COLUMN_FORM, OF_SOURCE, lanes);
-    return lanes.index.x;
 }
 
 void main() {

@@ -16,7 +16,7 @@ Extent next_extent() {
 uvec4 peel(inout uvec4 index, Extent extent) {
     uvec4 high, low;
     umulExtended(index, uvec4(extent.multiplier), high, low);
-    uvec4 outer = (high + index) >> uint(findMSB(extent.size - 1) + 1);
+    uvec4 outer = (high + index) >> uint(findMSB(2 * extent.size - 1));
     uvec4 coordinate = index - outer * extent.size;
     index = outer;
     return coordinate;

@@ -1,7 +1,8 @@
 //! The tensors and images of a batch, numbered as its graph names them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::map::{Region, Slot};
 use crate::plan::{Graph, Kind, Place};
@@ -21,7 +22,7 @@ struct Entry {
 pub struct Slots {
     /// One for each [`Slot::Tensor`].
     entries: Vec<Entry>,
-    by_identity: HashMap<Identity, usize>,
+    by_identity: FxHashMap<Identity, usize>,
     pub images: Vec<HostImage>,
 }
 
@@ -42,7 +43,7 @@ impl Slots {
         Some(tensor.region(Slot::Tensor(*slot)))
     }
 
-    pub fn numbers(&self) -> HashMap<Identity, usize> {
+    pub fn numbers(&self) -> FxHashMap<Identity, usize> {
         self.by_identity.clone()
     }
 

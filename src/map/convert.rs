@@ -26,12 +26,13 @@ impl Stage {
     pub fn widest(&self) -> i64 {
         let Some((last, others)) = self.axes.split_last() else { return 1 };
         let border = last.border.map_or([0, 0], |border| [border.before, border.length]);
-        let others = Self::view(0, others.to_vec()).granule();
-        [last.extent, self.offset, others].into_iter().chain(border).fold(0, gcd)
+        let steps = others.iter().map(|axis| axis.step.plainest(axis.positions()));
+        let others = steps.flat_map(|step| [step.stride, step.odd]);
+        [last.extent, self.offset].into_iter().chain(others).chain(border).fold(0, gcd)
     }
 
     /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.
-    fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
+    pub fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
         let mut stage = self.clone();
         let scale =
             |step: &mut Step| *step = Step { stride: step.stride * factor, odd: step.odd * factor };

@@ -21,8 +21,10 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
     if outer.lookup.is_some() && inner.lookup.is_some() {
         return None;
     }
-    let weights: Vec<_> =
-        Stage::row_major(inner.extents()).axes.iter().map(|axis| axis.step.stride).collect();
+    let mut weights = vec![1; inner.axes.len()];
+    for at in (1..weights.len()).rev() {
+        weights[at - 1] = weights[at] * inner.axes[at].extent.max(1);
+    }
     let mut movers = movers(outer, inner, &weights, outer.offset)?;
     let lookup = outer.lookup.as_ref().or(inner.lookup.as_ref()).cloned();
     let mut merged = Stage { offset: inner.offset, axes: Vec::new(), fill: outer.fill, lookup };
@@ -73,8 +75,7 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
         }
     }
 
-    let (coordinates, axes): (Vec<_>, Vec<_>) =
-        movers.into_iter().partition(|mover| mover.is_coordinate);
+    let (axes, coordinates) = movers.split_at(movers.partition_point(|it| !it.is_coordinate));
     merged.axes = axes.iter().map(|mover| mover.axis).collect();
     let merged_coordinates = merged.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
     for (coordinate, mover) in merged_coordinates.zip(coordinates) {
@@ -85,7 +86,7 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
 
 /// Finds the inner axis that each outer one moves along, splitting those that run through several.
 fn movers(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Option<Vec<Mover>> {
-    let mut movers = Vec::new();
+    let mut movers = Vec::with_capacity(outer.axes.len());
     let coordinates = outer.steps().skip(outer.axes.len());
     let all = (outer.axes.iter().map(|&axis| (axis, false)))
         .chain(coordinates.map(|(step, count)| (Axis::new(count, step), true)));

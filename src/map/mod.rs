@@ -162,6 +162,9 @@ impl Map {
         if self.slot != Some(region.slot) || self.dtype != region.dtype {
             return false;
         }
+        if self.cast_from.is_none() && matches!(&self.stages[..], [only] if *only == region.view) {
+            return true;
+        }
         let (mut own, mut wanted) = (self.clone(), Self::read(region));
         own.simplify();
         wanted.simplify();

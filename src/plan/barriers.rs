@@ -3,7 +3,9 @@
 //! Such commands touch different bytes, but a binding is wider than what its dispatch touches, and
 //! Vulkan's validation judges all of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use super::merge::Noted;
 use super::{Area, Command};
@@ -18,7 +20,7 @@ pub fn separate(level: Vec<Noted>) -> impl Iterator<Item = Noted> {
             written.overlap(&binding) || (binding.writes && read.overlap(&binding))
         };
         let must_wait = !command.is_transfer() && command.bindings().any(conflicts);
-        if must_wait {
+        if must_wait || matches!(command, Command::Barrier) {
             (read, written) = (Ranges::default(), Ranges::default());
         }
         for binding in command.bindings() {
@@ -30,7 +32,7 @@ pub fn separate(level: Vec<Noted>) -> impl Iterator<Item = Noted> {
 
 /// For each area, the ends of disjoint byte ranges, by their starts.
 #[derive(Default)]
-struct Ranges(HashMap<Area, BTreeMap<u64, u64>>);
+struct Ranges(FxHashMap<Area, BTreeMap<u64, u64>>);
 
 impl Ranges {
     fn overlap(&self, binding: &Binding) -> bool {

@@ -64,8 +64,10 @@ impl Emitter<'_> {
                 (self.kernel(Shader::CheckIndices, &[form.bits()]), tuples.size());
             let alone = self.sized(kernel, [None, Some(verdict), None, indices], words, count);
             self.add(match indices.filter(|_| count <= SmallCheck::MOST_TUPLES) {
-                Some(indices) => Work::Check(SmallCheck { alone, tuples, verdict, indices }),
-                None => Work::Command(Command::Dispatch(alone)),
+                Some(indices) => {
+                    Work::Check(Box::new(SmallCheck { alone, tuples, verdict, indices }))
+                }
+                None => Work::Command(Box::new(Command::Dispatch(alone))),
             });
             self.checks.push(Check {
                 step,

@@ -1,5 +1,7 @@
 //! The tasks of a plan under construction, and what every kind of write shares.
 
+use rustc_hash::FxHashMap;
+
 use super::explain::Note;
 use super::job::Job;
 use super::kernel::Words;
@@ -26,11 +28,18 @@ pub struct Emitter<'a> {
     /// Whether to pass over specialised kernels.
     pub is_general: bool,
     places: &'a [Place],
+    /// How many nodes write each [`Slot::Tensor`].
+    writes: FxHashMap<Slot, usize>,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(graph: &Graph, places: &'a [Place], settings: Settings<'a>) -> Self {
+        let mut writes = FxHashMap::default();
+        for region in (0..graph.nodes.len()).flat_map(|id| graph.destinations(id)) {
+            *writes.entry(region.slot).or_default() += 1;
+        }
         Self {
+            writes,
             tasks: Vec::new(),
             scratch: Vec::new(),
             outbox: Mailbox::of(graph.downloads.iter().map(Spec::storage_bytes)),
@@ -49,7 +58,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn emit(&mut self, command: Command) {
-        self.add(Work::Command(command));
+        self.add(Work::Command(Box::new(command)));
     }
 
     /// Makes `region` hold the result of `map`. The two must not overlap.
@@ -116,6 +125,15 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// How many of the graph's nodes may write a slot. What none writes needs no ordering.
+    pub fn writes_to(&self, slot: Slot) -> usize {
+        match slot {
+            Slot::Tensor(_) => self.writes.get(&slot).copied().unwrap_or(0),
+            Slot::Inbox(_) => 0,
+            Slot::Scratch(_) | Slot::Outbox(_) => usize::MAX,
+        }
+    }
+
     pub fn is_staging(&self, slot: Slot) -> bool {
         match slot {
             Slot::Tensor(tensor) => self.places[tensor].is_staging,
@@ -135,7 +153,7 @@ impl<'a> Emitter<'a> {
         Some(&self.places[tensor])
     }
 
-    fn bind(&self, slot: Slot, span: Span, unit: i64) -> Binding {
+    pub fn bind(&self, slot: Slot, span: Span, unit: i64) -> Binding {
         let mut binding = self.room.bind(slot, span, unit);
         // A kernel accesses a whole chunk only if all of it is data, or padding of ours.
         if self.place(slot).is_some_and(|place| place.is_borrowed) {

@@ -6,7 +6,7 @@
 use super::emitter::Emitter;
 use super::kernel::{Form, forms};
 use super::merge::{check_table_kernel, table_kernel};
-use super::task::{SmallCheck, Work};
+use super::task::Work;
 use super::{Command, Graph, Kernel, Kind, Settings, Shader};
 use crate::map::Stage;
 
@@ -51,9 +51,12 @@ impl Emitter<'_> {
         let before = (self.tasks.len(), self.scratch.len(), self.checks.len(), self.outbox.0.len());
         emit(self, input.clone());
         let is_usable = self.tasks[before.0..].iter().all(|task| match &task.work {
-            Work::Command(Command::Dispatch(dispatch))
-            | Work::Check(SmallCheck { alone: dispatch, .. }) => self.may_use(&dispatch.kernel),
-            _ => true,
+            Work::Command(command) => match &**command {
+                Command::Dispatch(dispatch) => self.may_use(&dispatch.kernel),
+                _ => true,
+            },
+            Work::Check(check) => self.may_use(&check.alone.kernel),
+            Work::Move(_) => true,
         });
         if !is_usable {
             self.tasks.truncate(before.0);

@@ -92,12 +92,17 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn operands(&self) -> Vec<Id> {
-        match *self {
-            Self::Input(_) | Self::Constant(_) | Self::Blank => Vec::new(),
-            Self::Call(ref call) => call.bindings.iter().map(|argument| argument.id).collect(),
-            Self::Assemble { base, ref parts } => {
-                base.into_iter().chain(parts.iter().map(|part| part.0)).collect()
+    pub fn operands(&self) -> impl DoubleEndedIterator<Item = Id> {
+        let (mut bindings, mut parts) = (&[][..], &[][..]);
+        let few = match *self {
+            Self::Input(_) | Self::Constant(_) | Self::Blank => [None; 3],
+            Self::Call(ref call) => {
+                bindings = &call.bindings;
+                [None; 3]
+            }
+            Self::Assemble { base, parts: ref own } => {
+                parts = own;
+                [base, None, None]
             }
             Self::Move { x, .. }
             | Self::Upload { x }
@@ -106,10 +111,12 @@ impl Kind {
             | Self::Image(ImageCopy { texels: Argument { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
-            | Self::Write { value: x, .. } => vec![x],
-            Self::Gather { x, indices, .. } => vec![x, indices],
-            Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
-        }
+            | Self::Write { value: x, .. } => [Some(x), None, None],
+            Self::Gather { x, indices, .. } => [Some(x), Some(indices), None],
+            Self::Scatter { base, indices, updates, .. } => [base, indices, updates].map(Some),
+        };
+        let many = bindings.iter().map(|argument| argument.id).chain(parts.iter().map(|it| it.0));
+        few.into_iter().flatten().chain(many)
     }
 
     pub fn renumber(&mut self, new: impl Fn(Id) -> Id) {
@@ -178,12 +185,26 @@ impl Graph {
         }
     }
 
+    /// The regions of tensors or downloads that a node writes.
+    pub fn destinations(&self, id: Id) -> impl Iterator<Item = &Region> {
+        let (to, bindings) = match &self.nodes[id].kind {
+            Kind::Write { to, .. } => (Some(to), &[][..]),
+            Kind::Call(call) => (None, &call.bindings[..]),
+            _ => (None, &[][..]),
+        };
+        let written = bindings.iter().filter_map(|argument| match &self.nodes[argument.id].kind {
+            Kind::Input(region) if argument.writes => Some(region),
+            _ => None,
+        });
+        to.into_iter().chain(written)
+    }
+
     /// The regions that the results depend on or go to.
     pub fn used_regions(&self) -> Vec<&Region> {
         let (mut is_needed, mut regions) = (vec![false; self.nodes.len()], Vec::new());
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if (is_needed[id] || node.kind.has_effect()) && !node.spec.is_empty() {
-                node.kind.operands().into_iter().for_each(|operand| is_needed[operand] = true);
+                node.kind.operands().for_each(|operand| is_needed[operand] = true);
                 if let Kind::Input(region) | Kind::Write { to: region, .. } = &node.kind {
                     regions.push(region);
                 }

@@ -1,9 +1,9 @@
 //! Finds which nodes are needed, and which can be computed right where they end up.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::emitter::Emitter;
-use super::schedule::History;
+use super::history::History;
 use super::{Graph, Id, Kind};
 use crate::Layout;
 use crate::map::{Map, Region, Slot};
@@ -82,7 +82,7 @@ fn count_users(graph: &Graph) -> Vec<Usage> {
 
 /// For each write, the last earlier node that may read or write the same memory.
 fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option<Id>> {
-    let mut touches: HashMap<Slot, History> = HashMap::new();
+    let mut touches: FxHashMap<Slot, History> = FxHashMap::default();
     let last_touch = |(id, node): (Id, &super::graph::Node)| {
         let region = match &node.kind {
             _ if node.spec.is_empty() => return None,
@@ -90,6 +90,9 @@ fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option
             Kind::Write { to, .. } => to,
             _ => return None,
         };
+        if emitter.writes_to(region.slot) == 0 {
+            return None;
+        }
         let (range, earlier) = (
             emitter.room.bind_region(region).for_writing(),
             touches.entry(region.slot).or_default(),

@@ -1,6 +1,6 @@
 //! A write, with its destination and its map on common axes: ordered, collapsed and widened.
 
-use crate::map::{Axis, Map, Slot, Stage, Step};
+use crate::map::{Axis, Map, Slot, Stage, Step, gcd};
 
 /// Writes the result of `map` at the addresses that `target` gives in `slot`.
 #[derive(Clone, Debug)]
@@ -88,7 +88,8 @@ impl Job {
             self.widen_by(4);
             return;
         }
-        let mut factor = 16 / self.unit;
+        let stages = self.map.stages.iter().chain([&self.target]);
+        let mut factor = stages.map(Stage::widest).fold(16 / self.unit, gcd);
         while factor > 1 && !self.widen_by(factor) {
             factor /= 2;
         }
@@ -105,6 +106,9 @@ impl Job {
 
     /// Splits a packed destination's axes into blocks and lanes, which have ordinary strides.
     fn unzip_pairs(&mut self) {
+        if self.target.axes.iter().all(|axis| axis.step.odd == 0) {
+            return;
+        }
         let unzipped = self.pairs().into_iter().flat_map(|(to, from)| {
             match to
                 .split(2)
@@ -120,24 +124,27 @@ impl Job {
 
     /// Tuples come first and keep their order, on which `replace` depends.
     fn order_axes(&mut self) {
-        let mut pairs = self.pairs();
-        pairs.sort_by_key(
-            |(to, _)| if is_over_tuples(to) { i64::MIN } else { -to.step.stride.abs() },
-        );
-        self.set_pairs(pairs);
+        let rank = |to: &Axis| if is_over_tuples(to) { i64::MIN } else { -to.step.stride.abs() };
+        if !self.target.axes.is_sorted_by_key(rank) {
+            let mut pairs = self.pairs();
+            pairs.sort_by_key(|(to, _)| rank(to));
+            self.set_pairs(pairs);
+        }
     }
 
     fn collapse(&mut self) {
-        let mut collapsed: Vec<(Axis, Axis)> = Vec::new();
-        for (to, from) in self.pairs().into_iter().rev().filter(|(to, _)| to.extent > 1) {
-            let inner = collapsed.last_mut();
-            match inner.and_then(|inner| Some((to.join(&inner.0).zip(from.join(&inner.1))?, inner)))
-            {
-                Some((joined, inner)) => *inner = joined,
-                None => collapsed.push((to, from)),
+        let (to, from) = (&mut self.target.axes, &mut self.map.stages[0].axes);
+        for at in (0..to.len()).rev() {
+            if to[at].extent > 1 {
+                let joined = |axes: &[Axis]| axes[at].join(axes.get(at + 1)?);
+                let Some(pair) = joined(to).zip(joined(from)) else { continue };
+                (to[at + 1], from[at + 1]) = pair;
             }
+            to.remove(at);
+            from.remove(at);
         }
-        self.set_pairs(collapsed.into_iter().rev());
+        self.origin.clear();
+        self.origin.resize(to.len(), 0);
         self.map.stages[1..].iter_mut().for_each(Stage::collapse_fully);
     }
 }
@@ -150,21 +157,24 @@ pub fn is_over_tuples(axis: &Axis) -> bool {
 /// The axes of two stages of one size, split until their extents agree.
 fn common_axes(a: &Stage, b: &Stage) -> Option<(Vec<Axis>, Vec<Axis>)> {
     let (mut a, mut b) = (a.axes.clone(), b.axes.clone());
-    let mut common = Vec::new();
-    let take = |axes: &mut Vec<Axis>, extent| match axes.pop() {
-        None => Some(Axis::new(1, Step::ZERO)),
-        Some(axis) if axis.extent == extent => Some(axis),
-        Some(axis) if extent == 1 => {
-            axes.push(axis);
-            Some(Axis::new(1, Step::ZERO))
-        }
-        Some(axis) => axis.split(extent).map(|(outer, inner)| {
-            axes.push(outer);
-            inner
-        }),
-    };
+    let mut common = (Vec::new(), Vec::new());
     while let Some(extent) = a.last().into_iter().chain(b.last()).map(|axis| axis.extent).min() {
-        common.push((take(&mut a, extent)?, take(&mut b, extent)?));
+        common.0.insert(0, take_axis(&mut a, extent)?);
+        common.1.insert(0, take_axis(&mut b, extent)?);
     }
-    Some(common.into_iter().rev().unzip())
+    Some(common)
+}
+
+/// Takes the innermost `extent` coordinates off some axes, if one axis has them all.
+pub fn take_axis(axes: &mut Vec<Axis>, extent: i64) -> Option<Axis> {
+    if extent == 1 && axes.last().is_none_or(|axis| axis.extent > 1) {
+        return Some(Axis::new(1, Step::ZERO));
+    }
+    let axis = axes.pop()?;
+    if axis.extent == extent {
+        return Some(axis);
+    }
+    let (outer, inner) = axis.split(extent)?;
+    axes.push(outer);
+    Some(inner)
 }

@@ -12,6 +12,7 @@ mod emitter;
 mod explain;
 mod fallback;
 mod graph;
+mod history;
 mod homes;
 mod job;
 mod kernel;
@@ -28,6 +29,7 @@ mod scatter;
 mod schedule;
 mod scratch;
 mod sinking;
+mod squares;
 mod substitute;
 mod task;
 #[cfg(test)]
@@ -37,11 +39,12 @@ mod tiles;
 mod transfer;
 mod window;
 
-use std::collections::HashMap;
 use std::ffi::CString;
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 pub use check::Check;
 pub use command::{Area, Binding, Call, Command, CopyRegion, Dispatch, ImageCopy};
@@ -105,7 +108,7 @@ impl Plan {
         let mut emitter = Emitter::new(graph, tensors, settings);
         lower::lower(graph, &mut emitter);
         let tasks = std::mem::take(&mut emitter.tasks);
-        let schedule = schedule::schedule(tasks, &emitter.scratch, &emitter.room, &settings);
+        let schedule = schedule::schedule(tasks, &emitter);
         let scratch = scratch::lay_out(&emitter.scratch, &schedule.lifetimes, &settings);
 
         let inbox = Mailbox::of(graph.variables.iter().map(Spec::storage_bytes));
@@ -161,7 +164,7 @@ impl Plan {
     /// Makes each copy of an image start from the layout that the one before it left. `identity` is
     /// equal for the numbers of one level and layer of one image.
     pub fn chain_image_layouts<K: Eq + Hash>(&mut self, identity: impl Fn(usize) -> K) {
-        let mut layouts = HashMap::new();
+        let mut layouts = FxHashMap::default();
         for command in &mut self.commands {
             if let Command::Image(ImageCopy { image, layouts: [before, after], .. }) = command {
                 *before = layouts.insert(identity(*image), *after).unwrap_or(*before);

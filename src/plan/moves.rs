@@ -27,13 +27,19 @@ impl Bound {
 
 impl Emitter<'_> {
     pub fn run(&mut self, mut job: Job) {
-        if self.transfer(&job) {
+        // Short rows are faster in a table than as copies, if there are enough moves to share one.
+        // Merging tells, and makes copies of the rest.
+        let has_short_rows = self.settings.merges && self.has_short_rows(&job);
+        if !has_short_rows && self.transfer(&job) {
             return;
         }
         job.widen();
+        if has_short_rows && !self.suits_linear_table(&job) && self.transfer(&job) {
+            return;
+        }
         let room = self.room;
         for piece in job.split(|job| job.cut_for_move(&room)) {
-            self.add(Work::Move(Move { piece, texels: None }));
+            self.add(Work::Move(Box::new(Move { piece, texels: None })));
         }
     }
 
@@ -54,8 +60,14 @@ impl Emitter<'_> {
         if let Some(tiling) = self.tiling(&piece) {
             return self.dispatch_tiles(piece, tiling);
         }
+        if let Some(dispatch) = self.dispatch_squares(&piece) {
+            return dispatch;
+        }
         let bound = self.bind_move(piece);
-        if !(bound.fills_chunks && bound.target.is_contiguous()) {
+        let is_linear = bound.fills_chunks && bound.target.is_contiguous();
+        if !is_linear && bound.unit == 16 && !bound.gives_way {
+            self.dispatch_chunks(bound)
+        } else if !is_linear {
             self.dispatch_strided(bound)
         } else if let Some((rows, row)) = as_rows(&bound) {
             self.dispatch_rows(bound, rows, row)
@@ -118,7 +130,18 @@ impl Emitter<'_> {
         }
         words.stage(form, &rows);
         let kernel = self.kernel(Shader::MoveRows, &[grain as u32, form.bits()]);
-        self.sized(kernel, bindings, words, chunks)
+        self.sized(kernel, bindings, words, (chunks + 1) / 2)
+    }
+
+    fn dispatch_chunks(&self, bound: Bound) -> Dispatch {
+        let Bound { target, map, bindings, .. } = bound;
+        let (from, to) =
+            (MapForm::choose(forms::STRIDED, &map), Form::choose(forms::CHUNKS, &target));
+        let mut words = Words::of([target.size()]);
+        words.stage(to, &target);
+        words.map(from, &map);
+        let kernel = self.kernel(Shader::MoveChunks, &from.constants(&map, 16, to.bits()));
+        self.sized(kernel, bindings, words, (target.size() + 3) / 4)
     }
 
     fn dispatch_strided(&self, bound: Bound) -> Dispatch {

@@ -1,6 +1,8 @@
 //! Which values read which parts of the caller's tensors.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use super::{Binding, Id};
 use crate::map::Slot;
@@ -11,7 +13,7 @@ type Ranges = BTreeMap<(u64, Id), u64>;
 /// Ranges are grouped by the logarithm of their size. That bounds how far before a write one that
 /// overlaps it can start, so a write need not look at every reader of its tensor.
 #[derive(Default)]
-pub struct Readers(HashMap<Slot, BTreeMap<u32, Ranges>>);
+pub struct Readers(FxHashMap<Slot, BTreeMap<u32, Ranges>>);
 
 impl Readers {
     pub fn insert(&mut self, reader: Id, read: Binding) {

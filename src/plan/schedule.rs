@@ -1,12 +1,14 @@
 //! Sorts tasks into levels. The tasks of a level are independent, and each is in the earliest
 //! level that the tasks before it allow.
 
-use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
-use super::room::Room;
+use rustc_hash::FxHashMap;
+
+use super::emitter::Emitter;
+use super::history::History;
 use super::task::{Task, Work};
-use super::{Binding, Command, Settings};
+use super::{Binding, Command};
 use crate::map::Slot;
 
 pub struct Schedule {
@@ -16,16 +18,18 @@ pub struct Schedule {
 }
 
 /// With timestamps, a level has the tasks of only one note, and notes stay in order.
-pub fn schedule(tasks: Vec<Task>, scratch: &[u64], room: &Room, settings: &Settings) -> Schedule {
+pub fn schedule(tasks: Vec<Task>, emitter: &Emitter) -> Schedule {
+    let Emitter { scratch, room, settings, .. } = emitter;
     let mut levels: Vec<Vec<Task>> = Vec::new();
     let mut lifetimes: Vec<Option<RangeInclusive<usize>>> = vec![None; scratch.len()];
-    let mut histories: HashMap<Slot, History> = HashMap::new();
+    let mut histories: FxHashMap<Slot, History> = FxHashMap::default();
     let (mut floor, mut early_scratch, mut note, mut accesses) = (0, 0, None, Vec::new());
     let mut last_image = 0;
 
     for task in tasks {
         accesses.clear();
         task.for_each_access(room, |access| accesses.push(access));
+        accesses.retain(|access| emitter.writes_to(access.slot) > 0);
         let new_scratch = accesses.iter().map(|access| match access.slot {
             Slot::Scratch(slot) if lifetimes[slot].is_none() => scratch[slot],
             _ => 0,
@@ -41,7 +45,7 @@ pub fn schedule(tasks: Vec<Task>, scratch: &[u64], room: &Room, settings: &Setti
         let earliest = |access: &Binding| Some(histories.get(&access.slot)?.earliest(access));
         let mut level = accesses.iter().filter_map(earliest).fold(floor, usize::max);
         // Copies of images have barriers of their own, and need only stay in order.
-        if matches!(task.work, Work::Command(Command::Image(_))) {
+        if matches!(&task.work, Work::Command(it) if matches!(**it, Command::Image(_))) {
             level = level.max(last_image);
             last_image = level;
         }
@@ -57,51 +61,4 @@ pub fn schedule(tasks: Vec<Task>, scratch: &[u64], room: &Room, settings: &Setti
         levels[level].push(task);
     }
     Schedule { levels, lifetimes }
-}
-
-/// The first levels that may read and write a range.
-#[derive(Clone, Copy)]
-struct Segment {
-    end: u64,
-    read_from: usize,
-    written_from: usize,
-}
-
-/// Disjoint segments of a slot, by their starts.
-#[derive(Default)]
-pub struct History(BTreeMap<u64, Segment>);
-
-impl History {
-    fn overlapping(&self, access: &Binding) -> impl Iterator<Item = (&u64, &Segment)> {
-        let start = access.offset;
-        self.0.range(..access.end()).rev().take_while(move |(_, segment)| segment.end > start)
-    }
-
-    pub fn earliest(&self, access: &Binding) -> usize {
-        let levels = self.overlapping(access).map(|(_, segment)| match access.writes {
-            true => segment.written_from,
-            false => segment.read_from,
-        });
-        levels.max().unwrap_or(0)
-    }
-
-    /// The access becomes one segment, as strict as any that it replaces. That keeps planning linear.
-    pub fn add(&mut self, access: &Binding, level: usize) {
-        let read_from = if access.writes { level + 1 } else { 0 };
-        let mut new = Segment { end: access.end(), read_from, written_from: level + 1 };
-        let last = |history: &Self| history.overlapping(access).next().map(|(at, old)| (*at, *old));
-        while let Some((start, old)) = last(self) {
-            new.read_from = new.read_from.max(old.read_from);
-            new.written_from = new.written_from.max(old.written_from);
-            if old.end > new.end {
-                self.0.insert(new.end, old);
-            }
-            if start < access.offset {
-                self.0.insert(start, Segment { end: access.offset, ..old });
-            } else {
-                self.0.remove(&start);
-            }
-        }
-        self.0.insert(access.offset, new);
-    }
 }

@@ -29,12 +29,7 @@ impl Graph {
                 } else if positions[id].is_none() {
                     pending.push((id, true));
                     pending.extend(
-                        self.nodes[id]
-                            .kind
-                            .operands()
-                            .into_iter()
-                            .rev()
-                            .map(|operand| (operand, false)),
+                        self.nodes[id].kind.operands().rev().map(|operand| (operand, false)),
                     );
                 }
             }

@@ -70,21 +70,8 @@ impl Graph {
                     }
                 }
             }
-            self.destinations(id).into_iter().try_for_each(Region::check_writable)?;
+            self.destinations(id).try_for_each(Region::check_writable)?;
         }
         if is_used.contains(&false) { Err(Fault::UnusedTensor) } else { Ok(()) }
-    }
-
-    fn destinations(&self, id: usize) -> Vec<&Region> {
-        match &self.nodes[id].kind {
-            Kind::Write { to, .. } => vec![to],
-            Kind::Call(call) => (call.bindings.iter().filter(|argument| argument.writes))
-                .filter_map(|argument| match &self.nodes[argument.id].kind {
-                    Kind::Input(region) => Some(region),
-                    _ => None,
-                })
-                .collect(),
-            _ => Vec::new(),
-        }
     }
 }

@@ -35,11 +35,12 @@ impl SmallCheck {
     pub const MOST_TUPLES: i64 = 1024;
 }
 
+/// Boxed, because tasks are moved from list to list.
 #[derive(Debug)]
 pub enum Work {
-    Move(Move),
-    Check(SmallCheck),
-    Command(Command),
+    Move(Box<Move>),
+    Check(Box<SmallCheck>),
+    Command(Box<Command>),
 }
 
 #[derive(Debug)]

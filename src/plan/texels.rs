@@ -1,9 +1,9 @@
 //! Writes into a whole packed tensor, including the lanes past its odd edges.
 
 use super::emitter::Emitter;
-use super::job::Job;
-use super::kernel::{MapForm, Words, forms};
-use super::moves::chunks;
+use super::job::{Job, take_axis};
+use super::kernel::{Form, MapForm, Words, forms};
+use super::moves::{Bound, chunks};
 use super::task::{Move, Work};
 use super::{Dispatch, Shader};
 use crate::map::{Axis, BorderMode, Map, Region, Span, Stage};
@@ -33,7 +33,7 @@ impl Emitter<'_> {
         for piece in pieces {
             let texels = whole_texels(&piece, &planes);
             leaves_spare_lanes |= texels.is_none();
-            self.add(Work::Move(Move { piece, texels }));
+            self.add(Work::Move(Box::new(Move { piece, texels })));
         }
         if leaves_spare_lanes {
             self.zero_spare_lanes(region);
@@ -60,6 +60,9 @@ impl Emitter<'_> {
         let [_, rows, columns] = extents(&piece.target);
         piece.target = contiguous(lanes);
         let bound = self.bind_move(piece);
+        if let Some(dispatch) = self.dispatch_blocks(&bound, [rows, columns]) {
+            return dispatch;
+        }
         let is_masked = !bound.fills_chunks;
         let form = MapForm::choose(
             if is_masked { forms::MASKED_TEXELS } else { forms::TEXELS },
@@ -74,6 +77,48 @@ impl Emitter<'_> {
             .kernel(Shader::MoveTexels, &form.constants(&bound.map, bound.unit, is_masked.into()));
         let lead = bound.target.offset * bound.unit % 16;
         self.sized(kernel, bound.bindings, words, chunks(lead + lanes.len() * bound.unit))
+    }
+
+    /// `None` unless `move_blocks.comp` suits the piece.
+    fn dispatch_blocks(&self, bound: &Bound, size: [i64; 2]) -> Option<Dispatch> {
+        let [stage] = &bound.map.stages[..] else { return None };
+        let suits = bound.fills_chunks
+            && bound.unit <= 4
+            && !stage.is_constant()
+            && !stage.axes.iter().any(Axis::repeats);
+        let mut planes = suits.then(|| stage.clone())?;
+        let columns = take_axis(&mut planes.axes, size[1])?;
+        let axes = [take_axis(&mut planes.axes, size[0])?, columns];
+        let form = Form::choose(
+            if stage.is_masked() { forms::PADDED_PLANES } else { forms::PLANES },
+            &planes,
+        );
+        if form.is_general() {
+            return None;
+        }
+
+        let (lanes, before) =
+            (bound.target.size(), axes.map(|axis| axis.border.map_or(0, |border| border.before)));
+        let mut words =
+            Words::of([lanes / 4, bound.target.offset * bound.unit / 16, size[0], size[1]]);
+        size.iter().for_each(|length| words.extent((length + 1) / 2));
+        words.push(axes.map(|axis| 2 * axis.step.stride));
+        words.push([0, 1, 2, 3].map(|lane| {
+            axes[0].step.at(lane / 2 - before[0]) + axes[1].step.at(lane % 2 - before[1])
+        }));
+        if stage.is_masked() {
+            words.push([
+                before[0],
+                axes[0].positions() - 1,
+                before[1],
+                axes[1].positions() - 1,
+                stage.fill as i64,
+            ]);
+        }
+        words.stage(form, &planes);
+        let kernel =
+            self.kernel(Shader::MoveBlocks, &MapForm(1, form).constants(&bound.map, bound.unit, 0));
+        Some(self.sized(kernel, bound.bindings, words, chunks(lanes * bound.unit)))
     }
 }
 

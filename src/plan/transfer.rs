@@ -4,12 +4,25 @@ use super::emitter::Emitter;
 use super::job::Job;
 use super::room::Room;
 use super::{Binding, Command, CopyRegion};
-use crate::map::{Axis, Slot, Stage, gcd};
+use crate::map::{Axis, Slot, Stage, Step, gcd};
 
 impl Emitter<'_> {
     /// Returns false, and emits nothing, if the job needs a shader or is faster with one.
     pub fn transfer(&mut self, job: &Job) -> bool {
-        let commands = match (&job.map.stages[..], job.map.slot) {
+        let commands = self.as_transfers(job);
+        commands.map(|all| all.into_iter().for_each(|command| self.emit(command))).is_some()
+    }
+
+    /// Whether a job is a slice or pad of several rows, each too short to pay for a region.
+    pub fn has_short_rows(&self, job: &Job) -> bool {
+        let [from] = &job.map.stages[..] else { return false };
+        let row = from.axes.last().filter(|it| it.step == Step::UNIT).map_or(1, |it| it.extent);
+        from.size() > row && row * job.unit < self.tuning.shortest_region
+    }
+
+    /// A fill, a copy, or a fill and then a copy over it.
+    pub fn as_transfers(&self, job: &Job) -> Option<Vec<Command>> {
+        match (&job.map.stages[..], job.map.slot) {
             _ if job.target.lookup.is_some() || job.map.cast_from.is_some() => None,
             _ if !self.allows_transfer(job.map.slot, job.slot) => None,
             ([first, constant], None) if first.is_plain() => {
@@ -25,10 +38,7 @@ impl Emitter<'_> {
                 self.copy(job, source, stage, &job.target).map(|copy| vec![copy])
             }
             _ => None,
-        };
-        commands
-            .map(|commands| commands.into_iter().for_each(|command| self.emit(command)))
-            .is_some()
+        }
     }
 
     fn fill(&self, job: &Job, fill: u64) -> Option<Command> {

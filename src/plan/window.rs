@@ -39,8 +39,8 @@ impl Job {
     /// The pieces, in order, once `find_cut` finds nothing more to cut.
     pub fn split(mut self, find_cut: impl Fn(&Self) -> Option<Cut>) -> Vec<Self> {
         self.tighten();
-        let (mut pending, mut pieces) = (vec![self], Vec::new());
-        while let Some(job) = pending.pop() {
+        let (mut first, mut pending, mut pieces) = (Some(self), Vec::new(), Vec::with_capacity(1));
+        while let Some(job) = first.take().or_else(|| pending.pop()) {
             match find_cut(&job) {
                 Some(cut) => pending.extend([job.clone().side(cut, true), job.side(cut, false)]),
                 None => pieces.push(job),

@@ -1,10 +1,11 @@
 //! Blocks of memory. Small ones live together in a buffer, and freed buffers are kept for reuse.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
+use rustc_hash::FxHashMap;
 
 use super::buffer::{Buffer, Heap};
 use super::free_ranges::FreeRanges;
@@ -51,7 +52,7 @@ struct Slab {
 
 #[derive(Default)]
 struct Slabs {
-    by_id: HashMap<u64, Slab>,
+    by_id: FxHashMap<u64, Slab>,
     next_id: u64,
     /// The room in the shared slabs of each purpose.
     free: [FreeRanges; 4],

@@ -1,10 +1,10 @@
 //! Pipelines: ours, each made on first use, and the caller's.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use rustc_hash::FxHashMap;
 
 use super::cache::Cache;
 use super::device::Device;
@@ -36,11 +36,11 @@ pub struct Source<'a> {
 }
 
 pub struct Pipelines {
-    compiled: Mutex<HashMap<Kernel, Arc<Pipeline>>>,
+    compiled: Mutex<FxHashMap<Kernel, Arc<Pipeline>>>,
     /// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
     pub(super) layout: Arc<Layout>,
     /// For the caller's kernels, by their number of bindings.
-    other_layouts: Mutex<HashMap<usize, Arc<Layout>>>,
+    other_layouts: Mutex<FxHashMap<usize, Arc<Layout>>>,
     cache: Cache,
     device: Arc<Device>,
 }

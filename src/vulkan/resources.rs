@@ -1,9 +1,9 @@
 //! The memory and kernels that a plan runs on.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use ash::vk;
+use rustc_hash::FxHashMap;
 
 use super::memory::Block;
 use super::pipelines::Pipeline;
@@ -15,7 +15,7 @@ pub struct Buffers {
     /// Each [`Area::Buffer`](crate::plan::Area::Buffer), and whether it is staging memory.
     pub(super) tensors: Vec<vk::Buffer>,
     pub(super) is_staging: Vec<bool>,
-    numbers: HashMap<vk::Buffer, usize>,
+    numbers: FxHashMap<vk::Buffer, usize>,
     /// The buffer and offset of each [`Area::Scratch`](crate::plan::Area::Scratch).
     pub scratch: Vec<(vk::Buffer, u64)>,
     /// Whether that is the caller's memory.

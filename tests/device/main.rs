@@ -9,6 +9,7 @@ mod edge_cases;
 mod engine;
 mod errors;
 mod export;
+mod fast_paths;
 mod fusion;
 mod guest;
 mod host;

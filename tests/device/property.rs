@@ -14,7 +14,7 @@ use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
 use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, guest, open};
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("RESTRIDE_TEST_SEEDS") else { return 0..400 };
     let (first, end) = range.split_once("..").unwrap();
     first.parse().unwrap()..end.parse().unwrap()

@@ -54,6 +54,10 @@ impl Form {
         fits.then_some(Self { features: self.features | if is_wide { WIDE } else { 0 }, ..self })
     }
 
+    pub fn fits(self, stage: &Stage) -> bool {
+        self.fitted(stage).is_some()
+    }
+
     pub fn is_general(self) -> bool {
         self.rank == 0
     }
@@ -80,7 +84,7 @@ impl MapForm {
     pub fn choose(forms: &[Self], map: &Map) -> Self {
         let fitted = |&Self(stages, form): &Self| {
             let (last, others) = map.stages.split_last()?;
-            let fits = |stage| Form { depth: 0, ..form }.fitted(stage).is_some();
+            let fits = |stage| Form { depth: 0, ..form }.fits(stage);
             let form =
                 form.fitted(last).filter(|_| others.len() < stages && others.iter().all(fits))?;
             Some(Self(stages, form))
@@ -135,9 +139,18 @@ pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(
 /// The starts of a strided destination's runs.
 pub const RUNS: &[Form] = &[form(2, 0), lookup(1, 1, 0)];
 
+/// The destination of `move_chunks`.
+pub const CHUNKS: &[Form] = &[form(3, 0), lookup(2, 1, 0)];
+
+/// The corners of `move_squares`.
+pub const SQUARES: &[Form] = &[form(3, 0), form(5, 0)];
+
 /// The map and the runs of any move, and of those in a table that holds only common ones.
 pub const ANY_MOVE: (MapForm, Form) = (MapForm(0, GENERAL), GENERAL);
 pub const SIMPLE_TABLE: (MapForm, Form) = (MapForm(1, form(4, MASKS)), form(2, 0));
+
+pub const LINEAR_TABLE: &[MapForm] =
+    &[MapForm(1, form(2, 0)), MapForm(1, form(3, MASKS)), MapForm(1, form(5, MASKS))];
 
 pub const TEXELS: &[MapForm] = &[
     MapForm(1, form(3, MASKS | PAIRS)),
@@ -145,6 +158,10 @@ pub const TEXELS: &[MapForm] = &[
     MapForm(1, form(5, MASKS | PAIRS)),
     MapForm(1, lookup(3, 1, PAIRS)),
 ];
+
+/// The planes of `move_blocks`, without a border anywhere and with one.
+pub const PLANES: &[Form] = &[form(1, 0), form(3, PAIRS)];
+pub const PADDED_PLANES: &[Form] = &[form(1, MASKS), form(3, MASKS | PAIRS)];
 
 pub const MASKED_TEXELS: &[MapForm] = &[];
 

@@ -25,7 +25,12 @@ const FEW_READS: i64 = 1 << 20;
 
 pub fn lower(graph: &Graph, emitter: &mut Emitter) {
     let usage = homes::find(graph, emitter, emitter.settings.fuses);
-    let values = graph.nodes.iter().map(|node| Map::empty(node.spec.dtype)).collect();
+    // Any other node gets its map when it is visited.
+    let unvisited = |dtype| Map { slot: None, dtype, cast_from: None, stages: Vec::new() };
+    let specs = graph.nodes.iter().map(|node| &node.spec);
+    let values = specs
+        .map(|it| if it.is_empty() { Map::empty(it.dtype) } else { unvisited(it.dtype) })
+        .collect();
     let mut lowering = Lowering {
         graph,
         emitter,
@@ -81,11 +86,11 @@ impl Lowering<'_, '_> {
             Kind::Input(region) => Map::read(region),
             Kind::Constant(fill) => Map::constant(node.spec.dtype, node.spec.len() as i64, *fill),
             Kind::Move { x, stage: None } | Kind::Upload { x } => self.values[*x].clone(),
-            Kind::Move { x, stage: Some(stage) } => self.apply(stage.clone(), *x),
+            Kind::Move { x, stage: Some(stage) } => self.apply(stage, *x),
             Kind::Gather { x, indices, indexing } => {
                 let indices = self.indices(*indices, None);
                 self.apply(
-                    indexing.stage(&Stage::dense(&self.graph.spec(*x).shape), indices.as_ref()),
+                    &indexing.stage(&Stage::dense(&self.graph.spec(*x).shape), indices.as_ref()),
                     *x,
                 )
             }
@@ -101,7 +106,7 @@ impl Lowering<'_, '_> {
     }
 
     /// The map of `stage` over the value `x`, which goes to memory first if the two must not fuse.
-    fn apply(&mut self, stage: Stage, x: Id) -> Map {
+    fn apply(&mut self, stage: &Stage, x: Id) -> Map {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
         let is_slower =
@@ -113,7 +118,7 @@ impl Lowering<'_, '_> {
                 return fused;
             }
         }
-        Map::read(&self.spill(x)).then(stage)
+        Map::read(&self.spill(x)).then(stage.clone())
     }
 
     /// The value `x` as another type. `converted` must succeed on a tensor that lies dense in scratch.
@@ -163,14 +168,18 @@ impl Lowering<'_, '_> {
     }
 
     fn register(&mut self, id: Id) {
-        self.emitter.room.reads(&self.values[id]).for_each(|read| self.readers.insert(id, read));
+        let reads = self.emitter.room.reads(&self.values[id]);
+        for read in reads.filter(|read| self.emitter.writes_to(read.slot) > 0) {
+            self.readers.insert(id, read);
+        }
     }
 
     /// Notes that the current node now lies in its home.
     fn settle(&mut self, home: homes::Home) {
         self.values[self.now] = Map::read(&home.region);
         self.stored[self.now] = true;
-        if !home.inherited {
+        // If only one node writes the slot, it is the one that this is the home for.
+        if !home.inherited && self.emitter.writes_to(home.region.slot) > 1 {
             self.register(self.now);
         }
         self.usage[self.now].home = Some(home);

@@ -1,6 +1,8 @@
 //! Copies between the same two areas are one command with more regions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use super::{Merger, Noted};
 use crate::plan::{Area, Command, CopyRegion};
@@ -52,7 +54,7 @@ impl Merger<'_> {
         }
         // The longest of each word comes first, and its pattern serves the rest.
         fills.sort_by_key(|(_, to, _)| std::cmp::Reverse(to.size));
-        let mut patterns = HashMap::new();
+        let mut patterns = FxHashMap::default();
         for (command, to, word) in fills {
             let from = *(patterns.entry(word))
                 .or_insert_with(|| self.parameters.add(&vec![word; to.size as usize / 4]));

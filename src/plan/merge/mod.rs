@@ -2,6 +2,7 @@
 
 mod checks;
 mod copies;
+mod linear;
 mod table;
 
 pub use checks::check_table_kernel;
@@ -11,6 +12,9 @@ use super::emitter::Emitter;
 use super::placement::{Parameters, Placement};
 use super::task::{Move, Task, Work};
 use super::{Area, Command};
+
+/// Beside other small moves, this many linear ones are worth a dispatch, and perhaps a barrier, of their own.
+const MANY_LINEAR: usize = 64;
 
 /// A command, and the notes of the tasks that it does.
 pub type Noted = (Command<Area>, Vec<usize>);
@@ -25,19 +29,37 @@ impl Merger<'_> {
     /// Transfers come first.
     pub fn merge(&mut self, level: Vec<Task>) -> Vec<Noted> {
         let (mut transfers, mut small, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        let mut checks = Vec::new();
+        let (mut checks, mut linear, mut fills) = (Vec::new(), Vec::new(), Vec::new());
         for Task { work, note } in level {
             match work {
-                Work::Move(it) if table::is_small(&it) => small.push((it, note)),
-                Work::Move(it) => others.push(self.alone(it, note)),
-                Work::Check(it) => checks.push((it, note)),
-                Work::Command(command) => match self.placement.command(command) {
+                Work::Move(it)
+                    if it.texels.is_none() && self.emitter.suits_linear_table(&it.piece) =>
+                {
+                    linear.push((it, note))
+                }
+                Work::Move(it) if table::is_small(&it.piece) => small.push((*it, note)),
+                Work::Move(it) => others.push(self.alone(*it, note)),
+                Work::Check(it) => checks.push((*it, note)),
+                Work::Command(command) => match self.placement.command(*command) {
                     command if command.is_transfer() => transfers.push((command, note)),
                     command => others.push((command, vec![note])),
                 },
             }
         }
-        let mut commands = self.merge_transfers(transfers);
+        let fewest = if small.is_empty() { self.emitter.tuning.fewest_merged } else { MANY_LINEAR };
+        let (tables, left) = self.merge_linear(linear, fewest);
+        for (it, note) in left {
+            let Some(mut own) = self.emitter.as_transfers(&it.piece) else {
+                small.push((*it, note));
+                continue;
+            };
+            transfers.extend(own.pop().map(|last| (self.placement.command(last), note)));
+            fills.extend(own.pop().map(|first| (self.placement.command(first), note)));
+        }
+        let mut commands = self.merge_transfers(fills);
+        commands.extend((!commands.is_empty()).then(|| (Command::Barrier, Vec::new())));
+        commands.extend(self.merge_transfers(transfers));
+        commands.extend(tables);
         commands.extend(self.merge_moves(small));
         commands.extend(others);
         commands.extend(self.merge_checks(checks));

@@ -1,6 +1,7 @@
 //! Small moves between the same areas are one dispatch of `move_table.comp`.
 
 use super::{Merger, Noted};
+use crate::plan::job::Job;
 use crate::plan::kernel::{Form, MapForm, Words, forms};
 use crate::plan::runs::Runs;
 use crate::plan::task::Move;
@@ -11,8 +12,8 @@ const SMALL_BYTES: i64 = 64 << 10;
 /// A move takes whole workgroups, so they are small.
 pub const WORKGROUP_SIZE: u32 = 64;
 
-pub fn is_small(it: &Move) -> bool {
-    it.piece.target.size() * it.piece.unit <= SMALL_BYTES
+pub fn is_small(job: &Job) -> bool {
+    job.target.size() * job.unit <= SMALL_BYTES
 }
 
 /// A source, a destination and indices.

@@ -3,6 +3,7 @@
 //! A scatter is a job whose target has a look-up. Its leading axes go over index tuples, and the
 //! rest over the *columns* that each tuple updates.
 
+mod bins;
 mod reduce;
 mod replace;
 mod sort;
@@ -31,6 +32,26 @@ struct Entries {
     dropped: i64,
     base: i64,
     stride: i64,
+}
+
+/// The tuples of a job, as a stage that gives the key of each.
+struct Keys {
+    stage: Stage,
+    /// As in [`Entries`].
+    dropped: i64,
+    base: i64,
+    stride: i64,
+}
+
+impl Keys {
+    /// `tuples` gives the address of each tuple's first column.
+    fn of(mut tuples: Stage) -> Self {
+        tuples.collapse();
+        let (span, stride) = (tuples.span(), tuples.granule().max(1));
+        tuples.offset -= span.low;
+        tuples.divide(stride);
+        Self { stage: tuples, dropped: (span.len() - 1) / stride + 1, base: span.low, stride }
+    }
 }
 
 impl Emitter<'_> {
@@ -79,15 +100,11 @@ impl Emitter<'_> {
         (self.room.binding_bytes / ENTRY_BYTES).min(self.room.units)
     }
 
-    /// `tuples` gives the address of each tuple's first column, and `payload` what its entry carries.
-    fn entries(&mut self, mut tuples: Stage, mut payload: Stage) -> Entries {
-        tuples.collapse();
+    /// `payload` gives what each tuple's entry carries.
+    fn entries(&mut self, keys: Keys, mut payload: Stage) -> Entries {
+        let Keys { stage: mut tuples, dropped, base, stride } = keys;
         payload.collapse();
-        let (span, stride, count) = (tuples.span(), tuples.granule().max(1), tuples.size());
-        tuples.offset -= span.low;
-        tuples.divide(stride);
-        let dropped = (span.len() - 1) / stride + 1;
-
+        let count = tuples.size();
         let binding = self.scratch_binding(count * ENTRY_BYTES);
         let bindings = [None, Some(binding.for_writing()), None, self.bind_indices(&mut tuples)];
         let forms = [self.form(forms::TUPLES, &tuples), self.form(forms::UPDATES, &payload)];
@@ -100,7 +117,7 @@ impl Emitter<'_> {
             words,
             count,
         );
-        Entries { binding, count, dropped, base: span.low, stride }
+        Entries { binding, count, dropped, base, stride }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Arithmetic scatters: sorts the tuples by key, and reduces each key's updates by a fixed tree.
 
-use super::{ENTRY_BYTES, tuples_and_columns};
+use super::bins::bins_kernel;
+use super::{ENTRY_BYTES, Keys, tuples_and_columns};
 use crate::map::Stage;
 use crate::plan::emitter::Emitter;
 use crate::plan::job::Job;
@@ -22,15 +23,16 @@ impl Reduce {
 
 /// What stays the same through every piece of one scatter.
 #[derive(Clone, Copy)]
-struct Tree {
+pub struct Tree {
     /// The specialisation constants for the type and for reducing four elements at once.
-    constants: [u32; 2],
+    pub constants: [u32; 2],
     /// The parameters for the reduction and for including the base.
-    rule: [i64; 2],
+    pub rule: [i64; 2],
     /// The bytes of a unit while it is being reduced.
-    value_bytes: i64,
+    pub value_bytes: i64,
+    pub unit_elements: i64,
     block: i64,
-    unique: bool,
+    pub unique: bool,
 }
 
 impl Tree {
@@ -65,6 +67,7 @@ impl Emitter<'_> {
             constants: [number_of(dtype, &TYPES), quads.into()],
             rule: [number_of(reduction.reduce, &REDUCTIONS).into(), reduction.include_base.into()],
             value_bytes: dtype.bytes().max(4) * if quads { 4 } else { 1 },
+            unit_elements: if quads { 4 } else { 1 },
             block: self.tuning.reduce_block,
             unique: reduction.unique,
         };
@@ -107,7 +110,9 @@ impl Emitter<'_> {
         let levels = [[0, 0], [0, 1], [1, 0], [1, 1]].map(|[is_first, into_totals]| {
             self.kernel(Shader::ScatterReduce, &[number, 0, is_first, into_totals, form])
         });
-        levels.into_iter().chain([self.kernel(Shader::ScatterFinish, &[number, 0])])
+        let bins =
+            (self.tuning.most_bins > 0).then(|| bins_kernel([number, 0], [forms::GENERAL; 2]));
+        levels.into_iter().chain(bins).chain([self.kernel(Shader::ScatterFinish, &[number, 0])])
     }
 
     /// The job's target must already be relative to `destination`.
@@ -117,16 +122,26 @@ impl Emitter<'_> {
         let mut values = self.bind_data(slot, &mut updates, job.unit);
         let (tuples, mut columns) = tuples_and_columns(job.target, rank);
         let (update_rows, mut value_columns) = tuples_and_columns(updates, rank);
-        let mut entries = self.entries(tuples, update_rows);
-        if !tree.unique {
-            entries = self.sort(entries);
-        }
-        columns.offset = entries.base;
-        let width = columns.size();
+        let (keys, width) = (Keys::of(tuples), columns.size());
+        columns.offset = keys.base;
         // The values' columns have no more axes than these, so one form serves both.
         let form = self.form(forms::UPDATES, &columns);
+        let carried_columns = |offset| Stage { offset, ..Stage::row_major([width].into_iter()) };
 
-        for is_first in [true].into_iter().chain(std::iter::repeat(false)) {
+        let bins = self.bin(&keys, values, [&update_rows, &value_columns], tree);
+        let has_updates = bins.is_none();
+        let mut entries = match bins {
+            Some((bins, first_value)) => {
+                (values, value_columns) = (bins.binding, carried_columns(first_value));
+                bins
+            }
+            None => {
+                let entries = self.entries(keys, update_rows);
+                if tree.unique { entries } else { self.sort(entries) }
+            }
+        };
+
+        for is_first in [has_updates].into_iter().chain(std::iter::repeat(false)) {
             let carry = tree.carry(entries.count, width);
             let carry = carry.map(|(count, first_value, bytes)| {
                 (count, first_value, self.scratch_binding(bytes))
@@ -154,7 +169,7 @@ impl Emitter<'_> {
 
             let Some((count, first_value, binding)) = carry else { return };
             (entries.count, entries.binding, values) = (count, binding, binding);
-            value_columns = Stage { offset: first_value, ..Stage::row_major([width].into_iter()) };
+            value_columns = carried_columns(first_value);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `replace`: drops every tuple but the last for each key, and moves the rest like unique ones.
 
 use super::sort::FEW_ENTRIES;
-use super::{Entries, tuples_and_columns};
+use super::{Entries, Keys, tuples_and_columns};
 use crate::DType;
 use crate::map::{Axis, Coordinate, IndexRule, Lookup, Slot, Stage, Step};
 use crate::plan::Shader;
@@ -22,7 +22,7 @@ impl Emitter<'_> {
         for piece in job.split(find_cut) {
             let (tuples, columns) = tuples_and_columns(piece.target.clone(), piece.tuple_rank());
             let positions = Stage::row_major(tuples.extents());
-            let entries = self.entries(tuples, positions.clone());
+            let entries = self.entries(Keys::of(tuples), positions.clone());
 
             let (length, step) = (entries.dropped, Step::of(entries.stride));
             let lookup = Lookup {

@@ -1,0 +1,86 @@
+//! Seeded inputs, on the device and on the host.
+
+use restride::{Context, DType, Layout, Result, Tensor};
+
+/// A tensor, and the host's copy of its storage.
+pub struct Data {
+    pub tensor: Tensor,
+    pub bytes: Vec<u8>,
+}
+
+impl Data {
+    /// The bits of an element.
+    pub fn at(&self, position: &[usize]) -> u32 {
+        let (shape, size) = (self.tensor.shape(), self.tensor.dtype().size());
+        let row_major =
+            |at: &[usize]| at.iter().zip(shape).fold(0, |index, (at, length)| index * length + at);
+        let index = match (self.tensor.layout(), position, shape) {
+            (Layout::Packed, [outer @ .., row, column], [.., rows, columns]) => {
+                let texel = (row_major(outer) * rows.div_ceil(2) + row / 2) * columns.div_ceil(2)
+                    + column / 2;
+                4 * texel + 2 * (row % 2) + column % 2
+            }
+            _ => row_major(position),
+        };
+        self.bytes[index * size..][..size]
+            .iter()
+            .rfold(0, |bits, &byte| bits << 8 | u32::from(byte))
+    }
+}
+
+pub struct Inputs<'a> {
+    gpu: &'a Context,
+    pub rng: fastrand::Rng,
+    scale: f64,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(gpu: &'a Context, scale: f64) -> Self {
+        Self { gpu, rng: fastrand::Rng::with_seed(1), scale }
+    }
+
+    pub fn scaled(&self, length: usize) -> usize {
+        ((length as f64 * self.scale).round() as usize).max(1)
+    }
+
+    /// Floats are multiples of 1/1024 up to 1/128, so that their sums are exact in any order.
+    pub fn data(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Result<Data> {
+        let mut bytes =
+            vec![0; layout.storage_shape(shape).iter().product::<usize>() * dtype.size()];
+        self.rng.fill(&mut bytes);
+        if dtype == DType::F32 {
+            for float in bytes.chunks_mut(4) {
+                float.copy_from_slice(&(f32::from(float[0] % 8 + 1) / 1024.0).to_le_bytes());
+            }
+        }
+        self.place(bytes, dtype, shape, layout)
+    }
+
+    /// Any bits, so that a misplaced element never matches.
+    pub fn floats(&mut self, shape: &[usize], layout: Layout) -> Result<Data> {
+        let mut bytes = vec![0; 4 * layout.storage_shape(shape).iter().product::<usize>()];
+        self.rng.fill(&mut bytes);
+        self.place(bytes, DType::F32, shape, layout)
+    }
+
+    /// `count` uniform tuples into axes of `lengths`.
+    pub fn indices(&mut self, count: usize, lengths: &[usize]) -> Result<Data> {
+        let lengths_in_turn = lengths.iter().cycle().take(count * lengths.len());
+        let indices: Vec<_> =
+            lengths_in_turn.map(|&length| self.rng.u32(..length as u32)).collect();
+        self.tuples(&indices, lengths.len())
+    }
+
+    pub fn tuples(&self, indices: &[u32], depth: usize) -> Result<Data> {
+        self.place(
+            bytemuck::cast_slice(indices).to_vec(),
+            DType::I32,
+            &[indices.len() / depth, depth],
+            Layout::Dense,
+        )
+    }
+
+    fn place(&self, bytes: Vec<u8>, dtype: DType, shape: &[usize], layout: Layout) -> Result<Data> {
+        Ok(Data { tensor: self.gpu.upload_bytes(&bytes, dtype, shape, layout)?, bytes })
+    }
+}

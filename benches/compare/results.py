@@ -1,0 +1,69 @@
+"""The workloads, and all that one comparison measures."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+WORKLOADS = [
+    *["slice_kv", "slice_qkv", "slice_crop", "slice_rgb", "pad_nchw", "pad_u8"],
+    *["gather_rows", "gather_points", "scatter_rows", "scatter_sum", "scatter_hot"],
+    *["packed_slice", "packed_reshape", "packed_scatter"],
+    *["transpose_nhwc", "chain_window", "small_ops", "new_shapes"],
+]
+# Only restride runs these. Each is held against a workload.
+VARIATIONS = {
+    "scatter_sum_unordered": "scatter_sum",
+    "scatter_hot_unordered": "scatter_hot",
+    "scatter_one_index": "scatter_hot",
+    "packed_scatter_dense": "packed_scatter",
+    "chain_window_unfused": "chain_window",
+}
+# This takes the data past a GPU's cache.
+GPU_SCALE = 32
+
+
+class Ours(TypedDict, total=False):
+    """A line of `benches/driver.rs`. `new_shapes` has only the first three."""
+
+    device: str
+    kind: str
+    ms: float
+    replay_ms: float
+    copy_ms: float
+    device_ms: float
+    copy_device_ms: float
+    bytes: int
+    scratch_bytes: int
+
+
+class Theirs(TypedDict):
+    """A peer's fastest way that gave the right result, or why there is none."""
+
+    ms: float | None
+    note: str
+
+
+class Row(TypedDict):
+    # By profile, or by scale under `auto`.
+    ours: dict[str, Ours]
+    peers: dict[str, Theirs]
+    # By the device's clock, at `GPU_SCALE`.
+    large_peers: dict[str, Theirs]
+
+
+class Results(TypedDict):
+    device: str
+    is_software: bool
+    versions: dict[str, str]
+    rows: dict[str, Row]
+    failures: list[str]
+
+
+def fastest(peers: dict[str, Theirs]) -> float | None:
+    return min((it["ms"] for it in peers.values() if it["ms"] is not None), default=None)
+
+
+def lead(row: Row, profile: str) -> float | None:
+    """The fastest peer's time over ours."""
+    best = fastest(row["peers"])
+    return best / row["ours"][profile]["ms"] if best and profile in row["ours"] else None

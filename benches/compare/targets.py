@@ -1,0 +1,71 @@
+"""The speed targets. One whose figures were not measured is left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from results import Results, Row, fastest, lead
+
+LEAST_LEAD = {"small_ops": 10.0, "new_shapes": 3.0}
+SHARE_OF_COPY = {
+    **dict.fromkeys(["slice_kv", "slice_qkv", "slice_crop", "slice_rgb", "pad_nchw"], 0.9),
+    **dict.fromkeys(["pad_u8", "gather_rows", "scatter_rows"], 0.9),
+    **dict.fromkeys(["transpose_nhwc", "chain_window", "packed_slice", "packed_reshape"], 0.8),
+}
+
+
+class Target(NamedTuple):
+    what: str
+    ratio: float
+    limit: float
+    is_ceiling: bool = False
+
+    def holds(self) -> bool:
+        return self.ratio <= self.limit if self.is_ceiling else self.ratio >= self.limit
+
+
+def targets(results: Results) -> list[Target]:
+    return list((on_software if results["is_software"] else on_gpu)(results["rows"]))
+
+
+def on_software(rows: dict[str, Row]) -> Iterator[Target]:
+    for name, row in rows.items():
+        if ratio := lead(row, "auto"):
+            yield Target(f"lead on `{name}`", ratio, LEAST_LEAD.get(name, 1.5))
+    for profile, least in [("auto", 3.0), ("gpu", 1.0)]:
+        if leads := [ratio for row in rows.values() if (ratio := lead(row, profile))]:
+            what = f"geometric mean of {len(leads)} leads under `{profile}`"
+            yield Target(what, geometric_mean(leads), least)
+
+    auto = {name: row["ours"]["auto"] for name, row in rows.items() if "auto" in row["ours"]}
+    dense = dict.fromkeys(["packed_slice", "packed_reshape"], "slice_crop")
+    for pair in (dense | {"packed_scatter": "packed_scatter_dense"}).items():
+        if all(name in auto for name in pair):
+            packed, plain = (auto[name]["ms"] / auto[name]["bytes"] for name in pair)
+            yield Target("`{}` over `{}`, for a byte".format(*pair), packed / plain, 2, True)
+
+    for name, whole in auto.items():
+        if tenth := rows[name]["ours"].get("tenth"):
+            yield Target(f"`{name}` over a tenth of it", whole["ms"] / tenth["ms"], 12, True)
+        if (tenfold := rows[name]["ours"].get("tenfold")) and "scatter" in name:
+            growth = tenfold["scratch_bytes"] / max(whole["scratch_bytes"], 1)
+            yield Target(f"scratch of ten times `{name}` over its own", growth, 12, True)
+
+
+def on_gpu(rows: dict[str, Row]) -> Iterator[Target]:
+    large = {name: row["ours"]["large"] for name, row in rows.items() if "large" in row["ours"]}
+    for name, row in rows.items():
+        if name not in large:
+            if ratio := lead(row, "auto"):
+                yield Target(f"lead on `{name}`", ratio, 1)
+            continue
+        ms = large[name]["device_ms"]
+        if name in SHARE_OF_COPY:
+            share = large[name]["copy_device_ms"] / ms
+            yield Target(f"`{name}`'s share of a copy's bandwidth", share, SHARE_OF_COPY[name])
+        if unordered := large.get(f"{name}_unordered"):
+            yield Target(f"`{name}` over `unordered`", ms / unordered["device_ms"], 3, True)
+        if theirs := fastest(row["large_peers"]):
+            yield Target(f"lead over PyTorch on `{name}`", theirs / ms, 1)

@@ -1,0 +1,99 @@
+//! restride's side of `scripts/compare`: one workload, checked and timed, as a line of JSON.
+
+mod cases;
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use restride::{Context, ContextOptions, Profile, Tensor, Transfers};
+use serde_json::{Value, json};
+
+use cases::{Case, Inputs, WORKLOADS, bytes_of};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn timed<T>(work: impl FnOnce() -> restride::Result<T>) -> Result<Duration> {
+    let start = Instant::now();
+    Ok(work().map(|_kept| start.elapsed())?)
+}
+
+/// The median of 21 samples, or of 5 slow ones, in milliseconds. One more comes first, to warm up.
+fn median_ms(sample: impl Fn() -> Result<Duration>) -> Result<f64> {
+    sample()?;
+    let count = if sample()? > Duration::from_millis(60) { 5 } else { 21 };
+    let mut times = (0..count).map(|_| sample()).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[count / 2].as_secs_f64() * 1e3)
+}
+
+fn check(case: &Case, outputs: Vec<Tensor>) -> Result<()> {
+    if case.is_right(outputs)? { Ok(()) } else { Err("the result is wrong".into()) }
+}
+
+/// By the device's timestamps.
+fn device_ms(case: &Case, gpu: &Context) -> Result<f64> {
+    let mut batch = gpu.batch();
+    batch.set_timestamps(true)?;
+    (case.build)(&mut batch)?;
+    let program = batch.prepare()?;
+    median_ms(|| Ok(program.run()?.timings()?.iter().map(|timing| timing.duration).sum()))
+}
+
+fn measure(case: &Case, gpu: &Context) -> Result<Value> {
+    let outputs = case.run(gpu)?;
+    let bytes = bytes_of(&outputs);
+    check(case, outputs)?;
+    let ms = median_ms(|| timed(|| case.run(gpu)))?;
+
+    let mut batch = gpu.batch();
+    (case.build)(&mut batch)?;
+    let program = batch.prepare()?;
+    let replay_ms = median_ms(|| timed(|| program.run()?.wait()))?;
+    let scratch = program.stats().scratch_bytes;
+    let mut row =
+        json!({"ms": ms, "replay_ms": replay_ms, "bytes": bytes, "scratch_bytes": scratch});
+    drop(program);
+
+    let (mut copy_ms, mut copy_device_ms) = (f64::MAX, f64::MAX);
+    let is_gpu = gpu.device().kind != restride::DeviceKind::Software;
+    for transfers in [Transfers::Prefer, Transfers::Never].into_iter().take(1 + usize::from(is_gpu))
+    {
+        let copy = cases::copy(&mut Inputs::new(gpu, 1.0), bytes, transfers)?;
+        copy_ms = copy_ms.min(median_ms(|| timed(|| copy.run(gpu)))?);
+        copy_device_ms = copy_device_ms.min(device_ms(&copy, gpu)?);
+    }
+    (row["copy_ms"], row["copy_device_ms"]) = (copy_ms.into(), copy_device_ms.into());
+    row["device_ms"] = is_gpu.then(|| device_ms(case, gpu)).transpose()?.into();
+    Ok(row)
+}
+
+fn measure_new_shapes(gpu: &Context) -> Result<Value> {
+    let mut total = Duration::ZERO;
+    for case in cases::new_shapes(&mut Inputs::new(gpu, 1.0))? {
+        let start = Instant::now();
+        let outputs = case.run(gpu)?;
+        total += start.elapsed();
+        check(&case, outputs)?;
+    }
+    Ok(json!({"ms": total.as_secs_f64() * 1e3}))
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().collect();
+    let [_, name, profile, scale] = &arguments[..] else {
+        return Err("usage: driver WORKLOAD auto|gpu SCALE".into());
+    };
+    let profile = if profile == "gpu" { Profile::Gpu } else { Profile::Auto };
+    let gpu = Context::with_options(ContextOptions::new().profile(profile))?;
+    let mut inputs = Inputs::new(&gpu, scale.parse()?);
+
+    let mut row = match WORKLOADS.iter().find(|(known, _)| known == name) {
+        Some((_, workload)) => measure(&workload(&mut inputs)?, &gpu)?,
+        None if name == "new_shapes" => measure_new_shapes(&gpu)?,
+        None => return Err(format!("there is no workload {name}").into()),
+    };
+    (row["device"], row["kind"]) =
+        (gpu.device().name.clone().into(), gpu.device().kind.to_string().into());
+    println!("{row}");
+    Ok(())
+}

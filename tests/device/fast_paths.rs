@@ -1,0 +1,128 @@
+//! Random cases that are shaped to reach each specialised kernel, against the reference.
+
+use restride::{Context, DType, Layout, Profile, Reduce};
+
+use crate::case::{Case, Pair};
+use crate::host::Host;
+use crate::property::seeds;
+use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops, run};
+
+/// Checks a case for every `step`th seed, and that a fair share of them use `kernel`.
+fn reaches(kernel: &str, contexts: &[&Context], step: usize, build: impl Fn(&mut Case)) {
+    let (mut all, mut reached) = (0, 0);
+    for (seed, gpu) in seeds().step_by(step).zip(contexts.iter().cycle()) {
+        let mut case = Case::new(gpu, seed, 300);
+        build(&mut case);
+        (all, reached) = (all + 1, reached + usize::from(case.batch.explain().contains(kernel)));
+        case.check();
+    }
+    assert!(10 * reached >= all, "{reached} of {all} cases use {kernel}");
+}
+
+fn input(case: &mut Case, dtype: DType, shape: &[usize], layout: Layout) -> Pair {
+    let host = Host { layout, ..case.noise(dtype, shape) };
+    case.input(host)
+}
+
+#[test]
+fn transposes_in_squares() {
+    reaches("move_squares", &[&AUTO], 3, |case| {
+        let lengths = [[4, 8, 12], [20, 64, 256], [1, 3, 4], [1, 1, 8]];
+        let mut shape = lengths.map(|choices| case.pick(&choices));
+        case.rng.shuffle(&mut shape);
+        let x = input(case, DType::F32, &shape, Layout::Dense);
+        let y = random_family::transpose(case, &x);
+        case.expect(&y);
+    });
+}
+
+#[test]
+fn packed_slices_pads_and_transposes_in_blocks() {
+    reaches("move_blocks", &[&GPU, &SMALL_BINDINGS], 3, |case| {
+        let (dtype, shape) = (case.pick(&[DType::U8, DType::F16, DType::F32]), case.shape(3, 3000));
+        let x = input(case, dtype, &shape, Layout::Packed);
+        let y =
+            case.pick(&[random_ops::slice, random_ops::pad, random_family::transpose])(case, &x);
+        case.expect(&y);
+    });
+}
+
+#[test]
+fn scatters_of_whole_chunks() {
+    reaches("move_chunks", &[&GPU, &SMALL_BINDINGS], 3, |case| {
+        let shape = [case.rng.usize(1..90), case.pick(&[1, 2]), case.pick(&[16, 48])];
+        let dtype = case.pick(&[DType::U8, DType::F16, DType::I64]);
+        let x = input(case, dtype, &shape, Layout::Dense);
+        case.size = 5000;
+        let y = random_ops::scatter_nd(case, &x);
+        case.expect(&y);
+    });
+}
+
+#[test]
+fn reductions_into_few_bins() {
+    let small_bindings = open(Profile::Auto, |limits| limits.max_binding_bytes = 4096);
+    reaches("scatter_bins", &[&AUTO, &small_bindings], 3, |case| {
+        let shape = [case.rng.usize(1..12), case.pick(&[1, 1, 3, 4, 8])];
+        let dtype = case.pick(&[DType::F32, DType::F16, DType::BF16, DType::I32, DType::I64]);
+        let x = input(case, dtype, &shape, Layout::Dense);
+        case.size = 8000;
+        let y = random_ops::scatter_nd(case, &x);
+        case.expect(&y);
+    });
+}
+
+#[test]
+fn the_most_bins_and_columns_stay_within_lavapipes_loop_limit() {
+    let (keys, columns, count) = (512, 7, 10_000);
+    let rows: Vec<_> = (0..count as i32).map(|at| at * 7 % keys).collect();
+    let indices = AUTO.upload(&rows, [count, 1]).unwrap();
+    let ones = AUTO.upload(&vec![1; count * columns], [count, columns]).unwrap();
+    let sums = run::<i32>(&AUTO, |batch| {
+        let y = batch.scatter_nd_filled([512, columns], 0, &indices, &ones, Reduce::Sum);
+        assert!(
+            y.clone().and_then(|y| batch.output(y)).is_ok() && batch.explain().contains("bins")
+        );
+        y
+    });
+    let hits = |key| rows.iter().filter(|&&row| row == key).count() as i32;
+    assert!(sums.into_iter().eq((0..keys).flat_map(|key| vec![hits(key); columns])));
+}
+
+#[test]
+fn a_float_sum_has_the_same_bits_from_general_kernels() {
+    let (gpu, mut rng) = (open(Profile::Auto, |_| {}), fastrand::Rng::with_seed(1));
+    let values: Vec<_> = (0..4 * 3001).map(|_| rng.f32()).collect();
+    let rows: Vec<_> = (0..3000).map(|_| rng.i32(0..5)).collect();
+    let (indices, all) =
+        (gpu.upload(&rows, [3000, 1]).unwrap(), gpu.upload(&values, [12_004]).unwrap());
+    let [aligned, odd] = [0, 1].map(|offset| all.strided(offset, [3000, 4], [4, 1]).unwrap());
+    let mut batch = gpu.batch();
+    batch.length(1);
+    let y = batch.scatter_nd_filled([5, 4], 0, &indices, &aligned, Reduce::Sum).unwrap();
+    let (y, program) = (batch.download(y).unwrap(), batch.prepare().unwrap());
+    let (arguments, pipelines) =
+        (restride::Arguments::new().tensor(&aligned, &odd), gpu.pipeline_count());
+    let sums = || bits(&program.run_with(&arguments).unwrap().to_vec(y).unwrap());
+    let general = sums();
+    assert_eq!(gpu.pipeline_count(), pipelines);
+    program.warm(&arguments).unwrap();
+    assert!(gpu.pipeline_count() > pipelines && sums() == general);
+}
+
+#[test]
+fn tables_of_linear_moves() {
+    reaches("move_linear_table", &[&AUTO, &GPU, &SMALL_BINDINGS], 10, |case| {
+        let (rank, size) = (case.rng.usize(1..=4), case.pick(&[100, 3000]));
+        let (dtype, shape) =
+            (case.pick(&[DType::F16, DType::F32, DType::I64]), case.shape(rank, size));
+        let x = input(case, dtype, &shape, Layout::Dense);
+        let ops = [random_ops::slice, random_ops::pad, random_family::transpose];
+        let ops = &ops[..case.rng.usize(1..=3)];
+        for _ in 0..case.pick(&[20, 150]) {
+            let y = case.pick(ops)(case, &x);
+            let output = case.batch.output(y.operand()).unwrap();
+            case.expect_tensor(output, &y.host, 0);
+        }
+    });
+}
