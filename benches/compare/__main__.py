@@ -33,6 +33,14 @@ def arguments() -> argparse.Namespace:
         "--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME"
     )
     parser.add_argument(
+        "--rounds",
+        type=int,
+        choices=range(1, 10),
+        default=3,
+        metavar="N",
+        help="default: %(default)s",
+    )
+    parser.add_argument(
         "--no-growth", action="store_true", help="skip a tenth and ten times the size"
     )
     parser.add_argument(
@@ -56,7 +64,9 @@ def measure(args: argparse.Namespace) -> Results:
         failures=[],
     )
     # All are installed first, so that no build runs beside a measurement.
-    comparison = Comparison(driver, {name: PEERS[name][1]() for name in names}, results)
+    comparison = Comparison(
+        driver, {name: PEERS[name][1]() for name in names}, args.rounds, results
+    )
     for workload in args.workloads:
         for name in [workload, *(it for it, of in VARIATIONS.items() if of == workload)]:
             print(name, file=sys.stderr, flush=True)

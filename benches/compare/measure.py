@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
+from typing import cast
 
 from peers import CACHE, Command
 from results import GPU_SCALE, VARIATIONS, Ours, Results, Row, Theirs
@@ -43,48 +46,67 @@ def output(driver: Command, workload: str, *arguments: str) -> str:
 
 
 def run_ours(driver: Path, workload: str, profile: str, scale: float) -> Ours:
-    runs = range(COLD_RUNS if workload == "new_shapes" else 1)
-    samples: list[Ours] = [
-        json.loads(output([driver], workload, profile, str(scale))) for _ in runs
-    ]
-    return sorted(samples, key=lambda it: it["ms"])[len(samples) // 2]
+    ours: Ours = json.loads(output([driver], workload, profile, str(scale)))
+    return ours
+
+
+def median_of_ours(samples: list[Ours]) -> Ours:
+    """Each figure's own median."""
+    every = [cast(dict[str, float | None], it) for it in samples]
+    times = (key for key, value in every[0].items() if key.endswith("ms") and value)
+    medians = {key: median_low(it[key] or 0 for it in every) for key in times}
+    return cast(Ours, every[0] | medians)
+
+
+def median_of_theirs(samples: list[Theirs]) -> Theirs:
+    """A peer that fails once has failed."""
+    samples = sorted(samples, key=lambda it: it["ms"] or 0)
+    return samples[0] if samples[0]["ms"] is None else samples[(len(samples) - 1) // 2]
 
 
 @dataclass
 class Comparison:
     driver: Path
     peers: dict[str, Command]
+    rounds: int
     results: Results
 
-    def row(self, workload: str, scales: bool) -> Row:
-        row = Row(ours={}, peers={}, large_peers={})
-        is_software, is_own = self.results["is_software"], workload in VARIATIONS
+    def our_runs(self, workload: str, scales: bool) -> dict[str, tuple[str, float]]:
+        """The profile and the scale of each."""
         runs = {"auto": ("auto", 1.0)}
-        if is_software:
+        if self.results["is_software"]:
             runs["gpu"] = ("gpu", 1.0)
-        if is_software and scales and not is_own and workload != "new_shapes":
-            runs |= {"tenth": ("auto", 0.1), "tenfold": ("auto", 10.0)}
+            if scales and workload not in [*VARIATIONS, "new_shapes"]:
+                runs |= {"tenth": ("auto", 0.1), "tenfold": ("auto", 10.0)}
         # So many sums into one bin are no longer exact, and could not be checked.
-        if not is_software and workload not in ["small_ops", "new_shapes", "scatter_one_index"]:
+        elif workload not in ["small_ops", "new_shapes", "scatter_one_index"]:
             runs["large"] = ("auto", GPU_SCALE)
-        for name, (profile, scale) in runs.items():
-            try:
-                row["ours"][name] = run_ours(self.driver, workload, profile, scale)
-            except DriverFailed as error:
-                self.results["failures"].append(f"restride, {workload}, {name}: {error}")
+        return runs
 
-        for peer in [] if is_own or workload.startswith("packed") else self.peers:
-            row["peers"][peer] = self.median_of_peer(peer, workload)
-            if peer == "torch" and "large" in runs:
-                row["large_peers"][peer] = self.run_peer(peer, workload, str(GPU_SCALE))
-        return row
-
-    def median_of_peer(self, peer: str, workload: str) -> Theirs:
-        runs = range(COLD_RUNS if workload == "new_shapes" else 1)
-        samples = sorted(
-            (self.run_peer(peer, workload) for _ in runs), key=lambda it: it["ms"] or 0
+    def row(self, workload: str, scales: bool) -> Row:
+        """All take turns, so that a change in the machine's speed hits them alike."""
+        runs = self.our_runs(workload, scales)
+        peers = [] if workload in VARIATIONS or workload.startswith("packed") else self.peers
+        ours: defaultdict[str, list[Ours]] = defaultdict(list)
+        theirs: defaultdict[str, list[Theirs]] = defaultdict(list)
+        large: defaultdict[str, list[Theirs]] = defaultdict(list)
+        for turn in range(COLD_RUNS if workload == "new_shapes" else self.rounds):
+            for name, (profile, scale) in runs.items():
+                try:
+                    # Ten times the size is slow, and has no target for its time.
+                    if name != "tenfold" or turn == 0:
+                        ours[name].append(run_ours(self.driver, workload, profile, scale))
+                except DriverFailed as error:
+                    self.results["failures"].append(f"restride, {workload}, {name}: {error}")
+            for peer in peers:
+                theirs[peer].append(self.run_peer(peer, workload))
+                if peer == "torch" and "large" in runs:
+                    large[peer].append(self.run_peer(peer, workload, str(GPU_SCALE)))
+        return Row(
+            ours={name: median_of_ours(samples) for name, samples in ours.items() if samples},
+            peers={peer: median_of_theirs(samples) for peer, samples in theirs.items()},
+            large_peers={peer: median_of_theirs(samples) for peer, samples in large.items()},
         )
-        return samples[0] if samples[0]["ms"] is None else samples[len(samples) // 2]
 
     def run_peer(self, peer: str, workload: str, *arguments: str) -> Theirs:
         try:

@@ -29,15 +29,16 @@ uvec4 load_words(uvec4 at, uint last_word) {
 // `starts` and `exists` are those of the chunk's first row and the next.
 uvec4 join_words(Row row, uint column, uvec2 starts, bvec2 exists, uvec4 fill, uint last_word) {
     uvec2 position = column - row.border_before - uvec2(0, row.size);
-    uvec2 address = starts + position;
+    bvec4 in_first = bvec4(true, lessThan(uvec3(column), row.size - WORD.yzw));
     if (!has(ROW_FORM, MASKS)) {
-        return load_words(mix(address.yyyy, address.xxxx, lessThan(column + WORD, uvec4(row.size))) + WORD, last_word);
+        uvec2 address = starts + position;
+        return load_words(mix(address.yyyy, address.xxxx, in_first) + WORD, last_word);
     }
     // Positions before a row or past it wrap to huge ones, and so do all of a row in the border.
-    position = mix(uvec2(1u << 31), position, exists);
-    bvec4 in_first = lessThan(position.x + WORD, uvec4(row.source_size));
-    bvec4 inside = either(in_first, lessThan(position.y + WORD, uvec4(row.source_size)));
-    return mix(fill, load_words(mix(address.yyyy, address.xxxx, in_first) + WORD, last_word), inside);
+    position = mix(uvec2(-16), position, exists);
+    uvec4 in_row = mix(position.yyyy, position.xxxx, in_first) + WORD;
+    uvec4 words = load_words(mix(starts.yyyy, starts.xxxx, in_first) + in_row, last_word);
+    return mix(fill, words, lessThan(in_row, uvec4(row.source_size)));
 }
 
 // Ones in the first `count` bytes of a chunk.
@@ -82,6 +83,7 @@ void main() {
     }
 
     uvec2 at = (2 * workgroup_index() + uvec2(0, 1)) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    if (at.x >= chunks) return;
     uvec4 first_rows = at.xxyy * (16 / UNIT);
     uvec4 columns = peel(first_rows, extent);
     Lanes rows = start_lanes(first_rows + uvec4(0, 1, 0, 1), bvec4(true));
@@ -89,6 +91,6 @@ void main() {
 
     uvec4 first = fetch(row, columns.x, rows.index.xy, rows.pending.xy, fill, last_word);
     uvec4 second = fetch(row, columns.z, rows.index.zw, rows.pending.zw, fill, last_word);
-    if (at.x < chunks) destination_chunks[first_chunk + at.x] = first;
+    destination_chunks[first_chunk + at.x] = first;
     if (at.y < chunks) destination_chunks[first_chunk + at.y] = second;
 }
