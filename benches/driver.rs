@@ -34,9 +34,10 @@ fn check(case: &Case, outputs: Vec<Tensor>) -> Result<()> {
 fn device_ms(case: &Case, gpu: &Context) -> Result<f64> {
     let mut batch = gpu.batch();
     batch.set_timestamps(true)?;
-    (case.build)(&mut batch)?;
+    let outputs = (case.build)(&mut batch)?;
     let program = batch.prepare()?;
-    median_ms(|| Ok(program.run()?.timings()?.iter().map(|timing| timing.duration).sum()))
+    let ms = median_ms(|| Ok(program.run()?.timings()?.iter().map(|it| it.duration).sum()))?;
+    check(case, outputs).map(|()| ms)
 }
 
 fn measure(case: &Case, gpu: &Context) -> Result<Value> {
@@ -46,9 +47,10 @@ fn measure(case: &Case, gpu: &Context) -> Result<Value> {
     let ms = median_ms(|| timed(|| case.run(gpu)))?;
 
     let mut batch = gpu.batch();
-    (case.build)(&mut batch)?;
+    let outputs = (case.build)(&mut batch)?;
     let program = batch.prepare()?;
     let replay_ms = median_ms(|| timed(|| program.run()?.wait()))?;
+    check(case, outputs)?;
     let scratch = program.stats().scratch_bytes;
     let mut row =
         json!({"ms": ms, "replay_ms": replay_ms, "bytes": bytes, "scratch_bytes": scratch});
@@ -60,10 +62,15 @@ fn measure(case: &Case, gpu: &Context) -> Result<Value> {
     {
         let copy = cases::copy(&mut Inputs::new(gpu, 1.0), bytes, transfers)?;
         copy_ms = copy_ms.min(median_ms(|| timed(|| copy.run(gpu)))?);
-        copy_device_ms = copy_device_ms.min(device_ms(&copy, gpu)?);
+        if is_gpu {
+            copy_device_ms = copy_device_ms.min(device_ms(&copy, gpu)?);
+        }
     }
-    (row["copy_ms"], row["copy_device_ms"]) = (copy_ms.into(), copy_device_ms.into());
-    row["device_ms"] = is_gpu.then(|| device_ms(case, gpu)).transpose()?.into();
+    row["copy_ms"] = copy_ms.into();
+    if is_gpu {
+        (row["device_ms"], row["copy_device_ms"]) =
+            (device_ms(case, gpu)?.into(), copy_device_ms.into());
+    }
     Ok(row)
 }
 
@@ -94,6 +101,7 @@ fn main() -> Result<()> {
     };
     (row["device"], row["kind"]) =
         (gpu.device().name.clone().into(), gpu.device().kind.to_string().into());
+    row["input_bytes"] = inputs.bytes.into();
     println!("{row}");
     Ok(())
 }

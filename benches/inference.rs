@@ -1,49 +1,54 @@
 //! The costs of an inference loop that should not grow: with the cache, with the ops, or with a replay.
+//!
+//! Each is a ratio of two times. The two take turns, so that a change in the machine's speed hits both.
 
 use std::time::{Duration, Instant};
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use restride::{
     Batch, Bounds, Context, ContextOptions, DType, Layout, Profile, Reduce, Result, Submission,
     Tensor,
 };
 
-fn contexts() -> [(&'static str, Context); 2] {
-    let open = |profile| {
-        Context::with_options(ContextOptions::new().profile(profile)).expect("a Vulkan device")
-    };
-    [("auto", open(Profile::Auto)), ("gpu", open(Profile::Gpu))]
+fn timed(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    let start = Instant::now();
+    work().map(|()| start.elapsed())
 }
 
-fn zeros(gpu: &Context, dtype: DType, shape: &[usize]) -> Tensor {
-    gpu.zeros(dtype, shape, Layout::Dense).expect("room for a tensor")
+/// Prints the median ratio over two seconds of turns. In a turn, each side first runs once untimed.
+fn compare<T>(name: &str, sides: [T; 2], time: impl Fn(&T) -> Result<Duration>) -> Result<()> {
+    let (start, mut turns) = (Instant::now(), Vec::new());
+    while turns.len() < 21 || start.elapsed() < Duration::from_secs(2) {
+        let [over, under] = sides.each_ref().map(|side| time(side).and_then(|_| time(side)));
+        let (over, under) = (over?, under?);
+        turns.push((over.div_duration_f64(under), over, under));
+    }
+    turns.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (ratio, over, under) = turns[turns.len() / 2];
+    println!("  {name:58} {ratio:7.2}   ({over:.1?} over {under:.1?})");
+    Ok(())
 }
 
 /// One token of 1,024 f16s, written in place at a position that the device holds.
-fn write_token(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("write_token");
-    for (profile, gpu) in contexts() {
-        let token = zeros(&gpu, DType::F16, &[1, 1024]);
-        let (start, row) = (zeros(&gpu, DType::U32, &[2]), zeros(&gpu, DType::U32, &[1, 1]));
-        for (op, mebibytes) in
-            [("update_slice", 2), ("update_slice", 120), ("scatter_nd", 2), ("scatter_nd", 120)]
-        {
-            let cache = zeros(&gpu, DType::F16, &[mebibytes * 512, 1024]);
-            let write = || {
-                let mut batch = gpu.batch();
-                let written = match op {
-                    "update_slice" => {
-                        batch.update_slice_at(&cache, &token, &start, Bounds::Clamp)?
-                    }
-                    _ => batch.scatter_nd(&cache, &row, &token, Reduce::Replace)?,
-                };
-                batch.write(written, &cache)?;
-                batch.submit()?.wait()
+fn write_token(gpu: &Context) -> Result<()> {
+    let zeros = |dtype, shape: &[usize]| gpu.zeros(dtype, shape, Layout::Dense);
+    let token = zeros(DType::F16, &[1, 1024])?;
+    let (start, row) = (zeros(DType::U32, &[2])?, zeros(DType::U32, &[1, 1])?);
+    let [large, small] = [120, 2].map(|mebibytes| zeros(DType::F16, &[mebibytes * 512, 1024]));
+    let caches = [large?, small?];
+    for op in ["update_slice", "scatter_nd"] {
+        let write = |cache: &Tensor| {
+            let mut batch = gpu.batch();
+            let written = match op {
+                "update_slice" => batch.update_slice_at(cache, &token, &start, Bounds::Clamp)?,
+                _ => batch.scatter_nd(cache, &row, &token, Reduce::Replace)?,
             };
-            let id = BenchmarkId::new(format!("{profile}/{op}"), format!("{mebibytes}MiB"));
-            group.bench_function(id, |bencher| bencher.iter(|| write().expect("a working device")));
-        }
+            batch.write(written, cache)?;
+            batch.submit()?.wait()
+        };
+        let name = format!("one token by {op}, into 120 MiB over 2 MiB");
+        compare(&name, caches.each_ref(), |cache| timed(|| write(cache)))?;
     }
+    Ok(())
 }
 
 /// Small slices and pads of many shapes, each an output.
@@ -68,48 +73,34 @@ fn dependent_ops(x: &Tensor, count: i64) -> Result<Batch> {
 }
 
 /// Building and planning, with the pipelines compiled and nothing run.
-fn planning(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("planning");
-    for (profile, gpu) in contexts() {
-        let x = zeros(&gpu, DType::F32, &[64, 64]);
-        let builds = [("independent", small_ops as fn(&_, _) -> _), ("dependent", dependent_ops)];
-        for ((name, build), count) in builds.into_iter().flat_map(|it| [(it, 1000), (it, 10_000)]) {
-            group.bench_function(BenchmarkId::new(format!("{profile}/{name}"), count), |bencher| {
-                bencher.iter(|| {
-                    build(&x, count).and_then(|batch| batch.warm()).expect("a valid batch")
-                });
-            });
-        }
-    }
+fn planning(x: &Tensor) -> Result<()> {
+    let builds = [("independent", small_ops as fn(&_, _) -> _), ("dependent", dependent_ops)];
+    builds.into_iter().try_for_each(|(kind, build)| {
+        let name = format!("planning 10,000 {kind} ops over 1,000");
+        compare(&name, [10_000, 1000], |&count| timed(|| build(x, count)?.warm()))
+    })
 }
 
 /// The host's time until 1,000 ops are submitted. The wait for the device is left out.
-fn host_time(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("host_time");
-    for (profile, gpu) in contexts() {
-        let x = zeros(&gpu, DType::F32, &[64, 64]);
-        let program = small_ops(&x, 1000).and_then(Batch::prepare).expect("a valid batch");
-        let (submit, replay) = (|| small_ops(&x, 1000)?.submit(), || program.run());
-        let starts: [(_, &dyn Fn() -> Result<Submission>); 2] =
-            [("batch", &submit), ("replay", &replay)];
-        for (name, start) in starts {
-            let time = |_| {
-                let begun = Instant::now();
-                let submission = start();
-                let elapsed = begun.elapsed();
-                submission.and_then(|submission| submission.wait()).expect("a working device");
-                elapsed
-            };
-            group.bench_function(BenchmarkId::new(profile, name), |bencher| {
-                bencher.iter_custom(|runs| (0..runs).map(time).sum());
-            });
-        }
-    }
+fn host_time(x: &Tensor) -> Result<()> {
+    let program = small_ops(x, 1000)?.prepare()?;
+    let starts: [&dyn Fn() -> Result<Submission>; 2] =
+        [&|| small_ops(x, 1000)?.submit(), &|| program.run()];
+    compare("host time for 1,000 ops, a new batch over a replay", starts, |start| {
+        let begun = Instant::now();
+        let (submission, elapsed) = (start()?, begun.elapsed());
+        submission.wait().map(|()| elapsed)
+    })
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default().sample_size(20).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-    targets = write_token, planning, host_time
+fn main() -> Result<()> {
+    for profile in [Profile::Auto, Profile::Gpu] {
+        let gpu = Context::with_options(ContextOptions::new().profile(profile))?;
+        println!("{}, {profile:?}", gpu.device().name);
+        let x = gpu.zeros(DType::F32, [64, 64], Layout::Dense)?;
+        write_token(&gpu)?;
+        planning(&x)?;
+        host_time(&x)?;
+    }
+    Ok(())
 }
-criterion_main!(benches);

@@ -7,14 +7,14 @@ mod cases;
 use std::error::Error;
 
 use restride::{Arguments, Context, ContextOptions, ExportedDispatch, Profile, vk};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use cases::{Inputs, WORKLOADS, bytes_of};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Everything is left to the end of the process.
-fn compile(dispatches: &[&ExportedDispatch]) -> Result<()> {
+/// Each kernel is its SPIR-V and its constants. Everything is left to the end of the process.
+fn compile(kernels: &[(&[u32], &[u32])]) -> Result<()> {
     let stage_flags = vk::ShaderStageFlags::COMPUTE;
     let binding = |binding| vk::DescriptorSetLayoutBinding {
         binding,
@@ -60,20 +60,18 @@ fn compile(dispatches: &[&ExportedDispatch]) -> Result<()> {
             .push_constant_ranges(&pushed);
         let layout = device.create_pipeline_layout(&layout, None)?;
 
-        for dispatch in dispatches {
-            let module = device.create_shader_module(
-                &vk::ShaderModuleCreateInfo::default().code(dispatch.spirv),
-                None,
-            )?;
+        for &(spirv, constants) in kernels {
+            let module = device
+                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(spirv), None)?;
             let entry = |constant_id| vk::SpecializationMapEntry {
                 constant_id,
                 offset: 4 * constant_id,
                 size: 4,
             };
-            let entries: Vec<_> = (0..dispatch.constants.len() as u32).map(entry).collect();
+            let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
             let constants = vk::SpecializationInfo::default()
                 .map_entries(&entries)
-                .data(bytemuck::cast_slice(&dispatch.constants));
+                .data(bytemuck::cast_slice(constants));
             let stage = vk::PipelineShaderStageCreateInfo::default()
                 .stage(stage_flags)
                 .module(module)
@@ -89,13 +87,26 @@ fn compile(dispatches: &[&ExportedDispatch]) -> Result<()> {
     Ok(())
 }
 
-fn main() -> Result<()> {
-    let name = std::env::args().nth(1).unwrap_or_default();
-    let (_, workload) =
-        WORKLOADS.iter().find(|(known, _)| *known == name).ok_or("there is no such workload")?;
+/// `small_ops` shares a dispatch, which an exported plan never does. These are that kernel's constants
+/// for a GPU: the workgroup, units of a word, one stage of rank 2, and the chunks of a workgroup.
+fn compile_linear_table() -> Result<Value> {
+    let spirv = bytemuck::pod_collect_to_vec(include_bytes!("../spirv/move_linear_table.spv"));
+    compile(&[(&spirv, &[64, 4, 1, 2, 256])])?;
+    Ok(json!({"bytes": 4096, "kernels": ["move_linear_table"], "invocations": [64]}))
+}
+
+fn compile_workload(name: &str) -> Result<Value> {
     let gpu = Context::with_options(ContextOptions::new().profile(Profile::Gpu))?;
-    let mut batch = gpu.batch();
-    let bytes = bytes_of(&(workload(&mut Inputs::new(&gpu, 1.0))?.build)(&mut batch)?);
+    let (mut batch, inputs) = (gpu.batch(), &mut Inputs::new(&gpu, 1.0));
+    let cases = match WORKLOADS.iter().find(|(known, _)| *known == name) {
+        Some((_, workload)) => vec![workload(inputs)?],
+        None if name == "new_shapes" => cases::new_shapes(inputs)?,
+        None => return Err("there is no such workload".into()),
+    };
+    let mut bytes = 0;
+    for case in cases {
+        bytes += bytes_of(&(case.build)(&mut batch)?);
+    }
     let plan = batch.export(&Arguments::new())?;
 
     let (mut distinct, mut invocations) = (Vec::<&ExportedDispatch>::new(), Vec::new());
@@ -115,8 +126,14 @@ fn main() -> Result<()> {
             .map(|&count| u64::from(count))
             .product::<u64>();
     }
-    compile(&distinct)?;
+    compile(&distinct.iter().map(|it| (it.spirv, &it.constants[..])).collect::<Vec<_>>())?;
     let names: Vec<_> = distinct.iter().map(|it| it.name).collect();
-    println!("{}", json!({"bytes": bytes, "kernels": names, "invocations": invocations}));
+    Ok(json!({"bytes": bytes, "kernels": names, "invocations": invocations}))
+}
+
+fn main() -> Result<()> {
+    let name = std::env::args().nth(1).unwrap_or_default();
+    let plan = if name == "small_ops" { compile_linear_table() } else { compile_workload(&name) }?;
+    println!("{plan}");
     Ok(())
 }

@@ -76,7 +76,7 @@ pub enum Transfers {
     Prefer,
 }
 
-/// Choices that affect only speed.
+/// Choices that affect only speed, and the order in which a scatter adds or multiplies floats.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tuning {
     pub workgroup_size: u32,
@@ -89,8 +89,7 @@ pub(crate) struct Tuning {
     pub tiles: bool,
     /// Sorted scatter entries that one invocation reduces.
     pub reduce_block: i64,
-    /// The most keys for which a reduction gives each invocation bins of its own, rather than sort. Their
-    /// number bounds a loop, and lavapipe ends a shader's loops after 65,535 rounds in all.
+    /// The most keys for which a reduction gives each invocation bins of its own, rather than sort.
     pub most_bins: i64,
     /// The fewest small moves that share a dispatch.
     pub fewest_merged: usize,

@@ -32,11 +32,13 @@ pub struct Inputs<'a> {
     gpu: &'a Context,
     pub rng: fastrand::Rng,
     scale: f64,
+    /// The size of all that has been made.
+    pub bytes: usize,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(gpu: &'a Context, scale: f64) -> Self {
-        Self { gpu, rng: fastrand::Rng::with_seed(1), scale }
+        Self { gpu, rng: fastrand::Rng::with_seed(1), scale, bytes: 0 }
     }
 
     pub fn scaled(&self, length: usize) -> usize {
@@ -71,7 +73,7 @@ impl<'a> Inputs<'a> {
         self.tuples(&indices, lengths.len())
     }
 
-    pub fn tuples(&self, indices: &[u32], depth: usize) -> Result<Data> {
+    pub fn tuples(&mut self, indices: &[u32], depth: usize) -> Result<Data> {
         self.place(
             bytemuck::cast_slice(indices).to_vec(),
             DType::I32,
@@ -80,7 +82,14 @@ impl<'a> Inputs<'a> {
         )
     }
 
-    fn place(&self, bytes: Vec<u8>, dtype: DType, shape: &[usize], layout: Layout) -> Result<Data> {
+    fn place(
+        &mut self,
+        bytes: Vec<u8>,
+        dtype: DType,
+        shape: &[usize],
+        layout: Layout,
+    ) -> Result<Data> {
+        self.bytes += bytes.len();
         Ok(Data { tensor: self.gpu.upload_bytes(&bytes, dtype, shape, layout)?, bytes })
     }
 }

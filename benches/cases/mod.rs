@@ -115,7 +115,7 @@ fn gather(
     Case::new(data, |batch, [x, indices]| batch.gather_nd(&x.tensor, &indices.tensor), expected)
 }
 
-fn scatter_rows(inputs: &mut Inputs) -> Result<Case> {
+fn scatter_rows(inputs: &mut Inputs, unordered: bool) -> Result<Case> {
     let [rows, count] = [16384, 4096].map(|length| inputs.scaled(length));
     let mut order: Vec<_> = (0..rows as u32).collect();
     inputs.rng.shuffle(&mut order);
@@ -127,8 +127,9 @@ fn scatter_rows(inputs: &mut Inputs) -> Result<Case> {
             inputs.tuples(&order[..count], 1)?,
             inputs.floats(&[count, 256], Dense)?,
         ],
-        |batch, [x, indices, updates]| {
-            batch.scatter_nd(&x.tensor, &indices.tensor, &updates.tensor, Reduce::Replace)
+        move |batch, [x, indices, updates]| {
+            let options = ScatterOptions::from(Reduce::Replace).unordered(unordered);
+            batch.scatter_nd(&x.tensor, &indices.tensor, &updates.tensor, options)
         },
         move |[x, _, updates], at| {
             if update_of[at[0]] < count { updates.at(&[update_of[at[0]], at[1]]) } else { x.at(at) }
@@ -222,7 +223,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("pad_u8", |i| pad(i.data(DType::U8, &[i.scaled(720), 1280, 3], Dense)?, [3, 3, 0], 114)),
     ("gather_rows", |i| gather(i, [32000, 768], 4096, 1)),
     ("gather_points", |i| gather(i, [2048, 2048], 1 << 20, 2)),
-    ("scatter_rows", scatter_rows),
+    ("scatter_rows", |i| scatter_rows(i, false)),
     ("scatter_sum", |i| scatter_sum(i, [65536, 64], [i.scaled(8192); 2], Dense, ordered())),
     ("scatter_hot", |i| scatter_sum(i, [1 << 20, 1], [256; 2], Dense, ordered())),
     ("packed_slice", |i| {
@@ -248,6 +249,10 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     // Variations, to hold the above against.
     ("chain_window_unfused", |i| chain_window(i, false)),
     ("packed_scatter_dense", |i| scatter_sum(i, [1024, 64], [i.scaled(4096); 2], Dense, ordered())),
+    ("packed_scatter_unordered", |i| {
+        scatter_sum(i, [1024, 64], [i.scaled(4096); 2], Packed, ordered().unordered(true))
+    }),
+    ("scatter_rows_unordered", |i| scatter_rows(i, true)),
     ("scatter_sum_unordered", |i| {
         scatter_sum(i, [65536, 64], [i.scaled(8192); 2], Dense, ordered().unordered(true))
     }),

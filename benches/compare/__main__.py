@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import chart
 from measure import Comparison, DriverFailed, run_ours
 from peers import CACHE, PEERS
 from results import VARIATIONS, WORKLOADS, Results
@@ -40,6 +40,7 @@ def arguments() -> argparse.Namespace:
         metavar="N",
         help="default: %(default)s",
     )
+    parser.add_argument("--no-chart", action="store_true", help="do without matplotlib")
     parser.add_argument(
         "--no-growth", action="store_true", help="skip a tenth and ten times the size"
     )
@@ -55,7 +56,8 @@ def measure(args: argparse.Namespace) -> Results:
     probe = run_ours(driver, "slice_qkv", "auto", 0.01)
     names = args.peers
     if names is None:
-        names = ["torch"] if "NVIDIA" in probe["device"] else ["ggml", "ncnn", "burn"]
+        has_cuda = probe["kind"] != "software" and shutil.which("nvidia-smi")
+        names = ["torch"] if has_cuda else ["ggml", "ncnn", "burn"]
     results = Results(
         device=probe["device"],
         is_software=probe["kind"] == "software",
@@ -84,7 +86,10 @@ def main() -> int:
     (args.out / "results.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
     (args.out / "results.md").write_text(markdown(results), encoding="utf-8")
     print(markdown(results))
-    chart.draw(results, args.out / "chart.png")
+    if not args.no_chart:
+        import chart
+
+        chart.draw(results, args.out / "chart.png")
     return int(bool(results["failures"]) or not all(it.holds() for it in targets(results)))
 
 

@@ -12,9 +12,11 @@ WORKLOADS = [
 ]
 # Only restride runs these. Each is held against a workload.
 VARIATIONS = {
+    "scatter_rows_unordered": "scatter_rows",
     "scatter_sum_unordered": "scatter_sum",
     "scatter_hot_unordered": "scatter_hot",
     "scatter_one_index": "scatter_hot",
+    "packed_scatter_unordered": "packed_scatter",
     "packed_scatter_dense": "packed_scatter",
     "chain_window_unfused": "chain_window",
 }
@@ -23,7 +25,7 @@ GPU_SCALE = 32
 
 
 class Ours(TypedDict, total=False):
-    """A line of `benches/driver.rs`. `new_shapes` has only the first three."""
+    """A line of `benches/driver.rs`. `new_shapes` has only the first three, and only a GPU has device times."""
 
     device: str
     kind: str
@@ -33,6 +35,7 @@ class Ours(TypedDict, total=False):
     device_ms: float
     copy_device_ms: float
     bytes: int
+    input_bytes: int
     scratch_bytes: int
 
 
@@ -57,6 +60,16 @@ class Results(TypedDict):
     versions: dict[str, str]
     rows: dict[str, Row]
     failures: list[str]
+
+
+def size(ours: Ours) -> int:
+    return ours["input_bytes"] + ours["bytes"]
+
+
+def growth(small: Ours, large: Ours) -> tuple[float, float]:
+    """Our time and a copy's, large over small. Lengths are whole, so it is scaled to exactly tenfold."""
+    exact = 10 * size(small) / size(large)
+    return exact * large["ms"] / small["ms"], exact * large["copy_ms"] / small["copy_ms"]
 
 
 def fastest(peers: dict[str, Theirs]) -> float | None:

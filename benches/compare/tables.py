@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from results import GPU_SCALE, VARIATIONS, Results, Row, fastest, lead
+from results import GPU_SCALE, VARIATIONS, Results, Row, fastest, growth, lead
 from targets import targets
 
 
@@ -38,14 +38,13 @@ def times(results: Results) -> str:
     return table("Milliseconds", heads, (line(*it) for it in results["rows"].items()))
 
 
-def growth(results: Results) -> str:
+def growths(results: Results) -> str:
     lines: list[list[str | float | None]] = []
     for name, row in results["rows"].items():
         if {"tenth", "auto", "tenfold"} <= row["ours"].keys():
             a, b, c = (row["ours"][it] for it in ["tenth", "auto", "tenfold"])
             scratch = ", ".join(cell(it["scratch_bytes"] / 2**20) for it in [a, b, c])
-            ratios = [b["ms"] / a["ms"], b["copy_ms"] / a["copy_ms"]]
-            ratios += [c["ms"] / b["ms"], c["copy_ms"] / b["copy_ms"]]
+            ratios = [*growth(a, b), *growth(b, c)]
             lines.append([f"`{name}`", *ratios, scratch if "scatter" in name else None])
     heads = ["workload", "all over a tenth", "copy", "tenfold over all", "copy", "scratch, MiB"]
     return table("Growth", heads, lines)
@@ -84,7 +83,7 @@ def markdown(results: Results) -> str:
             f"# {results['device']}\n\nPeers: {versions or 'none'}.\n\n",
             *(f"**Failed:** {failure}\n\n" for failure in results["failures"]),
             times(results),
-            growth(results),
+            growths(results),
             large(results),
             table("Targets", ["ratio", "measured", "target", "holds"], verdicts),
             "## The peers' ways\n\n",

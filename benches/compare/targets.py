@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from results import Results, Row, fastest, lead
+from results import Results, Row, fastest, growth, lead, size
 
 LEAST_LEAD = {"small_ops": 10.0, "new_shapes": 3.0}
 SHARE_OF_COPY = {
@@ -14,6 +14,8 @@ SHARE_OF_COPY = {
     **dict.fromkeys(["pad_u8", "gather_rows", "scatter_rows"], 0.9),
     **dict.fromkeys(["transpose_nhwc", "chain_window", "packed_slice", "packed_reshape"], 0.8),
 }
+# The bytes of all operands over twice those of the output, where an input is not of the output's size.
+TRAFFIC = {"slice_rgb": 7 / 6, "scatter_rows": 9 / 8}
 
 
 class Target(NamedTuple):
@@ -47,11 +49,12 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
             yield Target("`{}` over `{}`, for a byte".format(*pair), packed / plain, 2, True)
 
     for name, whole in auto.items():
-        if tenth := rows[name]["ours"].get("tenth"):
-            yield Target(f"`{name}` over a tenth of it", whole["ms"] / tenth["ms"], 12, True)
-        if (tenfold := rows[name]["ours"].get("tenfold")) and "scatter" in name:
-            growth = tenfold["scratch_bytes"] / max(whole["scratch_bytes"], 1)
-            yield Target(f"scratch of ten times `{name}` over its own", growth, 12, True)
+        ours = rows[name]["ours"]
+        if "tenth" in ours:
+            yield Target(f"`{name}` over a tenth of it", growth(ours["tenth"], whole)[0], 12, True)
+            if "scatter" in name:
+                most = max(it["scratch_bytes"] / size(it) for it in ours.values())
+                yield Target(f"`{name}`'s scratch over its operands, at worst", most, 4, True)
 
 
 def on_gpu(rows: dict[str, Row]) -> Iterator[Target]:
@@ -63,7 +66,7 @@ def on_gpu(rows: dict[str, Row]) -> Iterator[Target]:
             continue
         ms = large[name]["device_ms"]
         if name in SHARE_OF_COPY:
-            share = large[name]["copy_device_ms"] / ms
+            share = TRAFFIC.get(name, 1) * large[name]["copy_device_ms"] / ms
             yield Target(f"`{name}`'s share of a copy's bandwidth", share, SHARE_OF_COPY[name])
         if unordered := large.get(f"{name}_unordered"):
             yield Target(f"`{name}` over `unordered`", ms / unordered["device_ms"], 3, True)

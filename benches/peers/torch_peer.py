@@ -27,7 +27,7 @@ def floats(*shape: int) -> Tensor:
 
 
 def indices(count: int, bound: int) -> Tensor:
-    return torch.randint(bound, (count,))
+    return torch.randint(bound, (count,), dtype=torch.int32)
 
 
 def halo(x: Tensor) -> Tensor:
@@ -77,6 +77,7 @@ WORKLOADS: dict[str, Callable[[int], Case]] = {
         [floats(2048 * n, 2048), indices(n << 20, 2048 * n), indices(n << 20, 2048)],
         {"indexing": lambda x, rows, columns: x[rows, columns]},
     ),
+    # `index_copy` takes only 64-bit indices.
     "scatter_rows": lambda n: (
         [floats(16384 * n, 256), torch.randperm(16384 * n)[: 4096 * n], floats(4096 * n, 256)],
         {
@@ -106,13 +107,16 @@ def run(work: Work, inputs: list[Tensor]) -> list[Tensor]:
 def wall_ms(work: Work, inputs: list[Tensor]) -> float:
     torch.cuda.synchronize()
     begin = time.perf_counter()
-    run(work, inputs)
+    _kept = run(work, inputs)
     torch.cuda.synchronize()
     return (time.perf_counter() - begin) * 1e3
 
 
 def device_ms(work: Work, inputs: list[Tensor]) -> float:
     begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    # With the stream busy, the launches' latency is not counted.
+    for _ in range(3):
+        run(work, inputs)
     begin.record()
     run(work, inputs)
     end.record()

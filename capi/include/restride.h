@@ -956,7 +956,7 @@ RestrideStatus restride_program_run(const struct RestrideProgram *program,
                                     const struct RestrideArguments *arguments,
                                     struct RestrideSubmission **out);
 
-// Plans this run, compiles the fastest kernels for runs like it, and makes room for them.
+// Compiles the fastest kernels for runs like this one, and makes room for them.
 RestrideStatus restride_program_warm(const struct RestrideProgram *program,
                                      const struct RestrideArguments *arguments);
 

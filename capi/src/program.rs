@@ -70,7 +70,7 @@ pub unsafe extern "C" fn restride_program_run(
     })
 }
 
-/// Plans this run, compiles the fastest kernels for runs like it, and makes room for them.
+/// Compiles the fastest kernels for runs like this one, and makes room for them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_program_warm(
     program: Option<&RestrideProgram>,

@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_a_code_and_a_message() {
-        assert_eq!(guard(|| panic!("at {}", 7.to_string())), RESTRIDE_INTERNAL_ERROR);
+        assert_eq!(guard(|| std::panic::panic_any("at 7".to_owned())), RESTRIDE_INTERNAL_ERROR);
         assert_eq!(LAST_ERROR.take().to_str(), Ok("internal error: at 7"));
     }
 }

@@ -152,6 +152,6 @@ impl Indexing {
             rule: self.rule,
             coordinates: coordinates.collect(),
         });
-        Stage { lookup, ..Stage::view(data.offset, axes.collect()) }
+        Stage { lookup: lookup.map(Box::new), ..Stage::view(data.offset, axes.collect()) }
     }
 }

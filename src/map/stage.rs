@@ -14,7 +14,7 @@ pub struct Stage {
     pub axes: Vec<Axis>,
     /// An element, repeated to fill eight bytes.
     pub fill: u64,
-    pub lookup: Option<Lookup>,
+    pub lookup: Option<Box<Lookup>>,
 }
 
 impl Stage {

@@ -23,7 +23,7 @@ pub struct Usage {
     /// `None` if nothing needs the node's value.
     pub last_user: Option<Id>,
     users: usize,
-    pub home: Option<Home>,
+    pub home: Option<Box<Home>>,
 }
 
 pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
@@ -36,8 +36,11 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
             // Later ops would read a value from its home, and a scatter would work there.
             let is_fast = !emitter.is_staging(to.slot);
             if is_fast && is_computed(&graph.nodes[*value].kind) && busy_until[id] < Some(*value) {
-                usage[*value].home =
-                    Some(Home { region: to.clone(), busy_until: busy_until[id], inherited: false });
+                usage[*value].home = Some(Box::new(Home {
+                    region: to.clone(),
+                    busy_until: busy_until[id],
+                    inherited: false,
+                }));
             }
         }
         if usage[id].last_user.is_none() || node.spec.is_empty() {
@@ -48,7 +51,7 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
             || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].home.is_none() && needs_memory {
             let region = emitter.scratch_tensor(&node.spec);
-            usage[id].home = Some(Home { region, busy_until: None, inherited: false });
+            usage[id].home = Some(Box::new(Home { region, busy_until: None, inherited: false }));
         }
         let Some(home) = usage[id].home.as_ref().filter(|_| fuses && assembled[id]).cloned() else {
             continue;
@@ -56,7 +59,7 @@ pub fn find(graph: &Graph, emitter: &mut Emitter, fuses: bool) -> Vec<Usage> {
         for (heir, region) in heirs(graph, id, &home.region) {
             if assembled[heir] && usage[heir].users == 1 && home.busy_until < Some(heir) {
                 usage[heir].home =
-                    Some(Home { region, busy_until: home.busy_until, inherited: true });
+                    Some(Box::new(Home { region, busy_until: home.busy_until, inherited: true }));
             }
         }
     }

@@ -6,7 +6,7 @@ use super::kernel::{Form, MapForm, Words, forms};
 use super::runs::Runs;
 use super::task::{Move, Work};
 use super::{Binding, Dispatch, Kernel, Shader};
-use crate::map::{Axis, Lookup, Map, Stage, Step};
+use crate::map::{Axis, Map, Stage, Step};
 
 /// A piece of a job, with addresses relative to its bindings.
 pub struct Bound {
@@ -81,7 +81,7 @@ impl Emitter<'_> {
         target.collapse();
         map.simplify();
         map.stages.iter_mut().for_each(Stage::collapse_fully);
-        let is_windowed = map.lookups().flat_map(|stage| &stage.lookup).any(Lookup::is_windowed);
+        let is_windowed = map.lookups().flat_map(|stage| &stage.lookup).any(|it| it.is_windowed());
         let fills_chunks = !is_windowed && self.is_in_chunks(slot, target.span(), unit);
         let source_unit = map.source_bytes(unit);
         let bindings = [

@@ -17,7 +17,7 @@ pub struct Room {
 
 impl Room {
     pub fn new(limits: &Limits) -> Self {
-        // A workgroup has at least 128 invocations, and no kernel needs more than two for a unit.
+        // Every kernel has a workgroup for 64 units or more, apart from tables, which count their own.
         let units = i64::from(limits.max_workgroups).pow(2) * 128 / 2;
         Self {
             binding_bytes: limits.max_binding_bytes as i64,

@@ -13,7 +13,7 @@ impl Emitter<'_> {
         commands.map(|all| all.into_iter().for_each(|command| self.emit(command))).is_some()
     }
 
-    /// Whether a job is a slice or pad of several rows, each too short to pay for a region.
+    /// Whether a job has one stage and several rows, each too short to pay for a region.
     pub fn has_short_rows(&self, job: &Job) -> bool {
         let [from] = &job.map.stages[..] else { return false };
         let row = from.axes.last().filter(|it| it.step == Step::UNIT).map_or(1, |it| it.extent);

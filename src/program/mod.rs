@@ -129,8 +129,8 @@ impl Program {
         })
     }
 
-    /// Plans this run, compiles the fastest kernels for runs like it, and makes room for them. Other
-    /// threads can run the program meanwhile.
+    /// Compiles the fastest kernels for runs like this one, and makes room for them, except in what
+    /// runs in flight are using. Other threads can run the program meanwhile.
     ///
     /// [`Batch::prepare`] has done so for the batch's own tensors at many lengths. A program with
     /// lengths, or on a host's device, never compiles in a run: where it lacks the fastest kernel, it

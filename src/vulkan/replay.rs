@@ -100,9 +100,9 @@ impl Replays {
             self.for_host.insert(0, Arc::new(Workspace::new(&runtime.device)));
         }
         let own = self.own.iter_mut().filter_map(|Replay { frame, key }| {
-            let idle = Arc::get_mut(frame)?;
-            *key = None;
-            Some(&mut idle.workspace)
+            let workspace = &mut Arc::get_mut(frame)?.workspace;
+            *key = key.filter(|_| workspace.has_blocks_for(self.reserved));
+            Some(workspace)
         });
         own.chain(self.for_host.iter_mut().filter_map(Arc::get_mut))
             .try_for_each(|workspace| workspace.make_room(runtime, self.reserved, resources))

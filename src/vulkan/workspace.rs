@@ -112,7 +112,14 @@ impl Workspace {
         self.last_results.strong_count() > 0
     }
 
-    /// Commands that were recorded earlier must not run again.
+    /// Whether making room would replace nothing that recorded commands may name.
+    pub fn has_blocks_for(&self, needs: Needs) -> bool {
+        self.inbox.as_ref().map_or(0, |block| block.size) >= needs.inbox
+            && self.outbox.as_ref().map_or(0, |block| block.size) >= needs.outbox
+            && self.queries.as_ref().map_or(0, |queries| queries.count) >= needs.queries
+    }
+
+    /// Commands that were recorded earlier must not run again, unless it had the blocks already.
     pub fn make_room(
         &mut self,
         runtime: &Runtime,

@@ -5,7 +5,7 @@ use restride::{Context, DType, Layout, Profile, Reduce};
 use crate::case::{Case, Pair};
 use crate::host::Host;
 use crate::property::seeds;
-use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops, run};
+use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops};
 
 /// Checks a case for every `step`th seed, and that a fair share of them use `kernel`.
 fn reaches(kernel: &str, contexts: &[&Context], step: usize, build: impl Fn(&mut Case)) {
@@ -72,21 +72,27 @@ fn reductions_into_few_bins() {
     });
 }
 
+/// Transposed updates of rank 3 need the general form, which loops most.
 #[test]
-fn the_most_bins_and_columns_stay_within_lavapipes_loop_limit() {
-    let (keys, columns, count) = (512, 7, 10_000);
-    let rows: Vec<_> = (0..count as i32).map(|at| at * 7 % keys).collect();
-    let indices = AUTO.upload(&rows, [count, 1]).unwrap();
-    let ones = AUTO.upload(&vec![1; count * columns], [count, columns]).unwrap();
-    let sums = run::<i32>(&AUTO, |batch| {
-        let y = batch.scatter_nd_filled([512, columns], 0, &indices, &ones, Reduce::Sum);
-        assert!(
-            y.clone().and_then(|y| batch.output(y)).is_ok() && batch.explain().contains("bins")
-        );
-        y
-    });
-    let hits = |key| rows.iter().filter(|&&row| row == key).count() as i32;
-    assert!(sums.into_iter().eq((0..keys).flat_map(|key| vec![hits(key); columns])));
+fn bins_stay_within_lavapipes_loop_limit() {
+    let cases: [(usize, &[usize]); 4] =
+        [(512, &[1]), (512, &[7]), (256, &[2, 2, 2]), (512, &[2, 2, 2])];
+    for (keys, columns) in cases {
+        let (count, width) = (10_000, columns.iter().product::<usize>());
+        let rows: Vec<_> = (0..count).map(|at| (at * 7 % keys) as i32).collect();
+        let indices = AUTO.upload(&rows, [count, 1]).unwrap();
+        let ones = AUTO.upload(&vec![1; count * width], [&[count], columns].concat()).unwrap();
+        let perm: Vec<_> = [0].into_iter().chain((1..=columns.len() as i64).rev()).collect();
+
+        let (mut batch, shape) = (AUTO.batch(), [&[keys], columns].concat());
+        let updates = batch.transpose(&ones, &perm).unwrap();
+        let y = batch.scatter_nd_filled(shape, 0, &indices, updates, Reduce::Sum).unwrap();
+        let y = batch.download(y).unwrap();
+        assert!(keys * width > 3000 || batch.explain().contains("scatter_bins"));
+        let hits = |key| rows.iter().filter(|&&row| row == key).count() as i32;
+        let expected = (0..keys as i32).flat_map(|key| vec![hits(key); width]);
+        assert!(batch.submit().unwrap().to_vec::<i32>(y).unwrap().into_iter().eq(expected));
+    }
 }
 
 #[test]

@@ -134,7 +134,11 @@ pub const LINEAR: &[MapForm] = &[
     MapForm(3, form(5, MASKS | REPEATS)),
 ];
 
-pub const STRIDED: &[MapForm] = &[MapForm(1, form(3, MASKS)), MapForm(1, lookup(3, 1, WINDOWS))];
+pub const STRIDED: &[MapForm] = &[
+    MapForm(1, form(3, MASKS)),
+    MapForm(1, lookup(3, 1, WINDOWS)),
+    MapForm(1, lookup(2, 2, WINDOWS)),
+];
 
 /// The starts of a strided destination's runs.
 pub const RUNS: &[Form] = &[form(2, 0), lookup(1, 1, 0)];
@@ -157,6 +161,7 @@ pub const TEXELS: &[MapForm] = &[
     MapForm(1, form(5, PAIRS)),
     MapForm(1, form(5, MASKS | PAIRS)),
     MapForm(1, lookup(3, 1, PAIRS)),
+    MapForm(2, form(3, PAIRS)),
 ];
 
 /// The planes of `move_blocks`, without a border anywhere and with one.

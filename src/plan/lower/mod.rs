@@ -43,6 +43,13 @@ pub fn lower(graph: &Graph, emitter: &mut Emitter) {
     for (id, node) in graph.nodes.iter().enumerate() {
         if node.kind.has_effect() || lowering.usage[id].last_user.is_some() {
             lowering.visit(id);
+            // A large batch then keeps to memory that is in the cache.
+            for operand in node.kind.operands() {
+                if lowering.usage[operand].last_user == Some(id) {
+                    (lowering.values[operand].stages, lowering.usage[operand].home) =
+                        (Vec::new(), None);
+                }
+            }
         }
     }
 }
@@ -175,7 +182,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Notes that the current node now lies in its home.
-    fn settle(&mut self, home: homes::Home) {
+    fn settle(&mut self, home: Box<homes::Home>) {
         self.values[self.now] = Map::read(&home.region);
         self.stored[self.now] = true;
         // If only one node writes the slot, it is the one that this is the home for.

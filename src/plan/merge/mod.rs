@@ -49,7 +49,9 @@ impl Merger<'_> {
         let fewest = if small.is_empty() { self.emitter.tuning.fewest_merged } else { MANY_LINEAR };
         let (tables, left) = self.merge_linear(linear, fewest);
         for (it, note) in left {
-            let Some(mut own) = self.emitter.as_transfers(&it.piece) else {
+            // Only a merging plan has put this choice off.
+            let own = self.emitter.settings.merges.then(|| self.emitter.as_transfers(&it.piece));
+            let Some(mut own) = own.flatten() else {
                 small.push((*it, note));
                 continue;
             };

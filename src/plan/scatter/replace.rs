@@ -34,7 +34,8 @@ impl Emitter<'_> {
             };
             let over_keys = |axis: &Axis| Axis { index_step: axis.step, step: Step::ZERO, ..*axis };
             let axes = positions.axes.iter().map(over_keys).chain(columns.axes).collect();
-            let target = Stage { lookup: Some(lookup), ..Stage::view(entries.base, axes) };
+            let target =
+                Stage { lookup: Some(Box::new(lookup)), ..Stage::view(entries.base, axes) };
             self.run(Job { target, ..piece });
         }
     }
