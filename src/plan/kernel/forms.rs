@@ -157,6 +157,7 @@ pub const LINEAR_TABLE: &[MapForm] =
     &[MapForm(1, form(2, 0)), MapForm(1, form(3, MASKS)), MapForm(1, form(5, MASKS))];
 
 pub const TEXELS: &[MapForm] = &[
+    MapForm(1, form(3, PAIRS)),
     MapForm(1, form(3, MASKS | PAIRS)),
     MapForm(1, form(5, PAIRS)),
     MapForm(1, form(5, MASKS | PAIRS)),
