@@ -56,6 +56,20 @@ impl Folder {
     }
 }
 
+/// A `.npy` file of any version.
+fn npy_file(version: u8, descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n");
+    let length = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), data].concat()
+}
+
+/// The one line that a run says as it fails.
+fn complaint(output: Output) -> String {
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && said.lines().count() == 1, "{said}");
+    said
+}
+
 fn one_step(mut step: Value) -> Value {
     step["out"] = "y".into();
     json!({"steps": [step], "outputs": ["y"]})
@@ -232,12 +246,8 @@ fn a_failure_names_its_cause_and_leaves_the_output() {
         ),
     ];
     for (plan, message) in cases {
-        let output = folder.attempt(&plan, "x.safetensors -o y.npy");
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.code() == Some(1) && said.contains(message) && said.lines().count() == 1,
-            "{plan}: {said}"
-        );
+        let said = complaint(folder.attempt(&plan, "x.safetensors -o y.npy"));
+        assert!(said.contains(message), "{plan}: {said}");
     }
     assert_eq!(folder.read("y.npy"), b"old");
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
@@ -254,4 +264,90 @@ fn wrong_usage_exits_with_two() {
     ] {
         assert_eq!(Folder::new().attempt("", arguments).status.code(), Some(2), "{arguments}");
     }
+}
+
+#[test]
+fn npy_files_of_every_version_may_be_scalars_or_empty_and_have_any_name() {
+    let folder = Folder::new();
+    folder.write("plan.json", json!({"steps": [], "outputs": ["x"]}).to_string());
+    let arrays: [(_, &[u64], &[u8]); 3] =
+        [("()", &[], &[7]), ("(0, 3)", &[0, 3], &[]), ("(2,)", &[2], &[1, 2])];
+    for (version, (text, shape, data)) in (1..).zip(arrays) {
+        folder.write("é = ü.npy", npy_file(version, "'|u1'", text, data));
+        let mut command = folder.command("run plan.json");
+        assert!(command.args(["x=é = ü.npy", "-o", "à b.npy"]).status().unwrap().success());
+        assert_eq!(folder.npy::<u8>("à b.npy"), (shape.to_vec(), data.to_vec()));
+    }
+}
+
+#[test]
+fn a_damaged_input_is_named_with_its_cause() {
+    let (folder, plan) = (Folder::new(), json!({"steps": [], "outputs": ["x"]}));
+    let whole = npy_file(1, "'<i4'", "(2,)", &[0; 8]);
+    let nested = format!("{}1{}", "[".repeat(200), "]".repeat(200));
+    let cases = [
+        (Vec::new(), "not a .npy file"),
+        (whole[..20].to_vec(), "ends inside its header"),
+        (whole[..whole.len() - 4].to_vec(), "has 1 entries, but needs 2"),
+        (npy_file(1, "'<f4'", "(1000000, 1000000)", &[]), "takes 4000000000000 bytes"),
+        (npy_file(1, "'<f4'", "(4294967296, 4294967296, 4294967296)", &[]), "too large"),
+        (npy_file(1, &nested, "()", &[]), "records are not supported"),
+        (npy_file(2, &" ".repeat(20_000), "()", &[]), "above the limit of 10000"),
+        (npy_file(1, "'<c8'", "()", &[0; 8]), "type <c8 is not supported"),
+    ];
+    for (bytes, cause) in cases {
+        folder.write("bad.npy", bytes);
+        let said = complaint(folder.attempt(&plan, "x=bad.npy -o y.npy"));
+        assert!(said.contains("bad.npy") && said.contains(cause), "{said}");
+    }
+
+    let whole = folder.read("x.safetensors");
+    let huge = [&(1u64 << 42).to_le_bytes(), &whole[8..]].concat();
+    for bytes in [&whole[..4], &whole[..20], &whole[..whole.len() - 1], &huge] {
+        folder.write("bad.safetensors", bytes);
+        assert!(
+            complaint(folder.attempt(&plan, "bad.safetensors -o y.npy"))
+                .contains("bad.safetensors: ")
+        );
+    }
+    let said = complaint(folder.attempt(&plan, "x.safetensors x=bad.npy -o y.npy"));
+    assert!(said.contains("`x` is given twice: in x.safetensors and in bad.npy"));
+}
+
+/// A limit on the size of files stands in for the end of the disk.
+#[cfg(unix)]
+#[test]
+fn a_write_that_fails_halfway_leaves_the_old_output() {
+    let folder = Folder::new();
+    let plan = one_step(json!({"op": "tile", "x": "x", "repeats": [1000, 1000]}));
+    folder.write("plan.json", plan.to_string());
+    for name in ["y.npy", "y.safetensors"] {
+        folder.write(name, "old");
+        let script = format!(
+            "trap '' XFSZ; ulimit -f 8192; exec \"$0\" run plan.json x.safetensors -o {name}"
+        );
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_restride")]).current_dir(&folder.0);
+        let said = complaint(shell.output().unwrap());
+        assert!(said.contains(name) && said.contains("too large"), "{said}");
+        assert_eq!(folder.read(name), b"old");
+    }
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 4);
+}
+
+#[test]
+fn a_very_deep_plan_runs_and_one_past_a_limit_is_refused() {
+    let folder = Folder::new();
+    let name = |at: usize| if at == 0 { "x".into() } else { format!("t{at}") };
+    let step = |at| json!({"op": "transpose", "x": name(at), "perm": [1, 0], "out": name(at + 1)});
+    let steps: Vec<_> = (0..100_001).map(step).collect();
+    folder.run(json!({"steps": steps, "outputs": ["t100001"]}), "x.safetensors -o y.npy");
+    assert_eq!(folder.npy("y.npy"), (vec![3, 2], vec![1, 4, 2, 5, 3, 6]));
+
+    let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(500_000));
+    assert!(
+        complaint(folder.attempt(many, "-o y.npy")).contains("500001 steps are above the limit")
+    );
+    let long = " ".repeat((64 << 20) + 1);
+    assert!(complaint(folder.attempt(long, "-o y.npy")).contains("at most 64 MiB"));
 }

@@ -101,10 +101,8 @@ fn allocation_error(error: AllocationError) -> Error {
     let call = "vkAllocateMemory";
     match error {
         AllocationError::OutOfMemory => Error::OutOfMemory { call },
-        AllocationError::FailedToMap(_) => Error::Vulkan {
-            call: "vkMapMemory",
-            code: vk::Result::ERROR_MEMORY_MAP_FAILED.as_raw(),
-        },
+        // A mapping fails only for want of memory or of addresses.
+        AllocationError::FailedToMap(_) => Error::OutOfMemory { call: "vkMapMemory" },
         _ => Error::Vulkan { call, code: vk::Result::ERROR_UNKNOWN.as_raw() },
     }
 }

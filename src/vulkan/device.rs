@@ -1,5 +1,7 @@
 //! The logical device: ours, which enables no optional feature, or the host's.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use ash::{ext, khr, vk};
 
 use super::Named;
@@ -13,6 +15,7 @@ pub struct Device {
     /// The queue that we may submit to, and the host's lock on it.
     pub(super) queue: Option<(vk::Queue, Option<QueueLock>)>,
     pub(super) labels: Option<ext::debug_utils::Device>,
+    is_lost: AtomicBool,
     pub(super) instance: Instance,
 }
 
@@ -42,7 +45,14 @@ impl Device {
         let queue = unsafe { raw.get_device_queue(adapter.queue_family, 0) };
         let labels =
             options.debug_labels.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
-        Ok(Self { raw, adapter, queue: Some((queue, None)), labels, instance })
+        Ok(Self {
+            raw,
+            adapter,
+            queue: Some((queue, None)),
+            labels,
+            is_lost: false.into(),
+            instance,
+        })
     }
 
     /// # Safety
@@ -52,14 +62,24 @@ impl Device {
         // SAFETY: as the caller promises.
         let instance = unsafe { Instance::adopt(host.loader, host.instance) };
         let adapter = instance
-            .adapter(host.physical_device, 0, Some(host.queue_family))
+            .adapter(host.physical_device, 0, Some(host.queue_family))?
             .ok_or(Error::Unsupported { what: "Vulkan 1.1, or compute in that queue family" })?;
         // SAFETY: as the caller promises.
         let raw = unsafe { ash::Device::load(instance.raw.fp_v1_0(), host.device) };
         let labels =
             host.features.debug_utils.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
         let queue = host.queue.map(|(queue, lock)| (queue, Some(lock)));
-        Ok(Self { raw, adapter, queue, labels, instance })
+        Ok(Self { raw, adapter, queue, labels, is_lost: false.into(), instance })
+    }
+
+    /// A lost device may let later waits succeed with undefined results, so a loss is remembered.
+    pub(super) fn noting_loss<T>(&self, result: Result<T>) -> Result<T> {
+        self.is_lost.fetch_or(matches!(result, Err(Error::DeviceLost)), Ordering::Relaxed);
+        result
+    }
+
+    pub(super) fn check_alive(&self) -> Result<()> {
+        if self.is_lost.load(Ordering::Relaxed) { Err(Error::DeviceLost) } else { Ok(()) }
     }
 }
 

@@ -73,7 +73,8 @@ impl Frame {
 
     pub fn is_finished(&self) -> Result<bool> {
         // SAFETY: the fence is reset only through `&mut self`, so not during this call.
-        unsafe { self.device.raw.get_fence_status(self.fence) }.of("vkGetFenceStatus")
+        let status = unsafe { self.device.raw.get_fence_status(self.fence) };
+        self.device.noting_loss(status.of("vkGetFenceStatus"))
     }
 
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
@@ -81,7 +82,7 @@ impl Frame {
         // SAFETY: the fence is reset only through `&mut self`, so not during this wait.
         match unsafe { self.device.raw.wait_for_fences(&[self.fence], true, nanoseconds) } {
             Err(vk::Result::TIMEOUT) => Ok(false),
-            waited => waited.of("vkWaitForFences").map(|()| true),
+            waited => self.device.noting_loss(waited.of("vkWaitForFences").map(|()| true)),
         }
     }
 }

@@ -138,7 +138,7 @@ impl Instance {
         };
         let mut adapters = Vec::new();
         for raw in all {
-            adapters.extend(self.adapter(raw, adapters.len(), None));
+            adapters.extend(self.adapter(raw, adapters.len(), None)?);
         }
         Ok(adapters)
     }
@@ -149,6 +149,19 @@ impl Instance {
         raw: vk::PhysicalDevice,
         index: usize,
         family: Option<u32>,
+    ) -> Result<Option<Adapter>> {
+        // SAFETY: the handle comes from this instance.
+        let extensions = unsafe { self.raw.enumerate_device_extension_properties(raw) };
+        let extensions = extensions.of("vkEnumerateDeviceExtensionProperties")?;
+        Ok(self.describe(raw, index, family, &extensions))
+    }
+
+    fn describe(
+        &self,
+        raw: vk::PhysicalDevice,
+        index: usize,
+        family: Option<u32>,
+        extensions: &[vk::ExtensionProperties],
     ) -> Option<Adapter> {
         // SAFETY: the handle comes from this instance.
         let (properties, families, memory) = unsafe {
@@ -168,9 +181,7 @@ impl Instance {
         let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
         let mut buffers =
             vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
-        // SAFETY: the handle comes from this instance.
-        let extensions = unsafe { self.raw.enumerate_device_extension_properties(raw) }.ok()?;
-        if lists(&extensions, khr::maintenance4::NAME) {
+        if lists(extensions, khr::maintenance4::NAME) {
             chain = chain.push_next(&mut buffers);
         }
         // SAFETY: both the instance and the device have Vulkan 1.1, and the device knows each structure.

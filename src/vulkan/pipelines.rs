@@ -99,12 +99,14 @@ impl Pipelines {
     }
 
     pub fn save(&self) -> Result<Vec<u8>> {
+        self.device.check_alive()?;
         let kernels: Vec<_> = lock(&self.compiled).keys().copied().collect();
         self.cache.save(&kernels)
     }
 
     /// Whether the file suits this device and build. If so, its kernels are compiled.
     pub fn load(&self, file: &[u8]) -> Result<bool> {
+        self.device.check_alive()?;
         let Some(kernels) = self.cache.load(file)? else {
             log::warn!(
                 "ignoring a pipeline cache that is damaged, or from another device, driver or release"
@@ -117,6 +119,7 @@ impl Pipelines {
     /// # Safety
     /// The shader must be valid on this device, and match the layout.
     unsafe fn compile(&self, source: &Source, layout: Arc<Layout>) -> Result<Arc<Pipeline>> {
+        self.device.check_alive()?;
         let device = &self.device.raw;
         let info = vk::ShaderModuleCreateInfo::default().code(source.spirv);
         // SAFETY: as the caller promises.

@@ -60,10 +60,8 @@ impl Queue {
 
     pub fn spare_frame(&self) -> Result<Frame> {
         self.device.queue.as_ref().ok_or(NO_QUEUE)?;
-        let mut state = lock(&self.state);
-        state.retire()?;
-        let spare = state.spare.pop();
-        drop(state);
+        self.retire()?;
+        let spare = lock(&self.state).spare.pop();
         spare.map_or_else(|| Frame::new(&self.device), Ok)
     }
 
@@ -86,18 +84,21 @@ impl Queue {
         let mut state = lock(&self.state);
         let info = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&frame.commands));
         // SAFETY: the locks guard the queue, and `pending` keeps all that the commands use.
-        unsafe { self.device.raw.queue_submit(queue, &[info], frame.fence) }.of("vkQueueSubmit")?;
+        let submitted = unsafe { self.device.raw.queue_submit(queue, &[info], frame.fence) };
+        self.device.noting_loss(submitted.of("vkQueueSubmit"))?;
         state.pending.push_back((frame, resources));
         Ok(state.first_pending + state.pending.len() as u64 - 1)
     }
 
     /// Frees what finished submissions held.
     pub fn retire(&self) -> Result<()> {
+        self.device.check_alive()?;
         lock(&self.state).retire()
     }
 
     /// Whether the submission finished within `timeout`. Other threads can submit meanwhile.
     pub fn wait(&self, serial: u64, timeout: Duration) -> Result<bool> {
+        self.device.check_alive()?;
         let frame = {
             let state = lock(&self.state);
             let at = serial.checked_sub(state.first_pending);
@@ -119,7 +120,11 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // On a lost device the wait fails, and the work counts as finished.
-        let _ = self.drain();
+        for (frame, _) in &lock(&self.state).pending {
+            // Work counts as finished if its wait reports a lost device, but not if that lacked memory.
+            while let Ok(false) | Err(Error::OutOfMemory { .. }) = frame.wait(Duration::MAX) {
+                std::thread::yield_now();
+            }
+        }
     }
 }

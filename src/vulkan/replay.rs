@@ -68,6 +68,7 @@ impl Replays {
         bound: Bound,
         variables: &[&[u8]],
     ) -> Result<Ticket> {
+        runtime.device.check_alive()?;
         let idle = self.for_host.iter().enumerate().filter(|(_, it)| Arc::strong_count(it) == 1);
         let idle = idle.min_by_key(|(_, it)| it.holds_results()).map(|(at, _)| at);
         let mut shared = idle.map_or_else(

@@ -75,6 +75,7 @@ impl Runtime {
     }
 
     pub fn compile<'a>(&self, kernels: impl IntoIterator<Item = &'a Kernel>) -> Result<()> {
+        self.device.check_alive()?;
         kernels.into_iter().try_for_each(|kernel| self.pipelines.get(kernel).map(drop))
     }
 
@@ -90,6 +91,7 @@ impl Runtime {
 
     /// Before giving up, this takes back what work in flight holds and what is kept for reuse.
     pub(super) fn allocate_for(&self, purpose: Purpose, bytes: u64) -> Result<Block> {
+        self.device.check_alive()?;
         match self.memory.allocate(purpose, bytes) {
             Err(Error::OutOfMemory { .. }) => {
                 // A guest may be recording, which never waits.
@@ -152,6 +154,7 @@ impl Runtime {
         timeout: Duration,
         reader: impl FnOnce(&[u8]) -> T,
     ) -> Result<Option<T>> {
+        self.device.check_alive()?;
         let finished = match ticket.progress {
             Progress::Serial(serial) => self.queue.wait(serial, timeout)?,
             Progress::HostFrame(frame) => self.frames.finished() >= Some(frame),

@@ -1,8 +1,8 @@
 //! Inputs of the kinds that GPU back ends are known to get wrong.
 
-use restride::{DType, GatherOptions, Layout, Reduce};
+use restride::{Arguments, Bounds, DType, GatherOptions, Layout, Reduce, f16};
 
-use crate::{GPU, MINIMUM, bits, iota, profiles, run, run_with_stats};
+use crate::{GPU, MINIMUM, SMALL_BINDINGS, bits, iota, profiles, run, run_with_stats};
 
 #[test]
 fn views_that_share_words_do_not_disturb_each_other() {
@@ -44,12 +44,16 @@ fn a_write_between_two_reads_is_seen_by_the_second_alone() {
         let (middle, upper) = (buffer.window([4], [8]).unwrap(), buffer.window([8], [8]).unwrap());
         let (index, update) = (gpu.upload(&[0], [1]).unwrap(), gpu.upload(&[-1], []).unwrap());
         let mut batch = gpu.batch();
+        batch.upload(&iota(16), [16]).and_then(|fresh| batch.write(fresh, &buffer)).unwrap();
         let before = batch.unpack(&middle).unwrap();
         let scattered = batch.scatter_nd(&upper, &index, &update, Reduce::Replace).unwrap();
         batch.write(scattered, &upper).unwrap();
-        let outputs = [batch.output(before).unwrap(), batch.output(&middle).unwrap()];
-        batch.submit().unwrap().wait().unwrap();
-        assert_eq!(outputs.map(|output| output.to_vec::<i32>().unwrap()[4]), [8, -1]);
+        let reads = [batch.download(before).unwrap(), batch.download(&middle).unwrap()];
+        let program = batch.prepare().unwrap();
+        for _ in 0..1000 {
+            let run = program.run().unwrap();
+            assert_eq!(reads.map(|read| run.to_vec::<i32>(read).unwrap()[4]), [8, -1]);
+        }
     }
 }
 
@@ -159,4 +163,170 @@ fn tensors_larger_than_a_real_binding_work() {
             && values[1..].iter().copied().eq((row * width) as i32..((row + 1) * width) as i32)
     };
     assert!(padded.chunks(width + 1).enumerate().all(is_right));
+}
+
+fn halves(count: usize) -> Vec<f16> {
+    (0..count).map(|n| f16::from_f32(n as f32)).collect()
+}
+
+/// The planner's tests have these at sizes past 2^31 and 2^32.
+#[test]
+fn the_last_rows_of_many_windows_are_exact() {
+    let gpu = &*SMALL_BINDINGS;
+    let bytes: Vec<_> = (0..2048 * 70).map(|at| (at % 251) as u8).collect();
+    let (table, rows) = (gpu.upload(&bytes, [2048, 70]).unwrap(), [1872, 1873, 2047]);
+    let indices = gpu.upload(&rows, [3, 1]).unwrap();
+    let expected = rows.map(|row| &bytes[70 * row as usize..][..70]).concat();
+    assert_eq!(run::<u8>(gpu, |batch| batch.gather_nd(&table, &indices)), expected);
+
+    let ones = gpu.upload(&[1u8; 129 * 128], [129, 128]).unwrap();
+    let padded = run::<u8>(gpu, |batch| batch.pad(&ones, &[(0, 0), (0, 128)], 2));
+    assert_eq!(padded, [[1; 128], [2; 128]].concat().repeat(129));
+}
+
+#[test]
+fn replays_in_flight_each_write_their_own_row() {
+    for gpu in profiles() {
+        let cache = gpu.zeros(DType::F16, [8, 4], Layout::Dense).unwrap();
+        let (row, mut batch) = (gpu.upload(&[f16::ONE; 4], [1, 4]).unwrap(), gpu.batch());
+        let start = batch.variable(&[0, 0], [2]).unwrap();
+        let written = batch.update_slice_at(&cache, &row, start, Bounds::Error).unwrap();
+        batch.write(written, &cache).unwrap();
+        let program = batch.prepare().unwrap();
+        let _in_flight = [0, 1, 7]
+            .map(|at| program.run_with(&Arguments::new().variable(start, &[at, 0])).unwrap());
+        let expected = [1, 1, 0, 0, 0, 0, 0, 1].map(|it: u8| [f16::from(it); 4]).concat();
+        assert_eq!(cache.to_vec::<f16>().unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_whole_slice_and_an_empty_pad_change_nothing() {
+    for (gpu, packs) in profiles().into_iter().flat_map(|gpu| [(gpu, false), (gpu, true)]) {
+        let x = gpu.upload(&halves(36), [4, 3, 3]).unwrap();
+        let y = run::<f16>(gpu, |batch| {
+            batch.set_fusion(false);
+            let y = if packs { batch.pack(&x) } else { batch.unpack(&x) }?;
+            let y = batch.slice(y, &[0; 3], &[4, 3, 3])?;
+            batch.pad(y, &[(0, 0); 3], 9).and_then(|y| batch.unpack(y))
+        });
+        assert_eq!(y, halves(36));
+    }
+}
+
+#[test]
+fn tuples_address_every_leading_axis() {
+    for gpu in profiles() {
+        let (indices, updates) =
+            (gpu.upload(&[0, 1, 1, 2], [2, 2]).unwrap(), gpu.upload(&[5f32, 7.0], [2]).unwrap());
+        let sums = run::<f32>(gpu, |batch| {
+            batch.scatter_nd_filled([2, 3], 0, &indices, &updates, Reduce::Sum)
+        });
+        assert_eq!(sums, [0.0, 5.0, 0.0, 0.0, 0.0, 7.0]);
+
+        let tuples: Vec<_> = (0..8).flat_map(|at| [0, at / 4, at % 4, 1]).collect();
+        let indices = gpu.upload(&tuples, [1, 2, 4, 1, 4]).unwrap();
+        let updates = gpu.upload(&iota(9)[1..], [1, 2, 4, 1]).unwrap();
+        let placed = run::<i32>(gpu, |batch| {
+            batch.scatter_nd_filled([1, 2, 4, 2], 0, &indices, &updates, Reduce::Replace)
+        });
+        assert!(placed.into_iter().eq((1..=8).flat_map(|value| [0, value])));
+    }
+}
+
+#[test]
+fn batched_gathers_take_tuples_of_any_depth() {
+    for (gpu, indexed) in
+        profiles().into_iter().flat_map(|gpu| [&[4, 4][..], &[2, 2, 1, 2, 2]].map(|it| (gpu, it)))
+    {
+        let x = gpu.upload(&halves(128), [&[1, 1], indexed, &[8]].concat()).unwrap();
+        let tuple = |row: usize| {
+            let stride = move |axis: usize| indexed[axis + 1..].iter().product::<usize>();
+            (0..indexed.len()).map(move |axis| (row / stride(axis) % indexed[axis]) as i64)
+        };
+        let rows = [15, 0, 3, 3, 8, 12, 1, 6];
+        let tuples: Vec<_> = rows.into_iter().flat_map(tuple).collect();
+        let indices = gpu.upload(&tuples, [1, 1, 8, indexed.len()]).unwrap();
+        let options = GatherOptions::new().batch_dims(2);
+        let (y, _) = run_with_stats(gpu, |batch| batch.gather_nd_with(&x, &indices, options));
+        assert_eq!(y.shape(), [1, 1, 8, 8]);
+        assert_eq!(
+            y.to_vec::<f16>().unwrap(),
+            rows.map(|row| halves(128)[8 * row..][..8].to_vec()).concat()
+        );
+    }
+}
+
+#[test]
+fn an_index_out_of_range_reaches_no_other_element() {
+    for gpu in profiles() {
+        let x = gpu.upload(&iota(13)[1..], [3, 4]).unwrap();
+        // Many tuples take other paths than few.
+        for copies in [1, 20, 2000] {
+            let indices =
+                gpu.upload(&[0, 5, 3, 0, 1 << 30, 0].repeat(copies), [3 * copies, 2]).unwrap();
+            assert_eq!(run::<i32>(gpu, |batch| batch.gather_nd(&x, &indices)), vec![0; 3 * copies]);
+            let updates = gpu.upload(&vec![-1; 3 * copies], [3 * copies]).unwrap();
+            for reduce in [Reduce::Replace, Reduce::Sum] {
+                assert_eq!(
+                    run::<i32>(gpu, |batch| batch.scatter_nd(&x, &indices, &updates, reduce)),
+                    iota(13)[1..]
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_scatter_of_nothing_gives_its_fill() {
+    let (indices, updates) =
+        (GPU.upload::<i32>(&[], [0, 1]).unwrap(), GPU.upload::<f32>(&[], [0, 4]).unwrap());
+    let y = run::<f32>(&GPU, |batch| {
+        batch.scatter_nd_filled([2, 4], 0, &indices, &updates, Reduce::Sum)
+    });
+    assert_eq!(bits(&y), [0; 8]);
+}
+
+#[test]
+fn pad_values_keep_their_bits_and_share_a_pipeline() {
+    let gpu = crate::open(restride::Profile::Gpu, |_| {});
+    let x = gpu.upload(&[1f32, 2.0], [2]).unwrap();
+    for value in [f32::NEG_INFINITY, f32::NAN, -0.0] {
+        let y = run(&gpu, |batch| batch.pad(&x, &[(1, 1)], value));
+        assert_eq!((bits(&y), gpu.pipeline_count()), (bits(&[value, 1.0, 2.0, value]), 1));
+    }
+    let (x, odd) = (gpu.upload(&[1i64], [1]).unwrap(), (1i64 << 53) + 1);
+    assert_eq!(run::<i64>(&gpu, |batch| batch.pad(&x, &[(1, 1)], odd)), [odd, 1, odd]);
+}
+
+#[test]
+fn a_pad_reaches_all_five_axes() {
+    for (gpu, packs) in profiles().into_iter().flat_map(|gpu| [(gpu, false), (gpu, true)]) {
+        let x = gpu.upload(&iota(19)[1..], [1, 2, 1, 3, 3]).unwrap();
+        let (y, _) = run_with_stats(gpu, |batch| {
+            batch.set_fusion(false);
+            let y = if packs { batch.pack(&x) } else { batch.unpack(&x) }?;
+            batch.pad(y, &[(1, 1); 5], 0).and_then(|y| batch.unpack(y))
+        });
+        assert_eq!(
+            (y.shape(), y.to_vec::<i32>().unwrap().iter().sum()),
+            (&[3, 4, 3, 5, 5][..], 171)
+        );
+        assert_eq!(y.window([1; 5], x.shape()).unwrap().to_vec::<i32>().unwrap(), iota(19)[1..]);
+    }
+}
+
+#[test]
+fn a_packed_reshape_moves_elements_and_not_texels() {
+    for gpu in profiles() {
+        let lane = |n: u8| if n < 9 { f32::from(n) } else { f32::NAN };
+        let column: Vec<_> = (0..10).flat_map(|row| [lane(row), f32::NAN]).collect();
+        let x = gpu.upload_packed(&column, [9, 1]).unwrap();
+        let (y, _) = run_with_stats(gpu, |batch| batch.reshape(&x, &[3, 3, 1]));
+        assert_eq!(y.storage_shape(), [3, 2, 1, 4]);
+        assert!(run::<f32>(gpu, |batch| batch.unpack(&y)).into_iter().eq((0..9).map(lane)));
+
+        let x = gpu.upload_packed(&iota(8), [4, 2]).unwrap();
+        assert_eq!(run::<i32>(gpu, |batch| batch.reshape(&x, &[2, 4])), [0, 1, 4, 5, 2, 3, 6, 7]);
+    }
 }

@@ -8,7 +8,7 @@ use restride::{
 };
 
 use crate::engine::{ANY_USAGE, Engine, Frame, Image};
-use crate::loader::{Calls, take_calls};
+use crate::loader::{Calls, alive, take_calls};
 use crate::{fault, iota, own_kernels};
 
 const STORAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::STORAGE_BUFFER;
@@ -105,13 +105,11 @@ fn recording_never_submits_waits_or_destroys_and_once_warm_creates_nothing() {
         drop((program, rows, total, targets));
         in_flight.into_iter().for_each(check);
         drop(gpu);
-        calls.extend(take_calls());
-        assert_eq!(calls["vkCreateBuffer"], calls["vkDestroyBuffer"]);
-        assert_eq!(calls["vkAllocateMemory"], calls["vkFreeMemory"]);
-        let is_own = |name: &&str| {
-            ["Create", "Allocate", "DestroyBuffer", "Free"].iter().any(|it| name.contains(it))
-        };
-        assert!(calls.keys().all(is_own), "{calls:?}");
+        take_calls().into_iter().for_each(|(name, count)| *calls.entry(name).or_default() += count);
+        assert_eq!(alive(&calls), [].into(), "we destroy all that is ours, and nothing else");
+        let drives =
+            |name: &&str| ["Queue", "Wait", "CommandBuffer"].iter().any(|it| name.contains(it));
+        assert!(!calls.keys().any(drives), "{calls:?}");
     }
     assert_eq!(engine.take_complaints(), [""; 0]);
 }

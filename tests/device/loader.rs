@@ -1,6 +1,6 @@
-//! A Vulkan loader that counts each thread's calls, and passes them on.
+//! A Vulkan loader that counts each thread's calls, and passes them on or makes one of them fail.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::transmute;
@@ -19,6 +19,47 @@ static REAL: Mutex<BTreeMap<&str, Function>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static CALLS: RefCell<Calls> = const { RefCell::new(BTreeMap::new()) };
+    /// An error, and how many calls that could return it are still to succeed.
+    pub static FAULT: Cell<Option<(vk::Result, usize)>> = const { Cell::new(None) };
+}
+
+trait Outcome: Sized {
+    fn injected(_name: &str, _call: impl Fn() -> Self) -> Option<Self> {
+        None
+    }
+}
+
+impl Outcome for () {}
+
+impl Outcome for vk::Result {
+    fn injected(name: &str, call: impl Fn() -> Self) -> Option<Self> {
+        let can_lose = ["vkQueueSubmit", "vkWaitForFences", "vkGetFenceStatus"].contains(&name);
+        let (error, left) = FAULT.get().filter(|it| can_lose || it.0 != Self::ERROR_DEVICE_LOST)?;
+        FAULT.set(left.checked_sub(1).map(|left| (error, left)));
+        // Work is over once its wait reports a loss, and the real device must agree.
+        if (left, name, error) == (0, "vkWaitForFences", Self::ERROR_DEVICE_LOST) {
+            assert_eq!(call(), Self::SUCCESS);
+        }
+        (left == 0).then_some(error)
+    }
+}
+
+/// How many objects of each kind were made and not destroyed. Kinds with none are left out.
+pub fn alive(calls: &Calls) -> BTreeMap<&'static str, isize> {
+    let mut alive = BTreeMap::new();
+    for (&name, &count) in calls {
+        let (kind, sign) = match name {
+            "vkAllocateMemory" => ("Memory", 1),
+            "vkFreeMemory" => ("Memory", -1),
+            "vkCreateComputePipelines" => ("Pipeline", 1),
+            _ if name.starts_with("vkCreate") => (&name["vkCreate".len()..], 1),
+            _ if name.starts_with("vkDestroy") => (&name["vkDestroy".len()..], -1),
+            _ => continue,
+        };
+        *alive.entry(kind).or_default() += sign * count as isize;
+    }
+    alive.retain(|_, count| *count != 0);
+    alive
 }
 
 /// This thread's calls since it last asked.
@@ -26,21 +67,26 @@ pub fn take_calls() -> Calls {
     CALLS.take()
 }
 
-/// A function of this name that counts its calls. Its first argument is a handle.
+/// A function of this name that counts the calls that it passes on. Its first argument is a handle.
 macro_rules! counted {
-    ($name:literal($($argument:ident: $type:ty),*) -> $result:ty) => {{
+    ($name:literal($($argument:ident: $type:ty),*) -> $result:ty $(, if $counts:expr)?) => {{
         type Exact = unsafe extern "system" fn(Pointer, $($type),*) -> $result;
         unsafe extern "system" fn wrapper(handle: Pointer, $($argument: $type),*) -> $result {
-            CALLS.with_borrow_mut(|calls| *calls.entry($name).or_default() += 1);
             let real = REAL.lock().unwrap()[$name];
             // SAFETY: that is the function's signature, and the arguments are its caller's.
-            unsafe { transmute::<Function, Exact>(real)(handle, $($argument),*) }
+            let call = || unsafe { transmute::<Function, Exact>(real)(handle, $($argument),*) };
+            if let Some(error) = <$result>::injected($name, call) {
+                return error;
+            }
+            let count = usize::from(true $(&& $counts)?);
+            CALLS.with_borrow_mut(|calls| *calls.entry($name).or_default() += count);
+            call()
         }
         // SAFETY: the caller casts it back.
         ($name, unsafe { transmute::<Exact, Function>(wrapper) })
     }};
     (makes $name:literal) => { counted!($name(info: Pointer, allocator: Pointer, made: Pointer) -> vk::Result) };
-    (destroys $name:literal) => { counted!($name(object: u64, allocator: Pointer) -> ()) };
+    (destroys $name:literal) => { counted!($name(object: u64, allocator: Pointer) -> (), if object != 0) };
 }
 
 fn wrappers() -> Vec<(&'static str, Function)> {
@@ -64,8 +110,29 @@ fn wrappers() -> Vec<(&'static str, Function)> {
         counted!("vkAllocateDescriptorSets"(info: Pointer, made: Pointer) -> vk::Result),
         counted!("vkCreateComputePipelines"(cache: u64, count: u32, infos: Pointer, allocator: Pointer, made: Pointer) -> vk::Result),
         counted!(destroys "vkDestroyBuffer"),
+        counted!(destroys "vkDestroyCommandPool"),
+        counted!(destroys "vkDestroyDescriptorPool"),
+        counted!(destroys "vkDestroyDescriptorSetLayout"),
+        counted!(destroys "vkDestroyFence"),
         counted!(destroys "vkDestroyImage"),
+        counted!(destroys "vkDestroyPipeline"),
+        counted!(destroys "vkDestroyPipelineCache"),
+        counted!(destroys "vkDestroyPipelineLayout"),
+        counted!(destroys "vkDestroyQueryPool"),
+        counted!(destroys "vkDestroyShaderModule"),
         counted!(destroys "vkFreeMemory"),
+        counted!("vkCreateInstance"(allocator: Pointer, made: Pointer) -> vk::Result),
+        counted!(makes "vkCreateDevice"),
+        counted!("vkEnumerateInstanceExtensionProperties"(count: Pointer, list: Pointer) -> vk::Result),
+        counted!("vkEnumerateDeviceExtensionProperties"(layer: Pointer, count: Pointer, list: Pointer) -> vk::Result),
+        counted!("vkEnumeratePhysicalDevices"(count: Pointer, list: Pointer) -> vk::Result),
+        counted!("vkBindBufferMemory"(buffer: u64, memory: u64, offset: u64) -> vk::Result),
+        counted!("vkMapMemory"(memory: u64, offset: u64, size: u64, flags: u32, mapped: Pointer) -> vk::Result),
+        counted!("vkGetPipelineCacheData"(cache: u64, size: Pointer, data: Pointer) -> vk::Result),
+        counted!("vkMergePipelineCaches"(cache: u64, count: u32, others: Pointer) -> vk::Result),
+        counted!("vkResetCommandPool"(pool: u64, flags: u32) -> vk::Result),
+        counted!("vkResetFences"(count: u32, fences: Pointer) -> vk::Result),
+        counted!("vkGetFenceStatus"(fence: u64) -> vk::Result),
         counted!("vkDestroyDevice"(allocator: Pointer) -> ()),
         counted!("vkDestroyInstance"(allocator: Pointer) -> ()),
         counted!("vkBeginCommandBuffer"(info: Pointer) -> vk::Result),
@@ -78,8 +145,8 @@ fn wrappers() -> Vec<(&'static str, Function)> {
     ]
 }
 
-fn wrapper(name: &str) -> Option<Function> {
-    wrappers().into_iter().find(|(other, _)| *other == name).map(|(_, wrapper)| wrapper)
+fn wrapper(name: &str) -> Option<(&'static str, Function)> {
+    wrappers().into_iter().find(|(other, _)| *other == name)
 }
 
 unsafe extern "system" fn device_function(
@@ -94,7 +161,7 @@ unsafe extern "system" fn device_function(
             CStr::from_ptr(name),
         )
     };
-    wrapper(name.to_str().unwrap()).or(Some(real))
+    Some(wrapper(name.to_str().unwrap()).map_or(real, |(_, wrapper)| wrapper))
 }
 
 /// # Safety
@@ -111,7 +178,11 @@ pub unsafe extern "system" fn instance_function(
                 remember_entry_points(instance);
                 Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Function>(device_function))
             }
-            name => wrapper(name).or(Some(real)),
+            name => {
+                let Some((name, wrapper)) = wrapper(name) else { return Some(real) };
+                REAL.lock().unwrap().insert(name, real);
+                Some(wrapper)
+            }
         }
     }
 }

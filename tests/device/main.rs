@@ -10,6 +10,7 @@ mod engine;
 mod errors;
 mod export;
 mod fast_paths;
+mod faults;
 mod fusion;
 mod guest;
 mod host;

@@ -130,6 +130,23 @@ fn the_same_chains_unfused() {
     });
 }
 
+/// The floats are a signalling NaN, -0, a subnormal and an infinity, and no f32 holds the integer.
+#[test]
+fn every_op_on_every_type_and_layout_keeps_awkward_bits() {
+    const AWKWARD: [u64; 5] = [0x7fa0_0001, 0x8000_0000, 1, 0xff80_0000, 16_777_217];
+    let kinds = DType::ALL.iter().flat_map(|&it| [(it, Layout::Dense), (it, Layout::Packed)]);
+    for (seed, (dtype, layout)) in (0..).zip(kinds) {
+        let mut case = Case::new(&GPU, seed, 100);
+        let host = case.host(dtype, &[3, 5], |_, at| AWKWARD[at[1]]);
+        let x = case.input(Host { layout, ..host });
+        for op in [CORE, FAMILY].concat() {
+            let y = op(&mut case, &x);
+            case.expect(&y);
+        }
+        case.check();
+    }
+}
+
 /// Enough independent ops that they share commands.
 #[test]
 fn many_small_ops_in_one_batch() {

@@ -1,7 +1,6 @@
 //! The tensors that a plan can name: its constants, and those in the input files. Each goes to the
 //! device when it is first used.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,10 +13,10 @@ use restride::{Context, Layout, Tensor};
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::dtypes;
 use crate::json::Object;
 use crate::output::{PACKED_KEY, PackedShapes, has_extension};
 use crate::plan_file::Constant;
+use crate::{dtypes, npy};
 
 #[derive(Clone)]
 pub struct InputFile {
@@ -137,13 +136,13 @@ impl Source<'_> {
     fn upload(&self, gpu: &Context) -> Result<Tensor> {
         match self {
             Self::Constant(Constant { dtype, shape, data }) => {
-                let elements = data
-                    .iter()
-                    .map(|number| Ok(number.for_type(dtype.0)?.to_bytes(dtype.0)?))
-                    .collect::<Result<Vec<_>>>()?;
-                Ok(gpu.upload_bytes(&elements.concat(), dtype.0, shape, Layout::Dense)?)
+                let mut bytes = Vec::new();
+                for number in data {
+                    bytes.extend(number.for_type(dtype.0)?.to_bytes(dtype.0)?);
+                }
+                Ok(gpu.upload_bytes(&bytes, dtype.0, shape, Layout::Dense)?)
             }
-            Self::Npy(bytes) => upload_npy(gpu, bytes),
+            Self::Npy(bytes) => npy::upload(gpu, bytes),
             Self::Safetensors(view, packed) => {
                 let dtype = dtypes::from_safetensors(view.dtype())
                     .with_context(|| format!("type {} is not supported", view.dtype()))?;
@@ -159,30 +158,4 @@ impl Source<'_> {
             }
         }
     }
-}
-
-fn upload_npy(gpu: &Context, mut bytes: &[u8]) -> Result<Tensor> {
-    let header = npyz::NpyHeader::from_reader(&mut bytes)?;
-    let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
-    let dtype =
-        dtypes::from_npy(&stored).with_context(|| format!("type {stored} is not supported"))?;
-    let shape = header
-        .shape()
-        .iter()
-        .map(|&length| length.try_into())
-        .collect::<Result<Vec<usize>, _>>()?;
-
-    let mut data = Cow::Borrowed(bytes);
-    if stored.endianness() == npyz::Endianness::Big {
-        data.to_mut().chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-    let tensor = gpu.upload_bytes(&data, dtype, &shape, Layout::Dense)?;
-    if header.order() == npyz::Order::C {
-        return Ok(tensor);
-    }
-    let strides: Vec<_> = header.strides().iter().map(|&stride| stride as isize).collect();
-    let mut batch = gpu.batch();
-    let row_major = batch.output(&tensor.strided(0, shape, strides)?)?;
-    batch.submit()?.wait()?;
-    Ok(row_major)
 }

@@ -4,6 +4,7 @@ mod dtypes;
 mod indexed_op;
 mod inputs;
 mod json;
+mod npy;
 mod op;
 mod output;
 mod plan_file;

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use npyz::WriterBuilder;
 use restride::{Layout, Tensor};
 use safetensors::tensor::TensorView;
 
-use crate::dtypes;
+use crate::{dtypes, npy};
 
 /// The safetensors metadata key whose value is [`PackedShapes`], as JSON.
 pub const PACKED_KEY: &str = "restride.packed";
@@ -35,8 +33,15 @@ impl FromStr for OutputFile {
 }
 
 impl OutputFile {
+    /// Refuses outputs that the format cannot hold, before anything has run.
+    pub fn check(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
+        let checked =
+            if has_extension(&self.0, "npy") { npy::type_of(outputs).map(drop) } else { Ok(()) };
+        checked.with_context(|| self.0.display().to_string())
+    }
+
     pub fn write(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
-        let write = if has_extension(&self.0, "npy") { write_npy } else { write_safetensors };
+        let write = if has_extension(&self.0, "npy") { npy::write } else { write_safetensors };
         self.replace(|path| write(path, outputs)).with_context(|| self.0.display().to_string())
     }
 
@@ -54,21 +59,6 @@ impl OutputFile {
         fs::set_permissions(&new, permissions)?;
         Ok(new.persist(&old).map_err(|failure| failure.error)?)
     }
-}
-
-fn write_npy(path: &Path, outputs: &[(&str, Tensor)]) -> Result<()> {
-    ensure!(
-        outputs.len() == 1,
-        "a .npy file holds one tensor, but the plan has {} outputs",
-        outputs.len()
-    );
-    let tensor = &outputs[0].1;
-    let dtype = dtypes::to_npy(tensor.dtype())
-        .with_context(|| format!("a .npy file cannot hold {}", tensor.dtype()))?;
-    let shape: Vec<_> = tensor.storage_shape().iter().map(|&length| length as u64).collect();
-    let header =
-        npyz::WriteOptions::new_header_only().dtype(npyz::DType::Plain(dtype)).shape(&shape);
-    Ok(header.writer(File::create(path)?).write_header_only()?.write_all(&tensor.to_bytes()?)?)
 }
 
 fn write_safetensors(path: &Path, outputs: &[(&str, Tensor)]) -> Result<()> {

@@ -1,17 +1,21 @@
 //! Reads a plan.
 
+use std::io::Read;
 use std::path::Path;
 use std::{fmt, fs, iter};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use restride::DType;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::json::{Entries, Number, Object, Word};
 use crate::op::Op;
+
+const MOST_BYTES: u64 = 64 << 20;
+const MOST_STEPS: usize = 500_000;
 
 pub struct Plan {
     pub constants: Vec<(String, Object<Constant>)>,
@@ -57,12 +61,31 @@ struct File<'a> {
     outputs: Vec<String>,
 }
 
+/// Counts the steps without keeping them.
+#[derive(Deserialize)]
+struct Outline {
+    #[serde(default)]
+    steps: Vec<IgnoredAny>,
+}
+
 impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
         let parse = || {
-            let bytes = fs::read(path)?;
+            let mut bytes = Vec::new();
+            fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+            ensure!(
+                bytes.len() as u64 <= MOST_BYTES,
+                "a plan may have at most {} MiB",
+                MOST_BYTES >> 20
+            );
             let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
             ensure!(!is_malformed, "this is not {} text", encoding.name());
+            let Object(Outline { steps }) = serde_json::from_str(&text)?;
+            ensure!(
+                steps.len() <= MOST_STEPS,
+                "{} steps are above the limit of {MOST_STEPS}",
+                steps.len()
+            );
             let Object::<File>(file) = serde_json::from_str(&text)?;
             let steps =
                 file.steps.into_iter().enumerate().map(|(index, keys)| Step::parse(index, keys.0));

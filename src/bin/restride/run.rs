@@ -23,6 +23,7 @@ pub fn run(args: &RunArgs) -> Result<()> {
     }
     let build = || build(&gpu, &plan, &inputs, !args.no_fusion);
     let (batch, outputs) = build()?;
+    args.output.check(&outputs)?;
     if args.explain {
         write!(io::stderr(), "{}", batch.explain())?;
     }
