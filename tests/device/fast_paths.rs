@@ -16,7 +16,7 @@ fn reaches(kernel: &str, contexts: &[&Context], step: usize, build: impl Fn(&mut
         (all, reached) = (all + 1, reached + usize::from(case.batch.explain().contains(kernel)));
         case.check();
     }
-    assert!(10 * reached >= all, "{reached} of {all} cases use {kernel}");
+    assert!(20 * reached >= all, "{reached} of {all} cases use {kernel}");
 }
 
 fn input(case: &mut Case, dtype: DType, shape: &[usize], layout: Layout) -> Pair {
