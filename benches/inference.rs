@@ -4,6 +4,7 @@
 
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use restride::{
     Batch, Bounds, Context, ContextOptions, DType, Layout, Profile, Reduce, Result, Submission,
     Tensor,
@@ -81,13 +82,14 @@ fn planning(x: &Tensor) -> Result<()> {
     })
 }
 
-/// The host's time until 1,000 ops are submitted. The wait for the device is left out.
+/// This thread's time until 1,000 ops are submitted. A clock on the wall would count a software driver's
+/// threads too, when they take over its core.
 fn host_time(x: &Tensor) -> Result<()> {
     let program = small_ops(x, 1000)?.prepare()?;
     let starts: [&dyn Fn() -> Result<Submission>; 2] =
         [&|| small_ops(x, 1000)?.submit(), &|| program.run()];
     compare("host time for 1,000 ops, a new batch over a replay", starts, |start| {
-        let begun = Instant::now();
+        let begun = ThreadTime::now();
         let (submission, elapsed) = (start()?, begun.elapsed());
         submission.wait().map(|()| elapsed)
     })

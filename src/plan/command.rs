@@ -3,7 +3,7 @@
 //! A command first names [`Slot`]s. Once those have been placed, it names [`Area`]s.
 
 use super::{Kernel, PUSHED_WORDS};
-use crate::map::Slot;
+use crate::map::{Slot, Span};
 
 /// A range of a buffer, which starts on a multiple of 256 bytes. Different areas never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,10 @@ pub struct Binding<M = Slot> {
 impl<M: Copy + PartialEq> Binding<M> {
     pub fn end(&self) -> u64 {
         self.offset + self.size
+    }
+
+    pub fn span(&self) -> Span {
+        Span { low: self.offset as i64, high: self.end() as i64 - 1 }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

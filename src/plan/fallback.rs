@@ -56,7 +56,7 @@ impl Emitter<'_> {
                 _ => true,
             },
             Work::Check(check) => self.may_use(&check.alone.kernel),
-            Work::Move(_) => true,
+            Work::Move(_) | Work::Linear(_) => true,
         });
         if !is_usable {
             self.tasks.truncate(before.0);

@@ -157,7 +157,8 @@ pub fn is_over_tuples(axis: &Axis) -> bool {
 /// The axes of two stages of one size, split until their extents agree.
 fn common_axes(a: &Stage, b: &Stage) -> Option<(Vec<Axis>, Vec<Axis>)> {
     let (mut a, mut b) = (a.axes.clone(), b.axes.clone());
-    let mut common = (Vec::new(), Vec::new());
+    let rank = a.len().max(b.len());
+    let mut common = (Vec::with_capacity(rank), Vec::with_capacity(rank));
     while let Some(extent) = a.last().into_iter().chain(b.last()).map(|axis| axis.extent).min() {
         common.0.insert(0, take_axis(&mut a, extent)?);
         common.1.insert(0, take_axis(&mut b, extent)?);

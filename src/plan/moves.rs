@@ -4,7 +4,7 @@ use super::emitter::Emitter;
 use super::job::Job;
 use super::kernel::{Form, MapForm, Words, forms};
 use super::runs::Runs;
-use super::task::{Move, Work};
+use super::task::{Linear, Move, Work};
 use super::{Binding, Dispatch, Kernel, Shader};
 use crate::map::{Axis, Map, Stage, Step};
 
@@ -39,7 +39,12 @@ impl Emitter<'_> {
         }
         let room = self.room;
         for piece in job.split(|job| job.cut_for_move(&room)) {
-            self.add(Work::Move(Box::new(Move { piece, texels: None })));
+            let source = piece.map.slot.filter(|_| self.suits_linear_table(&piece));
+            let it = Box::new(Move { piece, texels: None });
+            self.add(match source {
+                Some(source) => Work::Linear(Linear::of(it, source)),
+                None => Work::Move(it),
+            });
         }
     }
 

@@ -3,7 +3,7 @@
 use super::job::Job;
 use super::room::Room;
 use super::{Binding, Command, Dispatch};
-use crate::map::{Span, Stage};
+use crate::map::{Slot, Span, Stage};
 
 /// A piece of a job that fits one dispatch. Its kernel depends on what else runs beside it.
 #[derive(Clone, Debug)]
@@ -18,6 +18,22 @@ impl Move {
     fn written(&self) -> Binding {
         let Job { slot, ref target, unit, .. } = self.piece;
         Room::exactly(slot, self.texels.unwrap_or_else(|| target.span()), unit).for_writing()
+    }
+}
+
+/// A move that suits a linear table. What scheduling and grouping need is at hand, so that they
+/// follow no pointers.
+#[derive(Debug)]
+pub struct Linear {
+    pub it: Box<Move>,
+    /// Exactly what it reads, and what it writes.
+    pub bytes: [Binding; 2],
+}
+
+impl Linear {
+    pub fn of(it: Box<Move>, source: Slot) -> Self {
+        let read = Room::exactly(source, it.piece.map.last().span(), it.piece.unit);
+        Self { bytes: [read, it.written()], it }
     }
 }
 
@@ -39,6 +55,7 @@ impl SmallCheck {
 #[derive(Debug)]
 pub enum Work {
     Move(Box<Move>),
+    Linear(Linear),
     Check(Box<SmallCheck>),
     Command(Box<Command>),
 }
@@ -59,6 +76,9 @@ impl Task {
         match &self.work {
             Work::Command(command) => command.bindings().for_each(visit),
             Work::Check(it) => [it.verdict, it.indices].into_iter().for_each(visit),
+            Work::Linear(Linear { bytes: [read, written], .. }) => {
+                [room.bind(read.slot, read.span(), 1), *written].into_iter().for_each(visit)
+            }
             Work::Move(it) => {
                 let Job { target, map, unit, .. } = &it.piece;
                 (room.reads_in_units(map, *unit).chain(room.bind_indices(target)))

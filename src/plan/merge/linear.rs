@@ -7,7 +7,7 @@ use crate::plan::emitter::Emitter;
 use crate::plan::job::Job;
 use crate::plan::kernel::{MapForm, Words, forms};
 use crate::plan::moves::chunks;
-use crate::plan::task::Move;
+use crate::plan::task::Linear;
 use crate::plan::{Area, Binding, Command, Kernel, Shader};
 
 const CHUNKS_PER_WORKGROUP: i64 = 256;
@@ -33,7 +33,7 @@ impl Emitter<'_> {
 }
 
 struct Member {
-    it: Box<Move>,
+    linear: Linear,
     note: usize,
     /// Its source and its destination, and where the slot of each starts in its area.
     bindings: [Binding<Area>; 2],
@@ -42,7 +42,7 @@ struct Member {
 
 impl Member {
     fn chunks(&self) -> i64 {
-        chunks(self.it.piece.target.size() * self.it.piece.unit)
+        chunks(self.linear.bytes[1].size as i64)
     }
 
     fn workgroups(&self) -> i64 {
@@ -51,7 +51,7 @@ impl Member {
 
     /// Its stage, counted in `unit`s from the start of `binding`.
     fn source(&self, unit: i64, binding: Binding<Area>) -> Option<Stage> {
-        let Job { map, unit: own, .. } = &self.it.piece;
+        let Job { map, unit: own, .. } = &self.linear.it.piece;
         let mut stage = match own / unit {
             1 => map.last().clone(),
             factor => map.last().subdivided(factor, DType::U32)?,
@@ -66,13 +66,13 @@ impl Merger<'_> {
     /// Returns the dispatches, and the moves that have fewer than `fewest` to share one with.
     pub(super) fn merge_linear(
         &mut self,
-        moves: Vec<(Box<Move>, usize)>,
+        moves: Vec<(Linear, usize)>,
         fewest: usize,
-    ) -> (Vec<Noted>, Vec<(Box<Move>, usize)>) {
+    ) -> (Vec<Noted>, Vec<(Linear, usize)>) {
         if moves.len() < fewest {
             return (Vec::new(), moves);
         }
-        let mut members: Vec<_> = moves.into_iter().filter_map(|it| self.member(it)).collect();
+        let mut members: Vec<_> = moves.into_iter().map(|it| self.member(it)).collect();
         members.sort_by_cached_key(|Member { bindings: [from, to], .. }| {
             (to.slot, from.slot, to.offset)
         });
@@ -86,18 +86,16 @@ impl Merger<'_> {
             commands.extend(command.flatten());
         }
         let left = members.into_iter().zip(is_merged).filter(|(_, is_merged)| !is_merged);
-        (commands, left.map(|(member, _)| (member.it, member.note)).collect())
+        (commands, left.map(|(member, _)| (member.linear, member.note)).collect())
     }
 
-    fn member(&self, (it, note): (Box<Move>, usize)) -> Option<Member> {
-        let Job { slot, target, map, unit, .. } = &it.piece;
-        let own = [
-            self.emitter.bind(map.slot?, map.last().span(), *unit),
-            self.emitter.bind(*slot, target.span(), *unit).for_writing(),
-        ];
+    fn member(&self, (linear, note): (Linear, usize)) -> Member {
+        let own = linear
+            .bytes
+            .map(|it| Binding { writes: it.writes, ..self.emitter.bind(it.slot, it.span(), 1) });
         let bindings = own.map(|own| self.placement.binding(own));
         let starts = [0, 1].map(|at| bindings[at].offset - own[at].offset);
-        Some(Member { it, note, bindings, starts })
+        Member { linear, note, bindings, starts }
     }
 
     /// How many of the first members fit one dispatch, at least one, and its bindings.
@@ -122,7 +120,8 @@ impl Merger<'_> {
 
     /// `None` if no kernel for it may be used.
     fn linear_table(&mut self, members: &[Member], shared: [Binding<Area>; 2]) -> Option<Noted> {
-        let unit = if members.iter().all(|member| member.it.piece.unit == 16) { 16 } else { 4 };
+        let unit =
+            if members.iter().all(|member| member.linear.it.piece.unit == 16) { 16 } else { 4 };
         let stages = members.iter().map(|member| member.source(unit, shared[0]));
         let stages = stages.collect::<Option<Vec<_>>>()?;
         let kernel = |&MapForm(_, form): &MapForm| {
@@ -139,9 +138,8 @@ impl Merger<'_> {
         for (member, stage) in members.iter().zip(&stages) {
             let (record, end) = (words.0.len() as u32, first + member.workgroups() as usize);
             words.0[first..end].fill(record);
-            let Job { target, unit, .. } = &member.it.piece;
-            let byte = member.starts[1] as i64 + target.offset * unit - shared[1].offset as i64;
-            words.push([first as i64, stage.size(), byte / 16]);
+            let byte = member.starts[1] + member.linear.bytes[1].offset - shared[1].offset;
+            words.push([first as i64, stage.size(), byte as i64 / 16]);
             words.stage(form, stage);
             first = end;
         }

@@ -10,7 +10,7 @@ pub use table::table_kernel;
 
 use super::emitter::Emitter;
 use super::placement::{Parameters, Placement};
-use super::task::{Move, Task, Work};
+use super::task::{Linear, Move, Task, Work};
 use super::{Area, Command};
 
 /// Beside other small moves, this many linear ones are worth a dispatch, and perhaps a barrier, of their own.
@@ -32,11 +32,7 @@ impl Merger<'_> {
         let (mut checks, mut linear, mut fills) = (Vec::new(), Vec::new(), Vec::new());
         for Task { work, note } in level {
             match work {
-                Work::Move(it)
-                    if it.texels.is_none() && self.emitter.suits_linear_table(&it.piece) =>
-                {
-                    linear.push((it, note))
-                }
+                Work::Linear(it) => linear.push((it, note)),
                 Work::Move(it) if table::is_small(&it.piece) => small.push((*it, note)),
                 Work::Move(it) => others.push(self.alone(*it, note)),
                 Work::Check(it) => checks.push((*it, note)),
@@ -48,7 +44,7 @@ impl Merger<'_> {
         }
         let fewest = if small.is_empty() { self.emitter.tuning.fewest_merged } else { MANY_LINEAR };
         let (tables, left) = self.merge_linear(linear, fewest);
-        for (it, note) in left {
+        for (Linear { it, .. }, note) in left {
             // Only a merging plan has put this choice off.
             let own = self.emitter.settings.merges.then(|| self.emitter.as_transfers(&it.piece));
             let Some(mut own) = own.flatten() else {
