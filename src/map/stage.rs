@@ -73,6 +73,11 @@ impl Stage {
         self.lookup.is_none() && self.axes.iter().all(|axis| axis.border.is_none())
     }
 
+    /// Whether it is plain, and each axis has one ordinary stride.
+    pub fn is_strided(&self) -> bool {
+        self.is_plain() && !self.axes.iter().any(Axis::has_pairs)
+    }
+
     pub fn is_constant(&self) -> bool {
         self.axes.iter().any(|axis| axis.border.is_some_and(|border| border.length == 0))
     }

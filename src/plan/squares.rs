@@ -18,15 +18,12 @@ impl Emitter<'_> {
         else {
             return None;
         };
-        let is_strided =
-            |stage: &&Stage| stage.is_plain() && !stage.axes.iter().any(Axis::has_pairs);
-        let along = |stage| {
-            Some(stage).filter(is_strided)?.axes.iter().position(|axis| axis.step == Step::UNIT)
-        };
-        let [rows, columns] = [along(from)?, along(&piece.target)?];
-        if self.tuning.tiles || piece.unit != 4 || rows == columns {
+        if self.tuning.tiles || piece.unit != 4 || !(from.is_strided() && piece.target.is_strided())
+        {
             return None;
         }
+        let along = |stage: &Stage| stage.axes.iter().position(|axis| axis.step == Step::UNIT);
+        let (rows, columns) = along(from).zip(along(&piece.target)).filter(|(a, b)| a != b)?;
 
         let [mut from, mut to] = [from, &piece.target].map(Stage::clone);
         let read = self.bind_data(source, &mut from, 4);

@@ -76,10 +76,8 @@ impl Tiling {
 impl Emitter<'_> {
     pub fn tiling(&self, job: &Job) -> Option<Tiling> {
         let [source] = &job.map.stages[..] else { return None };
-        let is_strided =
-            |stage: &Stage| stage.is_plain() && !stage.axes.iter().any(Axis::has_pairs);
         let suits = self.tuning.tiles && job.unit < 16 && job.map.cast_from.is_none();
-        (suits && is_strided(source) && is_strided(&job.target))
+        (suits && source.is_strided() && job.target.is_strided())
             .then(|| Tiling::of(source.clone(), job.target.clone(), job.unit))?
     }
 
