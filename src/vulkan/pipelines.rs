@@ -70,11 +70,7 @@ impl Pipelines {
         if let Some(pipeline) = lock(&self.compiled).get(kernel) {
             return Ok(pipeline.clone());
         }
-        let source = Source {
-            spirv: kernel.shader.spirv(),
-            entry_point: c"main",
-            constants: &(0..).zip(kernel.constants).collect::<Vec<_>>(),
-        };
+        let source = Source { spirv: &kernel.specialised(), entry_point: c"main", constants: &[] };
         log::debug!("compiling {} with {:?}", kernel.shader.name(), kernel.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
         // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature, and has this layout.

@@ -7,6 +7,9 @@ use crate::host::Host;
 use crate::property::seeds;
 use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops};
 
+pub const SHAPED: [fn(&mut Case); 5] =
+    [squares, packed_blocks, chunk_scatters, few_bins, linear_moves];
+
 /// Checks a case for every `step`th seed, and that a fair share of them use `kernel`.
 fn reaches(kernel: &str, contexts: &[&Context], step: usize, build: impl Fn(&mut Case)) {
     let (mut all, mut reached) = (0, 0);
@@ -24,52 +27,59 @@ fn input(case: &mut Case, dtype: DType, shape: &[usize], layout: Layout) -> Pair
     case.input(host)
 }
 
+fn squares(case: &mut Case) {
+    let lengths = [[4, 8, 12], [20, 64, 256], [1, 3, 4], [1, 1, 8]];
+    let mut shape = lengths.map(|choices| case.pick(&choices));
+    case.rng.shuffle(&mut shape);
+    let x = input(case, DType::F32, &shape, Layout::Dense);
+    let y = random_family::transpose(case, &x);
+    case.expect(&y);
+}
+
 #[test]
 fn transposes_in_squares() {
-    reaches("move_squares", &[&AUTO], 3, |case| {
-        let lengths = [[4, 8, 12], [20, 64, 256], [1, 3, 4], [1, 1, 8]];
-        let mut shape = lengths.map(|choices| case.pick(&choices));
-        case.rng.shuffle(&mut shape);
-        let x = input(case, DType::F32, &shape, Layout::Dense);
-        let y = random_family::transpose(case, &x);
-        case.expect(&y);
-    });
+    reaches("move_squares", &[&AUTO], 3, squares);
+}
+
+fn packed_blocks(case: &mut Case) {
+    let (dtype, shape) = (case.pick(&[DType::U8, DType::F16, DType::F32]), case.shape(3, 3000));
+    let x = input(case, dtype, &shape, Layout::Packed);
+    let y = case.pick(&[random_ops::slice, random_ops::pad, random_family::transpose])(case, &x);
+    case.expect(&y);
 }
 
 #[test]
 fn packed_slices_pads_and_transposes_in_blocks() {
-    reaches("move_blocks", &[&GPU, &SMALL_BINDINGS], 3, |case| {
-        let (dtype, shape) = (case.pick(&[DType::U8, DType::F16, DType::F32]), case.shape(3, 3000));
-        let x = input(case, dtype, &shape, Layout::Packed);
-        let y =
-            case.pick(&[random_ops::slice, random_ops::pad, random_family::transpose])(case, &x);
-        case.expect(&y);
-    });
+    reaches("move_blocks", &[&GPU, &SMALL_BINDINGS], 3, packed_blocks);
+}
+
+fn chunk_scatters(case: &mut Case) {
+    let shape = [case.rng.usize(1..90), case.pick(&[1, 2]), case.pick(&[16, 48])];
+    let dtype = case.pick(&[DType::U8, DType::F16, DType::I64]);
+    let x = input(case, dtype, &shape, Layout::Dense);
+    case.size = 5000;
+    let y = random_ops::scatter_nd(case, &x);
+    case.expect(&y);
 }
 
 #[test]
 fn scatters_of_whole_chunks() {
-    reaches("move_chunks", &[&GPU, &SMALL_BINDINGS], 3, |case| {
-        let shape = [case.rng.usize(1..90), case.pick(&[1, 2]), case.pick(&[16, 48])];
-        let dtype = case.pick(&[DType::U8, DType::F16, DType::I64]);
-        let x = input(case, dtype, &shape, Layout::Dense);
-        case.size = 5000;
-        let y = random_ops::scatter_nd(case, &x);
-        case.expect(&y);
-    });
+    reaches("move_chunks", &[&GPU, &SMALL_BINDINGS], 3, chunk_scatters);
+}
+
+fn few_bins(case: &mut Case) {
+    let shape = [case.rng.usize(1..12), case.pick(&[1, 1, 3, 4, 8])];
+    let dtype = case.pick(&[DType::F32, DType::F16, DType::BF16, DType::I32, DType::I64]);
+    let x = input(case, dtype, &shape, Layout::Dense);
+    case.size = 8000;
+    let y = random_ops::scatter_nd(case, &x);
+    case.expect(&y);
 }
 
 #[test]
 fn reductions_into_few_bins() {
     let small_bindings = open(Profile::Auto, |limits| limits.max_binding_bytes = 4096);
-    reaches("scatter_bins", &[&AUTO, &small_bindings], 3, |case| {
-        let shape = [case.rng.usize(1..12), case.pick(&[1, 1, 3, 4, 8])];
-        let dtype = case.pick(&[DType::F32, DType::F16, DType::BF16, DType::I32, DType::I64]);
-        let x = input(case, dtype, &shape, Layout::Dense);
-        case.size = 8000;
-        let y = random_ops::scatter_nd(case, &x);
-        case.expect(&y);
-    });
+    reaches("scatter_bins", &[&AUTO, &small_bindings], 3, few_bins);
 }
 
 /// Transposed updates of rank 3 need the general form, which loops most.
@@ -116,19 +126,20 @@ fn a_float_sum_has_the_same_bits_from_general_kernels() {
     assert!(gpu.pipeline_count() > pipelines && sums() == general);
 }
 
+fn linear_moves(case: &mut Case) {
+    let (rank, size) = (case.rng.usize(1..=4), case.pick(&[100, 3000]));
+    let (dtype, shape) = (case.pick(&[DType::F16, DType::F32, DType::I64]), case.shape(rank, size));
+    let x = input(case, dtype, &shape, Layout::Dense);
+    let ops = [random_ops::slice, random_ops::pad, random_family::transpose];
+    let ops = &ops[..case.rng.usize(1..=3)];
+    for _ in 0..case.pick(&[20, 150]) {
+        let y = case.pick(ops)(case, &x);
+        let output = case.batch.output(y.operand()).unwrap();
+        case.expect_tensor(output, &y.host, 0);
+    }
+}
+
 #[test]
 fn tables_of_linear_moves() {
-    reaches("move_linear_table", &[&AUTO, &GPU, &SMALL_BINDINGS], 10, |case| {
-        let (rank, size) = (case.rng.usize(1..=4), case.pick(&[100, 3000]));
-        let (dtype, shape) =
-            (case.pick(&[DType::F16, DType::F32, DType::I64]), case.shape(rank, size));
-        let x = input(case, dtype, &shape, Layout::Dense);
-        let ops = [random_ops::slice, random_ops::pad, random_family::transpose];
-        let ops = &ops[..case.rng.usize(1..=3)];
-        for _ in 0..case.pick(&[20, 150]) {
-            let y = case.pick(ops)(case, &x);
-            let output = case.batch.output(y.operand()).unwrap();
-            case.expect_tensor(output, &y.host, 0);
-        }
-    });
+    reaches("move_linear_table", &[&AUTO, &GPU, &SMALL_BINDINGS], 10, linear_moves);
 }

@@ -24,8 +24,11 @@ mod random_family;
 mod random_ops;
 mod reference;
 mod replay;
+mod rules;
 mod runtime;
 mod scatter;
+#[path = "../strict_driver/mod.rs"]
+mod strict_driver;
 mod tensorflow_js;
 
 use std::sync::LazyLock;

@@ -82,7 +82,7 @@ fn scatter_nd() {
 }
 
 /// A chain of 1 to 8 ops, which may branch and have more outputs than its last result.
-fn chain(case: &mut Case, ops: &[RandomOp]) {
+pub fn chain(case: &mut Case, ops: &[RandomOp]) {
     let mut results = vec![case.any_input()];
     for _ in 0..case.rng.usize(1..=8) {
         let x =
@@ -148,15 +148,19 @@ fn every_op_on_every_type_and_layout_keeps_awkward_bits() {
 }
 
 /// Enough independent ops that they share commands.
+pub fn many_small_ops(case: &mut Case) {
+    for _ in 0..case.rng.usize(2..40) {
+        let x = case.any_input();
+        let y = case.pick(&[CORE, FAMILY].concat())(case, &x);
+        case.expect(&y);
+    }
+}
+
 #[test]
 fn many_small_ops_in_one_batch() {
     for mut case in cases().step_by(5) {
         case.size = case.size.min(300);
-        for _ in 0..case.rng.usize(2..40) {
-            let x = case.any_input();
-            let y = case.pick(&[CORE, FAMILY].concat())(&mut case, &x);
-            case.expect(&y);
-        }
+        many_small_ops(&mut case);
         case.check();
     }
 }
@@ -187,86 +191,89 @@ fn replays_on_another_tensor() {
 }
 
 /// Planes of several tiles, with ragged edges and with sides as short as an image's channels.
+pub fn large_planes(case: &mut Case) {
+    let mut shape = vec![
+        case.pick(&[2, 3, 4, 31, 64, 130]),
+        case.pick(&[65, 128, 200, 333]),
+        case.pick(&[1, 1, 3, 5]),
+    ];
+    case.rng.shuffle(&mut shape);
+    let dtype = case.pick(&[DType::U8, DType::F16, DType::F32, DType::I64]);
+    let host = Host { layout: Layout::Dense, ..case.noise(dtype, &shape) };
+    let x = case.input(host);
+    let perm = case.pick(&[[0, 2, 1], [1, 2, 0], [2, 0, 1], [2, 1, 0]]);
+    let y = random_family::transposed(case, &x, &perm);
+    case.expect(&y);
+}
+
 #[test]
 fn tiled_transposes() {
     for seed in seeds().step_by(2) {
         let mut case = Case::new([&*GPU, &MINIMUM][seed as usize / 2 % 2], seed, 0);
-        let mut shape = vec![
-            case.pick(&[2, 3, 4, 31, 64, 130]),
-            case.pick(&[65, 128, 200, 333]),
-            case.pick(&[1, 1, 3, 5]),
-        ];
-        case.rng.shuffle(&mut shape);
-        let dtype = case.pick(&[DType::U8, DType::F16, DType::F32, DType::I64]);
-        let host = Host { layout: Layout::Dense, ..case.noise(dtype, &shape) };
-        let x = case.input(host);
-        let perm = case.pick(&[[0, 2, 1], [1, 2, 0], [2, 0, 1], [2, 1, 0]]);
-        let y = random_family::transposed(&mut case, &x, &perm);
-        case.expect(&y);
+        large_planes(&mut case);
         case.check();
     }
 }
 
 /// Reads and writes of overlapping windows of one tensor, with results that are used long after.
+pub fn overlapping_writes(case: &mut Case) {
+    let (dtype, rank) =
+        (case.pick(&[DType::U8, DType::F16, DType::I32, DType::I64]), case.rng.usize(1..4));
+    let shape = case.shape(rank, case.size);
+    let mut memory = case.noise(dtype, &shape);
+    let tensor = memory.upload(case.gpu, 0);
+    case.log.push(format!("{tensor:?}"));
+    let moved = |at: &[usize], start: &[usize]| {
+        at.iter().zip(start).map(|(a, b)| a + b).collect::<Vec<_>>()
+    };
+
+    let mut results = Vec::new();
+    for _ in 0..case.rng.usize(1..6) {
+        let (start, size) = random_ops::window(case, &shape);
+        case.log.push(format!("read {start:?} {size:?}"));
+        let host = memory.tabulate(&size, |at| memory.get(&moved(&at, &start)));
+        let x = Pair { handle: Handle::Tensor(tensor.window(&start, &size).unwrap()), host };
+        let op = case.pick::<RandomOp>(&[
+            random_ops::scatter_nd,
+            random_ops::relayout,
+            random_ops::slice,
+            random_family::update_slice,
+            random_family::reverse,
+            swap_halves,
+        ]);
+        let mut y = op(case, &x);
+        if case.one_in(3) {
+            y = random_ops::scatter_nd(case, &y);
+        }
+        results.push((start, y));
+
+        let (mut start, y) =
+            if case.one_in(2) { case.pick(&results) } else { results[results.len() - 1].clone() };
+        if case.one_in(2) {
+            start = shape
+                .iter()
+                .zip(&y.host.shape)
+                .map(|(whole, part)| case.rng.usize(..=whole - part))
+                .collect();
+        }
+        case.log.push(format!("write {:?} at {start:?}", y.host.shape));
+        case.batch.write(y.operand(), &tensor.window(&start, &y.host.shape).unwrap()).unwrap();
+        for (at, &bits) in coordinates(&y.host.shape).zip(&y.host.data) {
+            let place = memory.index(&moved(&at, &start));
+            memory.data[place] = bits;
+        }
+    }
+    for (_, y) in results {
+        if case.one_in(3) {
+            case.expect(&y);
+        }
+    }
+    case.expect_tensor(tensor, &memory, 0);
+}
+
 #[test]
 fn writes_take_effect_in_program_order() {
-    for_each_case(|case| {
-        let (dtype, rank) =
-            (case.pick(&[DType::U8, DType::F16, DType::I32, DType::I64]), case.rng.usize(1..4));
-        let shape = case.shape(rank, case.size);
-        let mut memory = case.noise(dtype, &shape);
-        let tensor = memory.upload(case.gpu, 0);
-        case.log.push(format!("{tensor:?}"));
-        let moved = |at: &[usize], start: &[usize]| {
-            at.iter().zip(start).map(|(a, b)| a + b).collect::<Vec<_>>()
-        };
-
-        let mut results = Vec::new();
-        for _ in 0..case.rng.usize(1..6) {
-            let (start, size) = random_ops::window(case, &shape);
-            case.log.push(format!("read {start:?} {size:?}"));
-            let host = memory.tabulate(&size, |at| memory.get(&moved(&at, &start)));
-            let x = Pair { handle: Handle::Tensor(tensor.window(&start, &size).unwrap()), host };
-            let op = case.pick::<RandomOp>(&[
-                random_ops::scatter_nd,
-                random_ops::relayout,
-                random_ops::slice,
-                random_family::update_slice,
-                random_family::reverse,
-                swap_halves,
-            ]);
-            let mut y = op(case, &x);
-            if case.one_in(3) {
-                y = random_ops::scatter_nd(case, &y);
-            }
-            results.push((start, y));
-
-            let (mut start, y) = if case.one_in(2) {
-                case.pick(&results)
-            } else {
-                results[results.len() - 1].clone()
-            };
-            if case.one_in(2) {
-                start = shape
-                    .iter()
-                    .zip(&y.host.shape)
-                    .map(|(whole, part)| case.rng.usize(..=whole - part))
-                    .collect();
-            }
-            case.log.push(format!("write {:?} at {start:?}", y.host.shape));
-            case.batch.write(y.operand(), &tensor.window(&start, &y.host.shape).unwrap()).unwrap();
-            for (at, &bits) in coordinates(&y.host.shape).zip(&y.host.data) {
-                let place = memory.index(&moved(&at, &start));
-                memory.data[place] = bits;
-            }
-        }
-        for (_, y) in results {
-            if case.one_in(3) {
-                case.expect(&y);
-            }
-        }
-        case.expect_tensor(tensor, &memory, 0);
-    });
+    for_each_case(overlapping_writes);
 }
 
 /// A concat that reads what it may be about to overwrite.

@@ -1,6 +1,7 @@
 //! Kernels, and the lists of words that they take as parameters.
 
 pub mod forms;
+mod specialise;
 mod stage;
 
 pub use forms::{Form, MapForm};

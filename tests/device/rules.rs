@@ -1,0 +1,118 @@
+//! The rules that software drivers let pass, on a device that does not.
+
+use std::time::Duration;
+
+use restride::{Arguments, Context, DType, Layout, Profile};
+
+use crate::case::Case;
+use crate::property::{self, seeds};
+use crate::random_family::FAMILY;
+use crate::random_ops::CORE;
+use crate::{fast_paths, iota, run, strict_driver};
+
+fn contexts() -> [Context; 4] {
+    [
+        strict_driver::open(Profile::Auto, |_| {}),
+        strict_driver::open(Profile::Gpu, |_| {}),
+        strict_driver::open(Profile::Minimum, |limits| limits.max_binding_bytes = 4096),
+        strict_driver::open(Profile::Minimum, |limits| limits.max_workgroups = 3),
+    ]
+}
+
+/// Checks a case for every `step`th seed.
+fn strictly(step: usize, size: usize, build: impl Fn(&mut Case)) {
+    let contexts = contexts();
+    for (seed, gpu) in seeds().step_by(step).zip(contexts.iter().cycle()) {
+        let mut case = Case::new(gpu, seed, size);
+        build(&mut case);
+        case.check();
+    }
+}
+
+#[test]
+fn chains() {
+    strictly(1, 1000, |case| property::chain(case, &[CORE, FAMILY].concat()));
+}
+
+#[test]
+fn many_small_ops() {
+    strictly(10, 300, property::many_small_ops);
+}
+
+#[test]
+fn overlapping_writes() {
+    strictly(2, 600, property::overlapping_writes);
+}
+
+#[test]
+fn specialised_kernels() {
+    strictly(10, 300, property::large_planes);
+    fast_paths::SHAPED.iter().for_each(|build| strictly(20, 300, build));
+}
+
+#[test]
+fn sorted_scatters() {
+    for gpu in &contexts()[1..3] {
+        let keys: Vec<_> = (0..2500).map(|at| at * at % 1013 * 50).collect();
+        let indices = gpu.upload(&keys, [2500, 1]).unwrap();
+        let updates = gpu.upload(&[restride::f16::ONE; 2500], [2500]).unwrap();
+        let sums = run::<restride::f16>(gpu, |batch| {
+            let length = if gpu.limits().max_binding_bytes > 4096 { 60_000 } else { 3000 };
+            let y =
+                batch.scatter_nd_filled([length], 0, &indices, &updates, restride::Reduce::Sum)?;
+            batch.slice(y, &[0], &[3000])
+        });
+        let count = |key| keys.iter().filter(|&&other| other == key).count() as f32;
+        assert!(sums.iter().map(|sum| sum.to_f32()).eq((0..3000).map(count)));
+    }
+}
+
+#[test]
+fn runs_in_flight_keep_their_own_arguments_and_a_wait_can_time_out() {
+    let gpu = strict_driver::open(Profile::Gpu, |_| {});
+    let (x, mut batch) = (gpu.upload(&iota(9), [9]).unwrap(), gpu.batch());
+    let index = batch.variable(&[0], [1]).unwrap();
+    let y = batch.gather_nd(&x, index).and_then(|y| batch.download(y)).unwrap();
+    let program = batch.prepare().unwrap();
+    let runs =
+        [3, 8, 5].map(|at| program.run_with(&Arguments::new().variable(index, &[at])).unwrap());
+    drop((x, program));
+    assert_eq!(runs[2].wait_timeout(Duration::from_secs(1)), Ok(false));
+    assert_eq!(runs.map(|run| run.to_vec::<i32>(y).unwrap()[0]), [3, 8, 5]);
+}
+
+/// As u8 the rows lie around byte 2^31, and as f16 around 2^32.
+#[test]
+fn a_gather_finds_rows_past_two_and_four_gibibytes() {
+    let rows = [239_673, 239_674, 262_143];
+    for (binding, dtype) in [(1 << 27, DType::U8), (1 << 30, DType::F16)] {
+        let gpu = strict_driver::open(Profile::Gpu, |limits| limits.max_binding_bytes = binding);
+        let table = gpu.allocate(dtype, [262_144, 8960], Layout::Dense).unwrap();
+        let bytes: Vec<_> = (0..3 * 8960 * dtype.size()).map(|at| (at % 251) as u8).collect();
+        let (data, mut batch) =
+            (gpu.upload_bytes(&bytes, dtype, [3, 8960], Layout::Dense).unwrap(), gpu.batch());
+        for (at, row) in rows.into_iter().enumerate() {
+            let [from, to] = [(&data, at), (&table, row as usize)]
+                .map(|(x, row)| x.window([row, 0], [1, 8960]).unwrap());
+            batch.write(&from, &to).unwrap();
+        }
+        let y = batch.gather_nd(&table, &gpu.upload(&rows, [3, 1]).unwrap()).unwrap();
+        let y = batch.output(y).unwrap();
+        batch.submit().unwrap().wait().unwrap();
+        assert!(y.to_bytes().unwrap() == bytes);
+    }
+}
+
+#[test]
+fn a_pad_writes_its_last_row_past_two_gibibytes() {
+    let gpu = strict_driver::open(Profile::Gpu, |_| {});
+    strict_driver::run_only_the_ends(16);
+    let (x, mut batch) =
+        (gpu.allocate(DType::U8, [32_769, 32_768], Layout::Dense).unwrap(), gpu.batch());
+    let ones = batch.full(DType::U8, [1, 32_768], Layout::Dense, 1).unwrap();
+    batch.write(ones, &x.window([32_768, 0], [1, 32_768]).unwrap()).unwrap();
+    let y = batch.pad(&x, &[(0, 0), (0, 32_768)], 2).and_then(|y| batch.output(y)).unwrap();
+    batch.submit().unwrap().wait().unwrap();
+    let last = y.window([32_768, 0], [1, 65_536]).unwrap().to_vec::<u8>().unwrap();
+    assert!(last == [[1; 32_768], [2; 32_768]].concat());
+}

@@ -1,0 +1,270 @@
+//! The Vulkan functions that a context of its own calls. Handles are numbers, and pointers are references.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::transmute;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::slice;
+
+use restride::vk::{self, Handle, MemoryPropertyFlags as Flags};
+use rustc_hash::FxHashMap;
+
+use super::machine::Machine;
+use super::memory::OFFSET_BITS;
+use super::shader::Shader;
+
+type Unused = *const c_void;
+type Command = Box<dyn Fn(&mut Machine)>;
+
+const DONE: vk::Result = vk::Result::SUCCESS;
+const HEAP_BYTES: u64 = 1 << 42;
+/// As on a discrete GPU: its own memory, an uncached window into that, and the host's.
+const MEMORY_TYPES: [u32; 3] = {
+    let mapped = Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw();
+    let local = Flags::DEVICE_LOCAL.as_raw();
+    [local, local | mapped, mapped | Flags::HOST_CACHED.as_raw()]
+};
+
+#[derive(Default)]
+pub struct Driver {
+    pub machine: Machine,
+    last_handle: u64,
+    modules: FxHashMap<u64, Rc<Shader>>,
+    recorded: FxHashMap<u64, Vec<Command>>,
+    /// Command buffers, each with its fence.
+    pending: VecDeque<(u64, u64)>,
+}
+
+thread_local! {
+    pub static DRIVER: RefCell<Driver> = RefCell::default();
+}
+
+impl Driver {
+    fn make(&mut self, handle: &mut u64) -> vk::Result {
+        self.last_handle += 1;
+        *handle = self.last_handle;
+        DONE
+    }
+
+    fn record(&mut self, commands: u64, command: impl Fn(&mut Machine) + 'static) {
+        self.recorded.entry(commands).or_default().push(Box::new(command));
+    }
+
+    fn is_pending(&self, fence: u64) -> bool {
+        self.pending.iter().any(|&(_, other)| other == fence)
+    }
+
+    fn run_until(&mut self, fence: u64) {
+        while self.is_pending(fence) {
+            let (commands, _) = self.pending.pop_front().unwrap();
+            self.recorded[&commands].iter().for_each(|command| command(&mut self.machine));
+            assert!(!self.machine.memory.hides_writes, "no barrier shows these writes to the host");
+        }
+    }
+}
+
+fn list_one<T>(count: &mut u32, list: Option<&mut T>, item: T) {
+    *count = 1;
+    list.into_iter().zip([item]).for_each(|(first, item)| *first = item);
+}
+
+/// # Safety
+/// As for `vkGetInstanceProcAddr`.
+pub unsafe extern "system" fn instance_function(
+    _: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the caller passes a C string.
+    find(unsafe { CStr::from_ptr(name) }.to_str().unwrap())
+}
+
+/// Defines `find`. Each body can use the thread's driver by the name that comes first.
+macro_rules! functions {
+    ($driver:ident; $($($name:ident)|+ ($($argument:tt: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
+        fn find(name: &str) -> vk::PFN_vkVoidFunction {
+            match name {
+                $($(stringify!($name))|+ => {
+                    #[allow(unused_variables, reason = "some bodies need no driver")]
+                    extern "system" fn function($($argument: $type),*) $(-> $result)? {
+                        DRIVER.with_borrow_mut(|$driver| $body)
+                    }
+                    // SAFETY: the caller casts it back to a signature with the same ABI.
+                    Some(unsafe { transmute::<*const (), unsafe extern "system" fn()>(function as *const ()) })
+                })*
+                _ => None,
+            }
+        }
+    };
+}
+
+functions! {
+    driver;
+
+    vkGetDeviceProcAddr(_: Unused, name: *const c_char) -> vk::PFN_vkVoidFunction {
+        // SAFETY: the caller passes a C string.
+        unsafe { instance_function(vk::Instance::null(), name) }
+    }
+    vkEnumerateInstanceExtensionProperties(_: Unused, count: &mut u32, _: Unused) -> vk::Result {
+        *count = 0;
+        DONE
+    }
+    vkEnumerateDeviceExtensionProperties(_: Unused, _: Unused, count: &mut u32, _: Unused) -> vk::Result {
+        *count = 0;
+        DONE
+    }
+    vkCreateInstance(_: Unused, _: Unused, made: &mut u64) -> vk::Result { driver.make(made) }
+    vkEnumeratePhysicalDevices(_: Unused, count: &mut u32, list: Option<&mut u64>) -> vk::Result {
+        list_one(count, list, 1);
+        DONE
+    }
+    vkGetPhysicalDeviceProperties(_: Unused, properties: &mut vk::PhysicalDeviceProperties) {
+        let limits = vk::PhysicalDeviceLimits {
+            max_storage_buffer_range: u32::MAX,
+            max_compute_work_group_count: [65_535; 3],
+            max_compute_work_group_invocations: 256,
+            max_compute_work_group_size: [256; 3],
+            buffer_image_granularity: 1,
+            ..Default::default()
+        };
+        // So that `Profile::Auto` differs from `Profile::Gpu`.
+        let device_type = vk::PhysicalDeviceType::CPU;
+        *properties = vk::PhysicalDeviceProperties {
+            api_version: vk::API_VERSION_1_1, device_type, limits, ..Default::default()
+        };
+    }
+    vkGetPhysicalDeviceProperties2(_: Unused, chain: &mut vk::PhysicalDeviceProperties2) {
+        // SAFETY: without extensions, this is the one structure that a context asks for.
+        let next = unsafe { &mut *chain.p_next.cast::<vk::PhysicalDeviceMaintenance3Properties>() };
+        next.max_memory_allocation_size = HEAP_BYTES;
+    }
+    vkGetPhysicalDeviceQueueFamilyProperties(_: Unused, count: &mut u32, list: Option<&mut vk::QueueFamilyProperties>) {
+        list_one(count, list, vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::COMPUTE));
+    }
+    vkGetPhysicalDeviceMemoryProperties(_: Unused, properties: &mut vk::PhysicalDeviceMemoryProperties) {
+        let types = MEMORY_TYPES.map(|flags| vk::MemoryType::default().property_flags(Flags::from_raw(flags)));
+        let heap = vk::MemoryHeap { size: HEAP_BYTES, flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
+        *properties = vk::PhysicalDeviceMemoryProperties::default().memory_types(&types).memory_heaps(&[heap]);
+    }
+    vkGetDeviceQueue(_: Unused, _: u32, _: u32, queue: &mut u64) { *queue = 1 }
+
+    vkCreateDevice | vkCreateCommandPool | vkCreateDescriptorPool | vkCreateDescriptorSetLayout | vkCreateFence
+    | vkCreatePipelineCache | vkCreatePipelineLayout(_: Unused, _: Unused, _: Unused, made: &mut u64) -> vk::Result {
+        driver.make(made)
+    }
+    vkDestroyInstance | vkDestroyDevice(_: Unused, _: Unused) {}
+    vkDestroyDescriptorPool | vkDestroyDescriptorSetLayout | vkDestroyFence | vkDestroyPipelineCache
+    | vkDestroyPipelineLayout(_: Unused, _: u64, _: Unused) {}
+
+    vkAllocateMemory(_: Unused, info: &vk::MemoryAllocateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        let (flags, result) = (Flags::from_raw(MEMORY_TYPES[info.memory_type_index as usize]), driver.make(made));
+        driver.machine.memory.allocate(*made, info.allocation_size, flags);
+        result
+    }
+    vkFreeMemory(_: Unused, memory: u64, _: Unused) { driver.machine.memory.free(memory) }
+    vkMapMemory(_: Unused, memory: u64, _: u64, _: u64, _: u32, mapped: &mut *const Cell<u32>) -> vk::Result {
+        *mapped = driver.machine.memory.map(memory);
+        DONE
+    }
+    vkUnmapMemory(_: Unused, _: u64) {}
+    vkCreateBuffer(_: Unused, info: &vk::BufferCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        let result = driver.make(made);
+        driver.machine.buffers.insert(*made, 0..info.size);
+        result
+    }
+    vkDestroyBuffer(_: Unused, buffer: u64, _: Unused) { driver.machine.buffers.remove(&buffer); }
+    vkGetBufferMemoryRequirements(_: Unused, buffer: u64, needs: &mut vk::MemoryRequirements) {
+        let size = driver.machine.buffers[&buffer].end;
+        *needs = vk::MemoryRequirements { size, alignment: 256, memory_type_bits: 0b111 };
+    }
+    vkBindBufferMemory(_: Unused, buffer: u64, memory: u64, offset: u64) -> vk::Result {
+        let start = memory << OFFSET_BITS | offset;
+        driver.machine.buffers.entry(buffer).and_modify(|it| *it = start..start + it.end);
+        DONE
+    }
+
+    vkCreateShaderModule(_: Unused, info: &vk::ShaderModuleCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        // SAFETY: that many bytes of code are there.
+        let (code, result) = (unsafe { slice::from_raw_parts(info.p_code, info.code_size / 4) }, driver.make(made));
+        driver.modules.insert(*made, Rc::new(Shader::new(code)));
+        result
+    }
+    vkDestroyShaderModule(_: Unused, module: u64, _: Unused) { driver.modules.remove(&module); }
+    vkCreateComputePipelines(
+        _: Unused, _: u64, _: u32, info: &vk::ComputePipelineCreateInfo, _: Unused, made: &mut u64
+    ) -> vk::Result {
+        let result = driver.make(made);
+        driver.machine.pipelines.insert(*made, driver.modules[&info.stage.module.as_raw()].clone());
+        result
+    }
+    vkDestroyPipeline(_: Unused, pipeline: u64, _: Unused) { driver.machine.pipelines.remove(&pipeline); }
+    vkAllocateDescriptorSets(_: Unused, info: &vk::DescriptorSetAllocateInfo, made: *mut u64) -> vk::Result {
+        // SAFETY: there is room for that many.
+        let sets = unsafe { slice::from_raw_parts_mut(made, info.descriptor_set_count as usize) };
+        sets.iter_mut().fold(DONE, |_, set| driver.make(set))
+    }
+    vkUpdateDescriptorSets(_: Unused, _: u32, write: &vk::WriteDescriptorSet, _: u32, _: Unused) {
+        // SAFETY: a context writes one buffer at a time.
+        let buffer = unsafe { *write.p_buffer_info };
+        driver.machine.descriptors.insert((write.dst_set.as_raw(), write.dst_binding), buffer);
+    }
+
+    // A pool has one command buffer, so the two share a handle.
+    vkAllocateCommandBuffers(_: Unused, info: &vk::CommandBufferAllocateInfo, made: &mut u64) -> vk::Result {
+        *made = info.command_pool.as_raw();
+        DONE
+    }
+    vkDestroyCommandPool(_: Unused, pool: u64, _: Unused) { driver.recorded.remove(&pool); }
+    vkResetCommandPool(_: Unused, pool: u64, _: u32) -> vk::Result {
+        driver.recorded.insert(pool, Vec::new());
+        DONE
+    }
+    vkBeginCommandBuffer(_: u64, _: Unused) -> vk::Result { DONE }
+    vkEndCommandBuffer(_: u64) -> vk::Result { DONE }
+    vkCmdPipelineBarrier(
+        commands: u64, after: vk::PipelineStageFlags, before: vk::PipelineStageFlags, _: u32, _: u32,
+        memory: &vk::MemoryBarrier<'static>, _: u32, _: Unused, _: u32, _: Unused
+    ) {
+        let memory = *memory;
+        driver.record(commands, move |machine| machine.barrier(after, before, memory));
+    }
+    vkCmdCopyBuffer(commands: u64, from: vk::Buffer, to: vk::Buffer, count: u32, regions: *const vk::BufferCopy) {
+        // SAFETY: there are that many.
+        let regions = unsafe { slice::from_raw_parts(regions, count as usize) }.to_vec();
+        driver.record(commands, move |machine| regions.iter().for_each(|region| machine.copy(from, to, region)));
+    }
+    vkCmdFillBuffer(commands: u64, buffer: vk::Buffer, offset: u64, size: u64, word: u32) {
+        driver.record(commands, move |machine| machine.fill(buffer, offset, size, word));
+    }
+    vkCmdBindPipeline(commands: u64, _: u32, pipeline: u64) {
+        driver.record(commands, move |machine| machine.pipeline = pipeline);
+    }
+    vkCmdBindDescriptorSets(commands: u64, _: u32, _: u64, _: u32, _: u32, set: &u64, _: u32, _: Unused) {
+        let set = *set;
+        driver.record(commands, move |machine| machine.set = set);
+    }
+    vkCmdPushConstants(commands: u64, _: u64, _: u32, _: u32, _: u32, bytes: &[u8; 128]) {
+        let pushed = bytemuck::pod_read_unaligned(bytes);
+        driver.record(commands, move |machine| machine.pushed = pushed);
+    }
+    vkCmdDispatch(commands: u64, x: u32, y: u32, _: u32) {
+        driver.record(commands, move |machine| machine.dispatch([x, y]));
+    }
+
+    vkQueueSubmit(_: Unused, _: u32, info: &vk::SubmitInfo, fence: u64) -> vk::Result {
+        // SAFETY: a context submits one command buffer at a time.
+        driver.pending.push_back((unsafe { *info.p_command_buffers }.as_raw(), fence));
+        DONE
+    }
+    vkResetFences(_: Unused, _: u32, _: Unused) -> vk::Result { DONE }
+    vkGetFenceStatus(_: Unused, fence: u64) -> vk::Result {
+        if driver.is_pending(fence) { vk::Result::NOT_READY } else { DONE }
+    }
+    vkWaitForFences(_: Unused, _: u32, fence: &u64, _: u32, timeout: u64) -> vk::Result {
+        if timeout != u64::MAX && driver.is_pending(*fence) {
+            return vk::Result::TIMEOUT;
+        }
+        catch_unwind(AssertUnwindSafe(|| driver.run_until(*fence))).map_or(vk::Result::ERROR_DEVICE_LOST, |()| DONE)
+    }
+}

@@ -1,0 +1,134 @@
+//! Carries out commands.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use restride::vk::{self, AccessFlags, Handle, PipelineStageFlags as Stages};
+use rustc_hash::FxHashMap;
+
+use super::invocation::{Invocation, Workgroup};
+use super::memory::{Access, Accesses, Agent, GARBAGE, Memory};
+use super::shader::Shader;
+
+const PAGE_BYTES: u64 = 4096;
+
+/// Objects are looked up as a command runs, so it matters if they have been destroyed or changed by then.
+#[derive(Default)]
+pub struct Machine {
+    pub memory: Memory,
+    /// The addresses of each buffer.
+    pub buffers: FxHashMap<u64, Range<u64>>,
+    /// By set and binding.
+    pub descriptors: FxHashMap<(u64, u32), vk::DescriptorBufferInfo>,
+    pub pipelines: FxHashMap<u64, Rc<Shader>>,
+    pub pipeline: u64,
+    pub set: u64,
+    pub pushed: [u32; 32],
+    pub ends: Option<u64>,
+    last_agent: Agent,
+}
+
+impl Machine {
+    fn addresses(&self, buffer: vk::Buffer, offset: u64, size: u64) -> Range<u64> {
+        let whole = &self.buffers[&buffer.as_raw()];
+        assert!(size > 0 && whole.start + offset + size <= whole.end, "a range outside its buffer");
+        whole.start + offset..whole.start + offset + size
+    }
+
+    /// Those of `count` things to run, where `ends` counts in groups of `each`.
+    fn chosen(&self, count: u64, each: u64) -> impl Iterator<Item = u64> + use<> {
+        let head = self.ends.map_or(count, |ends| count.min(ends * each));
+        (0..head).chain((count - head).max(head)..count)
+    }
+
+    fn new_agent(&mut self) -> Agent {
+        self.last_agent += 1;
+        self.last_agent
+    }
+
+    /// Only a barrier that covers every kind of access counts.
+    pub fn barrier(&mut self, after: Stages, before: Stages, memory: vk::MemoryBarrier) {
+        let stages = Stages::COMPUTE_SHADER | Stages::TRANSFER;
+        let writes = AccessFlags::SHADER_WRITE | AccessFlags::TRANSFER_WRITE;
+        let all = writes | AccessFlags::SHADER_READ | AccessFlags::TRANSFER_READ;
+        if after.contains(stages) && memory.src_access_mask.contains(writes) {
+            if before.contains(stages) && memory.dst_access_mask.contains(all) {
+                self.memory.accesses = Accesses::default();
+            }
+            if before.contains(Stages::HOST)
+                && memory.dst_access_mask.contains(AccessFlags::HOST_READ)
+            {
+                self.memory.hides_writes = false;
+            }
+        }
+    }
+
+    pub fn copy(&mut self, from: vk::Buffer, to: vk::Buffer, region: &vk::BufferCopy) {
+        let source = self.addresses(from, region.src_offset, region.size).start;
+        let destination = self.addresses(to, region.dst_offset, region.size).start;
+        let (reader, writer) = (self.new_agent(), self.new_agent());
+        for at in self.chosen(region.size, PAGE_BYTES) {
+            let (from, to) = (source + at, destination + at);
+            let word = self.memory.touch(from..from + 1, Access::Read, reader, |old| old);
+            self.memory.touch(to..to + 1, Access::Write, writer, |old| {
+                let mut bytes = old.to_le_bytes();
+                bytes[(to % 4) as usize] = word.to_le_bytes()[(from % 4) as usize];
+                u32::from_le_bytes(bytes)
+            });
+        }
+    }
+
+    pub fn fill(&mut self, buffer: vk::Buffer, offset: u64, size: u64, word: u32) {
+        // NVIDIA's driver may fill another range if a long fill starts off a multiple of 16.
+        assert!(offset.is_multiple_of(16) && size.is_multiple_of(4), "an unaligned fill");
+        let (start, agent) = (self.addresses(buffer, offset, size).start, self.new_agent());
+        for at in self.chosen(size / 4, PAGE_BYTES / 4).map(|word| start + 4 * word) {
+            self.memory.touch(at..at + 4, Access::Write, agent, |_| word);
+        }
+    }
+
+    pub fn dispatch(&mut self, grid: [u32; 2]) {
+        let shader = self.pipelines[&self.pipeline].clone();
+        let bindings = [0, 1, 2, 3, 4].map(|binding| {
+            let vk::DescriptorBufferInfo { buffer, offset, range } =
+                self.descriptors[&(self.set, binding)];
+            self.addresses(buffer, offset, range)
+        });
+        let mut spare = Vec::new();
+        for at in self.chosen(u64::from(grid[0]) * u64::from(grid[1]), 1) {
+            let (place, first_agent) =
+                ([at as u32 % grid[0], at as u32 / grid[0]], self.last_agent + 1);
+            self.last_agent += u64::from(shader.workgroup_size);
+            let mut workgroup = Workgroup {
+                memory: &mut self.memory,
+                bindings: &bindings,
+                pushed: &self.pushed,
+                shared: vec![GARBAGE; shader.shared_words],
+                shared_accesses: Accesses::default(),
+            };
+            let mut waiting = Vec::new();
+            for member in 0..shader.workgroup_size {
+                let mut invocation = spare.pop().unwrap_or_else(|| Invocation::new(&shader));
+                invocation.start(first_agent + u64::from(member), grid, place, member);
+                if invocation.run(&mut workgroup).is_some() { &mut waiting } else { &mut spare }
+                    .push(invocation);
+            }
+            while !waiting.is_empty() {
+                assert_eq!(
+                    waiting.len(),
+                    shader.workgroup_size as usize,
+                    "some members skip a barrier"
+                );
+                workgroup.shared_accesses = Accesses::default();
+                let stops: Vec<_> = waiting.iter_mut().map(|it| it.run(&mut workgroup)).collect();
+                assert!(
+                    stops.iter().all(|stop| *stop == stops[0]),
+                    "members wait at different barriers"
+                );
+                if stops[0].is_none() {
+                    spare.append(&mut waiting);
+                }
+            }
+        }
+    }
+}

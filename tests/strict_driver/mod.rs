@@ -1,0 +1,30 @@
+//! A Vulkan device that forgives nothing. It interprets the shaders, and panics at a race, a missing
+//! barrier, an access outside a binding, or a readback through uncached memory. The wait that ran the
+//! work then reports a lost device.
+//!
+//! Work runs as late as Vulkan allows, and device memory is sparse, so tensors may be of any size. Each
+//! thread has a device of its own.
+
+mod arithmetic;
+mod functions;
+mod invocation;
+mod machine;
+mod memory;
+mod shader;
+
+use restride::{Context, ContextOptions, Limits, Profile};
+
+pub fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
+    let mut limits = Limits::GUARANTEED;
+    (limits.max_tensor_bytes, limits.max_binding_bytes) = (1 << 40, 1 << 30);
+    (limits.max_workgroup_size, limits.binding_alignment) = (256, 16);
+    shrink(&mut limits);
+    // SAFETY: the functions have Vulkan's signatures, and tests keep a context on its thread.
+    let options = unsafe { ContextOptions::new().loader(functions::instance_function) };
+    Context::with_options(options.profile(profile).limits(limits)).unwrap()
+}
+
+/// From now on, only this many workgroups at each end of a dispatch run, and as many pages of a transfer.
+pub fn run_only_the_ends(count: u64) {
+    functions::DRIVER.with_borrow_mut(|driver| driver.machine.ends = Some(count));
+}
