@@ -50,7 +50,7 @@ impl Limits {
     /// The stricter of each pair of limits, brought into the ranges that the planner supports.
     pub(crate) fn within(self, other: Self) -> Self {
         let alignment = self.binding_alignment.max(other.binding_alignment);
-        // 1 GiB keeps shader arithmetic below 2^31, and a dispatch short of any watchdog.
+        // 1 GiB keeps shader arithmetic below 2^31.
         let binding = self.max_binding_bytes.min(other.max_binding_bytes).clamp(1 << 12, 1 << 30);
         Self {
             max_tensor_bytes: self.max_tensor_bytes.min(other.max_tensor_bytes) & !15,

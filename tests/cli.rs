@@ -197,6 +197,14 @@ fn a_failure_names_its_cause_and_leaves_the_output() {
     let cases = [
         (json!([{}, [], ["x"]]), "expected an object"),
         (
+            json!({"steps": [7], "outputs": []}),
+            "step 0: invalid type: integer `7`, expected an object\n",
+        ),
+        (
+            json!({"constants": {"c": {"data": [256], "shape": [], "dtype": "u8"}}, "steps": [], "outputs": []}),
+            "plan.json: constant `c`: `data`: ",
+        ),
+        (
             one_step(json!({"op": "pad", "x": "x", "paddings": [[0, 0], [0, 0]], "value": 1e-300})),
             "step 0 (pad): i32 cannot hold the value",
         ),
@@ -314,25 +322,36 @@ fn a_damaged_input_is_named_with_its_cause() {
     assert!(said.contains("`x` is given twice: in x.safetensors and in bad.npy"));
 }
 
-/// A limit on the size of files stands in for the end of the disk.
+/// A limit on the size of files stands in for the end of the disk. Some drivers keep their memory in a
+/// file too, so it is a long name that passes the limit.
 #[cfg(unix)]
 #[test]
 fn a_write_that_fails_halfway_leaves_the_old_output() {
+    let (folder, name) = (Folder::new(), "n".repeat(24 << 20));
+    let constant = json!({"dtype": "u8", "shape": [], "data": [1]});
+    folder.write(
+        "plan.json",
+        json!({"constants": {&name: constant}, "steps": [], "outputs": [name]}).to_string(),
+    );
+    folder.write("y.safetensors", "old");
+    let script = "trap '' XFSZ; ulimit -f 40960; exec \"$0\" run plan.json -o y.safetensors";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_restride")]).current_dir(&folder.0);
+    let said = complaint(shell.env("POSIXLY_CORRECT", "1").output().unwrap());
+    assert!(said.contains("y.safetensors: ") && said.contains("too large"), "{said}");
+    assert_eq!(folder.read("y.safetensors"), b"old");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_that_is_no_regular_file_is_left_alone() {
     let folder = Folder::new();
-    let plan = one_step(json!({"op": "tile", "x": "x", "repeats": [1000, 1000]}));
-    folder.write("plan.json", plan.to_string());
-    for name in ["y.npy", "y.safetensors"] {
-        folder.write(name, "old");
-        let script = format!(
-            "trap '' XFSZ; ulimit -f 8192; exec \"$0\" run plan.json x.safetensors -o {name}"
-        );
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_restride")]).current_dir(&folder.0);
-        let said = complaint(shell.output().unwrap());
-        assert!(said.contains(name) && said.contains("too large"), "{said}");
-        assert_eq!(folder.read(name), b"old");
-    }
-    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 4);
+    let pipe = folder.0.path().join("y.npy");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let said =
+        complaint(folder.attempt(json!({"steps": [], "outputs": ["x"]}), "x.safetensors -o y.npy"));
+    assert!(said.contains("y.npy: this is not a regular file") && !pipe.is_file(), "{said}");
 }
 
 #[test]
@@ -347,6 +366,11 @@ fn a_very_deep_plan_runs_and_one_past_a_limit_is_refused() {
     let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(500_000));
     assert!(
         complaint(folder.attempt(many, "-o y.npy")).contains("500001 steps are above the limit")
+    );
+    let wide = one_step(json!({"op": "reshape", "x": "x", "shape": vec![1; 3 << 20]}));
+    assert!(
+        complaint(folder.attempt(wide, "-o y.npy"))
+            .contains("step 0: a step may have at most 4 MiB")
     );
     let long = " ".repeat((64 << 20) + 1);
     assert!(complaint(folder.attempt(long, "-o y.npy")).contains("at most 64 MiB"));

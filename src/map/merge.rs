@@ -133,7 +133,7 @@ fn take_border(mover: &mut Mover, by: i64, start: i64, border: Border) -> Option
 
     let (low, high) = (border.before - start, border.before + border.length - 1 - start);
     let (low, high) = if by > 0 { (low, high) } else { (-high, -low) };
-    let first = (low + by.abs() - 1).div_euclid(by.abs()).max(0);
+    let first = (low + by.abs() - 1).div_euclid(by.abs()).clamp(0, axis.positions());
     let last = high.div_euclid(by.abs()).min(axis.positions() - 1);
     let before = axis.border.map_or(0, |border| border.before) + first;
     axis.border = Some(Border { before, length: (last - first + 1).max(0), ..border });

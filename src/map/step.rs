@@ -46,7 +46,8 @@ impl Step {
 
     /// The step of an outer axis that would carry on where `extent` positions of this one end.
     pub fn continued(self, extent: i64) -> Option<Self> {
-        (self.odd == 0 || extent % 2 == 0).then_some(Self::of(self.stride * extent))
+        // With a border, the extent can be far more than the source has positions.
+        self.stride.checked_mul(extent).filter(|_| self.odd == 0 || extent % 2 == 0).map(Self::of)
     }
 }
 

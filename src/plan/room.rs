@@ -7,6 +7,10 @@ use crate::map::{Map, Region, Slot, Span, Stage};
 /// The most indices in any stage of a dispatch, which keeps a shader's arithmetic below 2^31.
 pub const MOST_INDICES: i64 = 1 << 30;
 
+/// Keeps a dispatch far short of a desktop's watchdog, which allows two seconds. Even if each unit costs a
+/// cache line, that is 8 GiB of traffic.
+pub const MOST_UNITS: i64 = 1 << 27;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Room {
     pub binding_bytes: i64,
@@ -22,7 +26,7 @@ impl Room {
         Self {
             binding_bytes: limits.max_binding_bytes as i64,
             alignment: limits.binding_alignment as i64,
-            units: units.min(MOST_INDICES),
+            units: units.min(MOST_UNITS),
         }
     }
 

@@ -131,14 +131,15 @@ impl Job {
                 stage.axes.iter().map(|axis| (axis.index_step, axis.positions())).collect(),
             ),
         };
-        let widths = steps.iter().map(|&(step, count)| (step.span(count).len() - 1, count));
-        let (lever, (width, count)) = widths.enumerate().max_by_key(|(_, (width, _))| *width)?;
+        let widths = steps.iter().map(|&(step, count)| step.span(count).len() - 1);
+        let (lever, width) = widths.enumerate().max_by_key(|(_, width)| *width)?;
         if width == 0 {
             return None;
         }
-        let rest = span.len() - width;
-        let keep =
-            if rest <= most / 2 { (most - rest) / (width / (count - 1)).max(1) } else { count / 2 };
+        let (rest, (step, count)) = (span.len() - width, steps[lever]);
+        // Were the first piece still too wide, each later cut would shave only a sliver off it.
+        let widest_step = step.stride.abs().max(step.odd.abs());
+        let keep = if rest <= most / 2 { (most - rest) / widest_step } else { count / 2 };
         let keep = keep.clamp(1, count - 1);
 
         match (place, stage.axes.get(lever)) {

@@ -1,12 +1,14 @@
 //! A host with its own raw Vulkan device: no optional feature, and synchronisation validation.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 
 use ash::{ext, vk};
 use restride::{Context, ContextOptions, DType, HostBuffer, HostDevice, HostImage, Layout, Tensor};
 
 use crate::loader::{ENTRY, instance_function};
+
+const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 pub const ANY_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
     vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
@@ -41,14 +43,25 @@ impl Engine {
     pub fn new() -> Self {
         let complaints: &Mutex<_> = Box::leak(Box::default());
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
-        let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];
+        let layers = [LAYER.as_ptr()];
         let extensions = [ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
         let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
         let mut checks = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+        // Without this, a current layer ignores what shaders access. An older one ignores this.
+        let on = vk::TRUE.to_ne_bytes();
+        let setting = vk::LayerSettingEXT::default()
+            .layer_name(LAYER)
+            .setting_name(c"syncval_shader_accesses_heuristic");
+        let settings = [vk::LayerSettingEXT {
+            value_count: 1,
+            ..setting.ty(vk::LayerSettingTypeEXT::BOOL32).values(&on)
+        }];
+        let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(&settings);
         let info = (vk::InstanceCreateInfo::default().application_info(&application))
             .enabled_layer_names(&layers)
             .enabled_extension_names(&extensions)
-            .push_next(&mut checks);
+            .push_next(&mut checks)
+            .push_next(&mut settings);
         let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
             .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)

@@ -4,7 +4,7 @@ use restride::{Context, DType, Layout, Profile, Reduce};
 
 use crate::case::{Case, Pair};
 use crate::host::Host;
-use crate::property::seeds;
+use crate::seeds::seeds;
 use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops};
 
 pub const SHAPED: [fn(&mut Case); 5] =

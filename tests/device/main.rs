@@ -27,6 +27,7 @@ mod replay;
 mod rules;
 mod runtime;
 mod scatter;
+mod seeds;
 #[path = "../strict_driver/mod.rs"]
 mod strict_driver;
 mod tensorflow_js;

@@ -1,8 +1,4 @@
 //! Seeded random batches against the naive reference, under every profile and with shrunken limits.
-//!
-//! `RESTRIDE_TEST_SEEDS=FIRST..END` runs other seeds than the usual ones.
-
-use std::ops::Range;
 
 use restride::{Arguments, Batch, Context, ContextOptions, DType, Layout, Limits, Profile, Tensor};
 
@@ -12,13 +8,8 @@ use crate::export::Runner;
 use crate::host::{Host, coordinates};
 use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
+use crate::seeds::seeds;
 use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, guest, open};
-
-pub fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("RESTRIDE_TEST_SEEDS") else { return 0..400 };
-    let (first, end) = range.split_once("..").unwrap();
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 fn cases() -> impl Iterator<Item = Case<'static>> {
     let settings = [

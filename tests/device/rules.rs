@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use restride::{Arguments, Context, DType, Layout, Profile};
+use restride::vk::{self, Handle};
+use restride::{
+    Arguments, Context, DType, HostBuffer, HostDevice, Layout, Profile, ScatterOptions, f16,
+};
 
 use crate::case::Case;
-use crate::property::{self, seeds};
 use crate::random_family::FAMILY;
 use crate::random_ops::CORE;
-use crate::{fast_paths, iota, run, strict_driver};
+use crate::seeds::seeds;
+use crate::{fast_paths, iota, property, run, strict_driver};
 
 fn contexts() -> [Context; 4] {
     [
@@ -53,13 +56,18 @@ fn specialised_kernels() {
 #[test]
 fn sorted_scatters() {
     for gpu in &contexts()[1..3] {
-        let keys: Vec<_> = (0..2500).map(|at| at * at % 1013 * 50).collect();
+        let keys: Vec<_> = (0..2500).map(|at| at * at % 1013 * 25 + at % 2).collect();
         let indices = gpu.upload(&keys, [2500, 1]).unwrap();
-        let updates = gpu.upload(&[restride::f16::ONE; 2500], [2500]).unwrap();
-        let sums = run::<restride::f16>(gpu, |batch| {
+        let updates = gpu.upload(&[f16::ONE; 2500], [2500]).unwrap();
+        let sums = run::<f16>(gpu, |batch| {
             let length = if gpu.limits().max_binding_bytes > 4096 { 60_000 } else { 3000 };
-            let y =
-                batch.scatter_nd_filled([length], 0, &indices, &updates, restride::Reduce::Sum)?;
+            let y = batch.scatter_nd_filled(
+                [length],
+                0,
+                &indices,
+                &updates,
+                ScatterOptions::new().include_base(true),
+            )?;
             batch.slice(y, &[0], &[3000])
         });
         let count = |key| keys.iter().filter(|&&other| other == key).count() as f32;
@@ -115,4 +123,43 @@ fn a_pad_writes_its_last_row_past_two_gibibytes() {
     batch.submit().unwrap().wait().unwrap();
     let last = y.window([32_768, 0], [1, 65_536]).unwrap().to_vec::<u8>().unwrap();
     assert!(last == [[1; 32_768], [2; 32_768]].concat());
+}
+
+/// The host may read its mapped buffer after nothing but its fence.
+#[test]
+fn a_guest_shows_its_writes_to_the_host() {
+    let (get_instance_proc_addr, usage) =
+        (strict_driver::instance_function as _, vk::BufferUsageFlags::STORAGE_BUFFER);
+    let (instance, physical, queue) =
+        (Handle::from_raw(1), Handle::from_raw(1), Handle::from_raw(1));
+    // SAFETY: this driver takes any handles for these, and its third type of memory is mapped and cached.
+    unsafe {
+        let device = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr }, instance);
+        let device = device.create_device(physical, &Default::default(), None).unwrap();
+        let buffer = device.create_buffer(&vk::BufferCreateInfo::default().size(12), None).unwrap();
+        let info = vk::MemoryAllocateInfo::default().allocation_size(12).memory_type_index(2);
+        let memory = device.allocate_memory(&info, None).unwrap();
+        device.bind_buffer_memory(buffer, memory, 0).unwrap();
+        let host = HostDevice::new(
+            get_instance_proc_addr,
+            instance,
+            physical,
+            device.handle(),
+            vk::API_VERSION_1_1,
+            0,
+        );
+        let gpu = Context::adopt(host.queue(queue, |submit| submit()), Default::default()).unwrap();
+
+        let y = gpu
+            .borrow_buffer(HostBuffer::new(buffer, 12, usage), 0, DType::I32, [3], Layout::Dense)
+            .unwrap();
+        let mut batch = gpu.batch();
+        batch
+            .reverse(&gpu.upload(&iota(3), [3]).unwrap(), &[0])
+            .and_then(|x| batch.write(x, &y))
+            .unwrap();
+        batch.submit().unwrap().wait().unwrap();
+        let mapped = device.map_memory(memory, 0, 12, Default::default()).unwrap();
+        assert_eq!(*mapped.cast::<[i32; 3]>(), [2, 1, 0]);
+    }
 }

@@ -158,9 +158,9 @@ functions! {
     | vkDestroyPipelineLayout(_: Unused, _: u64, _: Unused) {}
 
     vkAllocateMemory(_: Unused, info: &vk::MemoryAllocateInfo, _: Unused, made: &mut u64) -> vk::Result {
-        let (flags, result) = (Flags::from_raw(MEMORY_TYPES[info.memory_type_index as usize]), driver.make(made));
-        driver.machine.memory.allocate(*made, info.allocation_size, flags);
-        result
+        let flags = Flags::from_raw(MEMORY_TYPES[info.memory_type_index as usize]);
+        *made = driver.machine.memory.allocate(info.allocation_size, flags);
+        DONE
     }
     vkFreeMemory(_: Unused, memory: u64, _: Unused) { driver.machine.memory.free(memory) }
     vkMapMemory(_: Unused, memory: u64, _: u64, _: u64, _: u32, mapped: &mut *const Cell<u32>) -> vk::Result {
@@ -232,7 +232,7 @@ functions! {
     vkCmdCopyBuffer(commands: u64, from: vk::Buffer, to: vk::Buffer, count: u32, regions: *const vk::BufferCopy) {
         // SAFETY: there are that many.
         let regions = unsafe { slice::from_raw_parts(regions, count as usize) }.to_vec();
-        driver.record(commands, move |machine| regions.iter().for_each(|region| machine.copy(from, to, region)));
+        driver.record(commands, move |machine| machine.copy(from, to, &regions));
     }
     vkCmdFillBuffer(commands: u64, buffer: vk::Buffer, offset: u64, size: u64, word: u32) {
         driver.record(commands, move |machine| machine.fill(buffer, offset, size, word));

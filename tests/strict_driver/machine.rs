@@ -51,8 +51,12 @@ impl Machine {
         let stages = Stages::COMPUTE_SHADER | Stages::TRANSFER;
         let writes = AccessFlags::SHADER_WRITE | AccessFlags::TRANSFER_WRITE;
         let all = writes | AccessFlags::SHADER_READ | AccessFlags::TRANSFER_READ;
-        if after.contains(stages) && memory.src_access_mask.contains(writes) {
-            if before.contains(stages) && memory.dst_access_mask.contains(all) {
+        let covers = |own: Stages| own.contains(stages) || own.contains(Stages::ALL_COMMANDS);
+        let has = |own: AccessFlags, each, general| own.contains(each) || own.contains(general);
+        let (any_write, any) =
+            (AccessFlags::MEMORY_WRITE, AccessFlags::MEMORY_READ | AccessFlags::MEMORY_WRITE);
+        if covers(after) && has(memory.src_access_mask, writes, any_write) {
+            if covers(before) && has(memory.dst_access_mask, all, any) {
                 self.memory.accesses = Accesses::default();
             }
             if before.contains(Stages::HOST)
@@ -63,7 +67,12 @@ impl Machine {
         }
     }
 
-    pub fn copy(&mut self, from: vk::Buffer, to: vk::Buffer, region: &vk::BufferCopy) {
+    pub fn copy(&mut self, from: vk::Buffer, to: vk::Buffer, regions: &[vk::BufferCopy]) {
+        self.chosen(regions.len() as u64, 16)
+            .for_each(|at| self.copy_region(from, to, &regions[at as usize]));
+    }
+
+    fn copy_region(&mut self, from: vk::Buffer, to: vk::Buffer, region: &vk::BufferCopy) {
         let source = self.addresses(from, region.src_offset, region.size).start;
         let destination = self.addresses(to, region.dst_offset, region.size).start;
         let (reader, writer) = (self.new_agent(), self.new_agent());

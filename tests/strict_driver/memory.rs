@@ -51,13 +51,15 @@ enum Allocation {
 #[derive(Default)]
 pub struct Memory {
     allocations: FxHashMap<u64, Allocation>,
+    last_handle: u64,
     pub accesses: Accesses,
     /// Whether some write to mapped memory has had no barrier to the host yet.
     pub hides_writes: bool,
 }
 
 impl Memory {
-    pub fn allocate(&mut self, handle: u64, bytes: u64, flags: Flags) {
+    /// Returns its handle.
+    pub fn allocate(&mut self, bytes: u64, flags: Flags) -> u64 {
         let allocation = match flags.contains(Flags::HOST_VISIBLE) {
             false => Allocation::Local(FxHashMap::default()),
             true => Allocation::Mapped {
@@ -65,7 +67,10 @@ impl Memory {
                 is_cached: flags.contains(Flags::HOST_CACHED),
             },
         };
-        self.allocations.insert(handle, allocation);
+        let mut handles = (self.last_handle..).map(|number| number % (u64::MAX >> OFFSET_BITS) + 1);
+        self.last_handle = handles.find(|handle| !self.allocations.contains_key(handle)).unwrap();
+        self.allocations.insert(self.last_handle, allocation);
+        self.last_handle
     }
 
     pub fn free(&mut self, handle: u64) {

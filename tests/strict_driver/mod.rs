@@ -14,17 +14,19 @@ mod shader;
 
 use restride::{Context, ContextOptions, Limits, Profile};
 
+pub use functions::instance_function;
+
 pub fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
     let mut limits = Limits::GUARANTEED;
     (limits.max_tensor_bytes, limits.max_binding_bytes) = (1 << 40, 1 << 30);
     (limits.max_workgroup_size, limits.binding_alignment) = (256, 16);
     shrink(&mut limits);
     // SAFETY: the functions have Vulkan's signatures, and tests keep a context on its thread.
-    let options = unsafe { ContextOptions::new().loader(functions::instance_function) };
+    let options = unsafe { ContextOptions::new().loader(instance_function) };
     Context::with_options(options.profile(profile).limits(limits)).unwrap()
 }
 
-/// From now on, only this many workgroups at each end of a dispatch run, and as many pages of a transfer.
+/// From now on, only this many workgroups at each end of a dispatch run, and a like share of a transfer.
 pub fn run_only_the_ends(count: u64) {
     functions::DRIVER.with_borrow_mut(|driver| driver.machine.ends = Some(count));
 }

@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut, MmapOptions};
 use restride::{Context, Layout, Tensor};
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::json::Object;
+use crate::constant::Constant;
 use crate::output::{PACKED_KEY, PackedShapes, has_extension};
-use crate::plan_file::Constant;
 use crate::{dtypes, npy};
 
 #[derive(Clone)]
@@ -54,9 +53,16 @@ impl InputFile {
     }
 }
 
+/// Changes stay in memory, where they take the place of the file's pages.
+#[allow(unsafe_code, reason = "a header can then be judged before its data is read")]
+fn map_privately(path: &Path) -> Result<MmapMut> {
+    // SAFETY: the manual asks that inputs not change during a run.
+    Ok(unsafe { MmapOptions::new().no_reserve_swap().map_copy(&File::open(path)?) }?)
+}
+
 enum Source<'a> {
     Constant(&'a Constant),
-    Npy(&'a [u8]),
+    Npy(&'a Path),
     /// With its logical shape, if it is packed.
     Safetensors(TensorView<'a>, Option<Vec<usize>>),
 }
@@ -74,16 +80,16 @@ impl<'a> Inputs<'a> {
     pub fn add_constants(
         &mut self,
         plan: &'a Path,
-        constants: &'a [(String, Object<Constant>)],
+        constants: &'a [(String, Constant)],
     ) -> Result<()> {
         constants
             .iter()
-            .try_for_each(|(name, constant)| self.add(name, Source::Constant(&constant.0), plan))
+            .try_for_each(|(name, constant)| self.add(name, Source::Constant(constant), plan))
     }
 
     pub fn add_file(&mut self, file: &'a InputFile, bytes: &'a [u8]) -> Result<()> {
         if let Some(name) = &file.name {
-            return self.add(name, Source::Npy(bytes), &file.path);
+            return self.add(name, Source::Npy(&file.path), &file.path);
         }
         let read = || -> Result<(SafeTensors, PackedShapes)> {
             let (_, header) =
@@ -135,14 +141,10 @@ impl<'a> Inputs<'a> {
 impl Source<'_> {
     fn upload(&self, gpu: &Context) -> Result<Tensor> {
         match self {
-            Self::Constant(Constant { dtype, shape, data }) => {
-                let mut bytes = Vec::new();
-                for number in data {
-                    bytes.extend(number.for_type(dtype.0)?.to_bytes(dtype.0)?);
-                }
-                Ok(gpu.upload_bytes(&bytes, dtype.0, shape, Layout::Dense)?)
+            Self::Constant(Constant { dtype, shape, bytes }) => {
+                Ok(gpu.upload_bytes(bytes, *dtype, shape, Layout::Dense)?)
             }
-            Self::Npy(bytes) => npy::upload(gpu, bytes),
+            Self::Npy(path) => npy::upload(gpu, map_privately(path)?),
             Self::Safetensors(view, packed) => {
                 let dtype = dtypes::from_safetensors(view.dtype())
                     .with_context(|| format!("type {} is not supported", view.dtype()))?;

@@ -9,6 +9,28 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// Only a constant's data may be longer. Parsed, a list takes many times the bytes of its text.
+const MOST_VALUE_BYTES: usize = 4 << 20;
+
+pub fn check_length(what: &str, value: &RawValue) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        value.get().len() <= MOST_VALUE_BYTES,
+        "{what} may have at most {} MiB of text",
+        MOST_VALUE_BYTES >> 20
+    );
+    Ok(())
+}
+
+/// An error's text without its position, which would count from the start of a value, not of the file.
+pub fn cause(error: &serde_json::Error) -> String {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().trim_end_matches(&position).into()
+}
+
+pub fn within(key: &str, error: &serde_json::Error) -> anyhow::Error {
+    anyhow::anyhow!("`{key}`: {}", cause(error))
+}
+
 /// An object's entries in order. A map would hide a key that is given twice.
 pub struct Entries<T>(pub Vec<(String, T)>);
 

@@ -1,5 +1,7 @@
 //! The `restride` program: a client of the library's public API.
 
+mod batch;
+mod constant;
 mod dtypes;
 mod indexed_op;
 mod inputs;

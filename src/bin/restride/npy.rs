@@ -1,11 +1,11 @@
 //! NumPy's `.npy` files.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use memmap2::MmapMut;
 use npyz::WriterBuilder;
 use restride::{Context, Layout, Tensor};
 
@@ -37,7 +37,9 @@ fn check_header(file: &[u8]) -> Result<()> {
     product.map(drop).context("the shape is too large for any tensor")
 }
 
-pub fn upload(gpu: &Context, mut bytes: &[u8]) -> Result<Tensor> {
+/// The data is never in memory more than twice.
+pub fn upload(gpu: &Context, mut file: MmapMut) -> Result<Tensor> {
+    let mut bytes = &file[..];
     check_header(bytes)?;
     let header = npyz::NpyHeader::from_reader(&mut bytes)?;
     let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
@@ -49,11 +51,16 @@ pub fn upload(gpu: &Context, mut bytes: &[u8]) -> Result<Tensor> {
         .map(|&length| length.try_into())
         .collect::<Result<Vec<usize>, _>>()?;
 
-    let mut data = Cow::Borrowed(bytes);
-    if stored.endianness() == npyz::Endianness::Big {
-        data.to_mut().chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
+    let start = file.len() - bytes.len();
+    let data = &mut file[start..];
+    // The upload refuses anything larger without reading it.
+    if stored.endianness() == npyz::Endianness::Big
+        && data.len() as u64 <= gpu.limits().max_tensor_bytes
+    {
+        data.chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    let tensor = gpu.upload_bytes(&data, dtype, &shape, Layout::Dense)?;
+    let tensor = gpu.upload_bytes(data, dtype, &shape, Layout::Dense)?;
+    drop(file);
     if header.order() == npyz::Order::C {
         return Ok(tensor);
     }

@@ -49,6 +49,8 @@ impl OutputFile {
     fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         // A link stays a link, and its target is replaced.
         let old = fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone());
+        // Renaming would put a file in the place of a device or a pipe.
+        ensure!(old.is_file() || !old.exists(), "this is not a regular file");
         let folder = old.parent().unwrap_or(Path::new("."));
         let new = tempfile::Builder::new()
             .make_in(folder, |path| File::create_new(path))?

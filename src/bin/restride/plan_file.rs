@@ -5,30 +5,22 @@ use std::path::Path;
 use std::{fmt, fs, iter};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use restride::DType;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::json::{Entries, Number, Object, Word};
+use crate::constant::{Constant, ConstantText};
+use crate::json::{Entries, Object, cause, check_length};
 use crate::op::Op;
 
 const MOST_BYTES: u64 = 64 << 20;
-const MOST_STEPS: usize = 500_000;
+const MOST_ENTRIES: usize = 500_000;
 
 pub struct Plan {
-    pub constants: Vec<(String, Object<Constant>)>,
+    pub constants: Vec<(String, Constant)>,
     pub steps: Vec<Step>,
     pub outputs: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Constant {
-    pub dtype: Word<DType>,
-    pub shape: Vec<usize>,
-    pub data: Vec<Number>,
 }
 
 pub struct Step {
@@ -54,53 +46,64 @@ impl fmt::Display for Label {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File<'a> {
-    #[serde(default)]
-    constants: Entries<Object<Constant>>,
+    #[serde(default, borrow)]
+    constants: Entries<Object<ConstantText<'a>>>,
     #[serde(borrow)]
-    steps: Vec<Entries<&'a RawValue>>,
+    steps: Vec<&'a RawValue>,
     outputs: Vec<String>,
 }
 
-/// Counts the steps without keeping them.
+/// Counts the lists without keeping them.
 #[derive(Deserialize)]
 struct Outline {
     #[serde(default)]
     steps: Vec<IgnoredAny>,
+    #[serde(default)]
+    outputs: Vec<IgnoredAny>,
 }
 
 impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
-        let parse = || {
+        let read = || {
             let mut bytes = Vec::new();
             fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-            ensure!(
-                bytes.len() as u64 <= MOST_BYTES,
-                "a plan may have at most {} MiB",
-                MOST_BYTES >> 20
-            );
-            let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-            ensure!(!is_malformed, "this is not {} text", encoding.name());
-            let Object(Outline { steps }) = serde_json::from_str(&text)?;
-            ensure!(
-                steps.len() <= MOST_STEPS,
-                "{} steps are above the limit of {MOST_STEPS}",
-                steps.len()
-            );
-            let Object::<File>(file) = serde_json::from_str(&text)?;
-            let steps =
-                file.steps.into_iter().enumerate().map(|(index, keys)| Step::parse(index, keys.0));
-            Ok(Self {
-                constants: file.constants.0,
-                steps: steps.collect::<Result<_>>()?,
-                outputs: file.outputs,
-            })
+            Self::parse(&bytes)
         };
-        parse().with_context(|| path.display().to_string())
+        read().with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        ensure!(
+            bytes.len() as u64 <= MOST_BYTES,
+            "a plan may have at most {} MiB",
+            MOST_BYTES >> 20
+        );
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        ensure!(!is_malformed, "this is not {} text", encoding.name());
+        let Object(Outline { steps, outputs }) = serde_json::from_str(&text)?;
+        for (what, count) in [("steps", steps.len()), ("outputs", outputs.len())] {
+            ensure!(count <= MOST_ENTRIES, "{count} {what} are above the limit of {MOST_ENTRIES}");
+        }
+        let Object::<File>(file) = serde_json::from_str(&text)?;
+        let constant = |(name, Object(text)): (String, Object<ConstantText>)| {
+            let constant = text.parse().with_context(|| format!("constant `{name}`"))?;
+            Ok((name, constant))
+        };
+        let steps =
+            file.steps.into_iter().enumerate().map(|(index, text)| Step::parse(index, text));
+        Ok(Self {
+            constants: file.constants.0.into_iter().map(constant).collect::<Result<_>>()?,
+            steps: steps.collect::<Result<_>>()?,
+            outputs: file.outputs,
+        })
     }
 }
 
 impl Step {
-    fn parse(index: usize, mut keys: Vec<(String, &RawValue)>) -> Result<Self> {
+    fn parse(index: usize, text: &RawValue) -> Result<Self> {
+        let keys = check_length("a step", text)
+            .and_then(|()| Entries::deserialize(text).map_err(|error| anyhow!(cause(&error))));
+        let Entries(mut keys) = keys.with_context(|| format!("step {index}"))?;
         let op = take(&mut keys, "op", "a string").with_context(|| format!("step {index}"))?;
         let label = Label { index, op };
         let out = match &label.op[..] {
@@ -136,14 +139,6 @@ fn parse_op(op: &str, keys: Vec<(String, &RawValue)>) -> Result<Op> {
     let tagged = MapDeserializer::new(iter::once((op, MapDeserializer::new(keys.into_iter()))));
     serde_path_to_error::deserialize(MapAccessDeserializer::new(tagged)).map_err(|error| {
         let key = error.path().iter().nth(1).map(|key| format!("`{key}`: ")).unwrap_or_default();
-        // The position would count from the start of the value, not of the file.
-        let (cause, position) = (
-            error.inner(),
-            format!(" at line {} column {}", error.inner().line(), error.inner().column()),
-        );
-        anyhow!(
-            "{key}{}",
-            cause.to_string().trim_end_matches(&position).replace("unknown variant", "unknown op")
-        )
+        anyhow!("{key}{}", cause(error.inner()).replace("unknown variant", "unknown op"))
     })
 }

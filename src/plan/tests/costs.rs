@@ -1,80 +1,14 @@
-//! The planner alone, at sizes that no test device holds.
+//! The commands, barriers and scratch of chosen plans.
 
-use super::*;
-use crate::map::{Region, Slot};
-use crate::ops::Builder;
-use crate::spec::Spec;
+use super::Planned;
+use crate::plan::{Area, Command, Id, Plan, Stats};
 use crate::{DType, GatherOptions, Layout, Reduce};
 
-const LIMITS: Limits = Limits { max_tensor_bytes: 1 << 40, ..Limits::GUARANTEED };
-
-struct Planned {
-    builder: Builder,
-    bytes: Vec<u64>,
-}
-
 impl Planned {
-    fn new() -> Self {
-        Self { builder: Builder::new(0, LIMITS), bytes: Vec::new() }
-    }
-
-    fn region(&mut self, spec: &Spec) -> Region {
-        self.bytes.push(spec.storage_bytes());
-        spec.region(Slot::Tensor(self.bytes.len() - 1))
-    }
-
-    fn input(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Id {
-        let spec = Spec::new(dtype, shape.to_vec(), layout).unwrap();
-        let region = self.region(&spec);
-        self.builder.graph.push(spec, Kind::Input(region))
-    }
-
-    fn output(&mut self, value: Id) {
-        let spec = self.builder.spec(value).clone();
-        let to = self.region(&spec);
-        self.builder.graph.push(spec, Kind::Write { value, to });
-    }
-
-    /// The plan with `value` as its last output, checked against the limits and for its barriers.
+    /// The plan with `value` as its last output.
     fn finish(mut self, value: Id) -> Plan {
         self.output(value);
-        let place = |(buffer, &bytes)| Place { buffer, bytes, ..Place::default() };
-        let plan = Plan::new(
-            &self.builder.graph,
-            &self.bytes.iter().enumerate().map(place).collect::<Vec<_>>(),
-            Settings {
-                limits: LIMITS,
-                tuning: Tuning::GPU.with_transfers(crate::Transfers::Never),
-                fuses: true,
-                merges: true,
-                takes_notes: false,
-                takes_times: false,
-                most_early_scratch: 4 << 20,
-                binds_whole_buffers: false,
-                compiled: None,
-            },
-        );
-        for dispatch in plan.dispatches() {
-            assert!(
-                dispatch.workgroups.iter().all(|count| (1..=LIMITS.max_workgroups).contains(count))
-            );
-            assert!(dispatch.kernel.workgroup_size() <= LIMITS.max_workgroup_size);
-            assert!(size_of_val(dispatch.overflow()) as u64 <= OVERFLOW_BYTES);
-            for binding in dispatch.bindings.iter().flatten() {
-                let slot_bytes = match binding.slot {
-                    Area::Buffer(tensor) => self.bytes[tensor],
-                    Area::Scratch(scratch) => plan.scratch[scratch],
-                    Area::Inbox => plan.parameters.end(),
-                    Area::Outbox => plan.outbox_bytes,
-                };
-                assert!(binding.offset.is_multiple_of(LIMITS.binding_alignment), "{binding:?}");
-                assert!(
-                    binding.size <= LIMITS.max_binding_bytes
-                        && binding.end() <= slot_bytes.next_multiple_of(16),
-                    "{binding:?}"
-                );
-            }
-        }
+        let plan = self.plan();
         check_barriers(&plan);
         plan
     }
@@ -226,4 +160,27 @@ fn a_very_long_chain_does_not_recurse() {
         x = planned.builder.slice(x, &[1], &[]).unwrap();
     }
     assert_eq!(planned.finish(x).report.stats.dispatches, 1);
+}
+
+/// A packed axis has two step sizes, and a window must allow for the longer.
+#[test]
+fn a_long_packed_axis_takes_few_dispatches() {
+    for shape in [&[1 << 29][..], &[1 << 27, 3]] {
+        let mut planned = Planned::new();
+        let x = planned.input(DType::F32, shape, Layout::Packed);
+        let reversed = planned.builder.reverse(x, &[0]).unwrap();
+        let windows = planned.bytes[0] >> 27;
+        assert!(planned.finish(reversed).report.stats.dispatches as u64 <= 2 * windows + 2);
+    }
+}
+
+#[test]
+fn a_long_stride_and_a_wide_border_do_not_overflow() {
+    let mut planned = Planned::new();
+    let x = planned.input(DType::U8, &[2, 1 << 33], Layout::Dense);
+    let columns =
+        planned.builder.slice(x, &[], &[2, 2]).and_then(|y| planned.builder.transpose(y, &[1, 0]));
+    let padded = planned.builder.pad(columns.unwrap(), &[(0, 0), (0, 1 << 32)], 0.into()).unwrap();
+    let plan = planned.finish(padded);
+    assert_covers(&plan, 1, 2 * (2 + (1 << 32)));
 }

@@ -1,0 +1,88 @@
+//! Makes a batch of a plan.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use restride::{Batch, Context, Error, Operand, Tensor, Value};
+
+use crate::inputs::Inputs;
+use crate::plan_file::Plan;
+
+/// What names stand for, at some point of a plan.
+struct Scope<'a> {
+    gpu: &'a Context,
+    inputs: &'a Inputs<'a>,
+    results: HashMap<&'a str, Value>,
+}
+
+impl<'a> Scope<'a> {
+    fn find(&self, name: &str) -> Result<Operand<'a>> {
+        if let Some(&value) = self.results.get(name) {
+            return Ok(value.into());
+        }
+        self.inputs.get(self.gpu, name)?.map(Operand::from).ok_or_else(|| {
+            const SHOWN: usize = 20;
+            let mut names: Vec<_> =
+                self.inputs.names().chain(self.results.keys().copied()).collect();
+            // A model has hundreds of tensors, so those that start or end alike come first.
+            let alike = |other: &str| {
+                let same = |(a, b): &(char, char)| a == b;
+                name.chars().zip(other.chars()).take_while(same).count()
+                    + name.chars().rev().zip(other.chars().rev()).take_while(same).count()
+            };
+            names.sort_by_key(|&other| (std::cmp::Reverse(alike(other)), other));
+            let more = if names.len() > SHOWN {
+                format!(" and {} more", names.len() - SHOWN)
+            } else {
+                String::new()
+            };
+            anyhow!(
+                "no tensor is named `{name}`; the names so far are {:?}{more}",
+                &names[..names.len().min(SHOWN)]
+            )
+        })
+    }
+
+    fn define(&mut self, names: &'a [String], values: Vec<Value>) -> Result<()> {
+        ensure!(
+            names.len() == values.len(),
+            "`out` has {} names, but needs {}",
+            names.len(),
+            values.len()
+        );
+        for (name, value) in names.iter().zip(values) {
+            let is_new = !self.inputs.contains(name) && self.results.insert(name, value).is_none();
+            ensure!(is_new, "the name `{name}` is given twice");
+        }
+        Ok(())
+    }
+}
+
+/// The batch, and its outputs by name.
+pub fn build<'a>(
+    gpu: &'a Context,
+    plan: &'a Plan,
+    inputs: &'a Inputs<'a>,
+    fuses: bool,
+) -> Result<(Batch, Vec<(&'a str, Tensor)>)> {
+    let mut batch = gpu.batch();
+    batch.set_fusion(fuses);
+    let mut scope = Scope { gpu, inputs, results: HashMap::new() };
+    for step in &plan.steps {
+        let added = step.op.add_to(&mut batch, &|name| scope.find(name));
+        let defined = added.and_then(|values| scope.define(&step.out, values));
+        // The label already names the op.
+        let without_op = |error: anyhow::Error| match error.downcast_ref() {
+            Some(Error::Invalid { op, fault }) if *op == step.label.op => fault.clone().into(),
+            _ => error,
+        };
+        defined.map_err(without_op).with_context(|| step.label.clone())?;
+    }
+
+    let (mut outputs, mut seen) = (Vec::new(), HashSet::new());
+    for name in &plan.outputs {
+        ensure!(seen.insert(name), "outputs: the name `{name}` is given twice");
+        outputs.push((name.as_str(), batch.output(scope.find(name).context("outputs")?)?));
+    }
+    Ok((batch, outputs))
+}

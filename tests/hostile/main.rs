@@ -1,0 +1,31 @@
+//! Numbers at the edges of their types. It is a small program of its own, so that it is cheap to build
+//! for release too.
+
+#![allow(unsafe_code, reason = "the test brings a Vulkan driver")]
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod batches;
+#[path = "../device/seeds.rs"]
+mod seeds;
+#[path = "../strict_driver/mod.rs"]
+mod strict_driver;
+
+#[test]
+fn hostile_numbers_are_refused_or_stay_inside_their_tensors() {
+    let contexts = batches::contexts();
+    let attempt = |seed| {
+        let mut bytes = [0; 400];
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        println!("seed {seed}");
+        batches::attempt(&contexts, &bytes)
+    };
+    let seeds = seeds::seeds();
+    let outcomes: Vec<_> = (10 * seeds.start..10 * seeds.end).map(attempt).collect();
+    let sum = |part: fn(&batches::Outcome) -> usize| outcomes.iter().map(part).sum::<usize>();
+    let [accepted, refused, ran] =
+        [sum(|it| it.accepted), sum(|it| it.refused), sum(|it| it.ran.into())];
+    assert!(
+        accepted.min(refused).min(2 * ran) > outcomes.len() / 2,
+        "{accepted}, {refused}, {ran}"
+    );
+}
