@@ -65,12 +65,12 @@ pub use export::{BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, 
 pub use half::{bf16, f16};
 pub use host::{
     Accesses, BufferAccess, BufferRange, Features, HostBuffer, HostDevice, HostImage, Image,
-    ImageAccess, Recording,
+    ImageAccess, ImageOptions, Recording,
 };
 pub use kernel::{Kernel, KernelOptions};
 pub use ops::{
-    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, ImageOptions, Length, PadMode,
-    Reduce, ScatterOptions, Slide,
+    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, Length, PadMode, Reduce,
+    ScatterOptions, Slide,
 };
 pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
 pub use plan::Stats;

@@ -1,5 +1,6 @@
 //! Collecting ops, and submitting them together. The ops themselves are in `ops`.
 
+mod operand;
 mod slots;
 mod staged;
 
@@ -7,47 +8,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use operand::{Operand, Value};
 pub(crate) use slots::Slots;
 pub use staged::{Download, Variable};
 
 use crate::map::Region;
 use crate::ops::{Builder, Label, Lower, Recipe};
 use crate::plan::{Graph, Id, Kind, Plan, Settings};
-use crate::spec::Spec;
 use crate::vulkan::{Block, Bound, Buffers, Needs, Pipeline, Resources, Ticket};
-use crate::{
-    Context, DType, Error, Fault, Kernel, Layout, Length, Result, Submission, Tensor, Transfers,
-};
-
-/// The result of an op, for use by later ops of the same [`Batch`]. It need never exist in memory:
-/// [`Batch::output`] and [`Batch::write`] put it there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Value {
-    pub(crate) batch: u64,
-    id: Id,
-}
-
-/// What an op takes: a `&Tensor`, a [`Value`] or a [`Variable`].
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Operand<'a> {
-    /// What the tensor holds at this point of the batch.
-    Tensor(&'a Tensor),
-    /// An earlier result.
-    Value(Value),
-}
-
-impl<'a> From<&'a Tensor> for Operand<'a> {
-    fn from(tensor: &'a Tensor) -> Self {
-        Self::Tensor(tensor)
-    }
-}
-
-impl From<Value> for Operand<'_> {
-    fn from(value: Value) -> Self {
-        Self::Value(value)
-    }
-}
+use crate::{Context, Error, Fault, Kernel, Length, Result, Submission, Tensor, Transfers};
 
 /// Any number of ops that run as one submission.
 ///
@@ -123,21 +92,6 @@ impl Batch {
     pub fn explain(&self) -> String {
         let settings = Settings { takes_notes: true, ..self.settings() };
         Plan::new(self.graph(), &self.slots.places().1, settings).to_string()
-    }
-
-    /// The logical shape of a tensor or value.
-    pub fn shape<'a>(&'a self, x: impl Into<Operand<'a>>) -> Result<&'a [usize]> {
-        Ok(&self.spec("shape", x.into())?.shape)
-    }
-
-    /// The element type of a tensor or value.
-    pub fn dtype<'a>(&'a self, x: impl Into<Operand<'a>>) -> Result<DType> {
-        Ok(self.spec("dtype", x.into())?.dtype)
-    }
-
-    /// The layout of a tensor or value.
-    pub fn layout<'a>(&'a self, x: impl Into<Operand<'a>>) -> Result<Layout> {
-        Ok(self.spec("layout", x.into())?.layout)
     }
 
     /// A new tensor that will hold `x`, and shares memory with no other. Until this batch is
@@ -293,27 +247,6 @@ impl Batch {
 
     pub(crate) fn check_own(&self, context: &Context) -> Result<(), Fault> {
         if context.is(&self.context) { Ok(()) } else { Err(Fault::ForeignTensor) }
-    }
-
-    fn spec<'a>(&'a self, op: &'static str, x: Operand<'a>) -> Result<&'a Spec> {
-        match x {
-            Operand::Tensor(tensor) => Ok(&tensor.spec),
-            Operand::Value(value) if value.batch == self.serial() => {
-                Ok(self.graph().spec(value.id))
-            }
-            Operand::Value(_) => Err(Fault::ForeignValue.in_op(op)),
-        }
-    }
-
-    fn operand(&mut self, op: &'static str, operand: Operand) -> Result<Id> {
-        match operand {
-            Operand::Value(value) if value.batch == self.serial() => Ok(value.id),
-            Operand::Value(_) => Err(Fault::ForeignValue.in_op(op)),
-            Operand::Tensor(tensor) => {
-                self.check_own(tensor.context()).map_err(|fault| fault.in_op(op))?;
-                Ok(self.recipe.add_input(tensor.spec.clone(), self.slots.region(tensor, false)))
-            }
-        }
     }
 
     fn destination(&mut self, value: Id, destination: &Tensor) -> Result<Region, Fault> {

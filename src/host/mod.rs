@@ -4,6 +4,7 @@
 mod buffer;
 mod device;
 mod image;
+mod image_options;
 mod recording;
 
 pub use buffer::{BufferRange, HostBuffer};
@@ -11,4 +12,5 @@ pub(crate) use device::QueueLock;
 pub use device::{Features, HostDevice};
 pub(crate) use image::Texel;
 pub use image::{HostImage, Image};
+pub use image_options::ImageOptions;
 pub use recording::{Accesses, BufferAccess, ImageAccess, Recording};

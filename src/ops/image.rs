@@ -4,62 +4,7 @@ use super::Builder;
 use crate::host::Texel;
 use crate::plan::{Argument, Conversion, Id, ImageCopy, Kind, Pixels};
 use crate::spec::Spec;
-use crate::vk::ImageLayout;
-use crate::{Batch, DType, Fault, Image, Layout, Operand, Result, Value};
-
-/// How [`Batch::read_image`] and [`Batch::write_image`] treat an image.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[must_use]
-pub struct ImageOptions {
-    layouts: [ImageLayout; 2],
-    rectangle: Option<[u32; 4]>,
-    channels: Option<usize>,
-    channels_first: bool,
-    scale: [f32; 4],
-    bias: [f32; 4],
-}
-
-impl ImageOptions {
-    /// All of an image that is in the layout `before`, and is to be left in `after`. The tensor is
-    /// `[height, width, channels]`, and has the texels' own values.
-    ///
-    /// Only a batch's first use of an image needs the true `before`. Later ones follow on from it.
-    pub fn new(before: ImageLayout, after: ImageLayout) -> Self {
-        Self {
-            layouts: [before, after],
-            rectangle: None,
-            channels: None,
-            channels_first: false,
-            scale: [1.0; 4],
-            bias: [0.0; 4],
-        }
-    }
-
-    /// Only this rectangle of the image.
-    pub fn rectangle(self, x: u32, y: u32, width: u32, height: u32) -> Self {
-        Self { rectangle: Some([x, y, width, height]), ..self }
-    }
-
-    /// The tensor has only this many of red, green, blue and alpha. A write takes the number from its tensor.
-    pub fn channels(self, channels: usize) -> Self {
-        Self { channels: Some(channels), ..self }
-    }
-
-    /// Whether the tensor is `[channels, height, width]`.
-    pub fn channels_first(self, channels_first: bool) -> Self {
-        Self { channels_first, ..self }
-    }
-
-    /// Multiplies red, green, blue and alpha on their way, in either direction. An 8-bit texel runs from 0 to 255.
-    pub fn scale(self, scale: [f32; 4]) -> Self {
-        Self { scale, ..self }
-    }
-
-    /// Adds to each channel, after the scale.
-    pub fn bias(self, bias: [f32; 4]) -> Self {
-        Self { bias, ..self }
-    }
-}
+use crate::{Batch, DType, Fault, Image, ImageOptions, Layout, Operand, Result, Value};
 
 impl Batch {
     /// A rectangle of an image as a dense u8, f16 or f32 value, with its channels in the order RGBA.
@@ -124,9 +69,6 @@ impl ImageJob {
     fn read(&self, builder: &mut Builder, dtype: DType) -> Result<Id, Fault> {
         let channels = self.options.channels.unwrap_or(self.texel.channels);
         let (texel, tensor) = self.pixels(dtype, channels)?;
-        if self.options.layouts[0] == ImageLayout::UNDEFINED {
-            return Err(Fault::BadImageLayout { argument: "before" });
-        }
         let mut bands = Vec::new();
         for band in self.tiles(builder) {
             let mut tiles = Vec::new();
@@ -165,10 +107,6 @@ impl ImageJob {
 
     /// The pixels of the image and of the tensor.
     fn pixels(&self, dtype: DType, channels: usize) -> Result<(Pixels, Pixels), Fault> {
-        if [ImageLayout::UNDEFINED, ImageLayout::PREINITIALIZED].contains(&self.options.layouts[1])
-        {
-            return Err(Fault::BadImageLayout { argument: "after" });
-        }
         if !matches!(dtype, DType::U8 | DType::F16 | DType::F32) {
             return Err(Fault::NotPixels { dtype });
         }
@@ -221,7 +159,7 @@ impl ImageJob {
             texels: Argument { id: texels, writes: reads },
             corner: [x, y],
             size: [width, height],
-            layouts: self.options.layouts.map(ImageLayout::as_raw),
+            layouts: self.options.layouts(reads)?,
         };
         builder.effect(Kind::Image(copy))
     }

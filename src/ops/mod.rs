@@ -33,7 +33,6 @@ mod windows;
 
 pub use depth_to_space::{BlockOptions, BlockOrder};
 pub use dispatch::Call;
-pub use image::ImageOptions;
 pub use indexed::{Bounds, GatherOptions, Reduce, ScatterOptions};
 pub use length::{Extent, Length};
 pub use pad::PadMode;

@@ -64,10 +64,8 @@ impl Emitter<'_> {
             return dispatch;
         }
         let is_masked = !bound.fills_chunks;
-        let form = MapForm::choose(
-            if is_masked { forms::MASKED_TEXELS } else { forms::TEXELS },
-            &bound.map,
-        );
+        // A masked write is rare, so it takes the general form.
+        let form = MapForm::choose(if is_masked { &[] } else { forms::TEXELS }, &bound.map);
 
         let mut words = Words::of([lanes.len(), bound.target.offset, rows, columns]);
         words.extent((rows + 1) / 2);

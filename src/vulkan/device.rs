@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ash::{ext, khr, vk};
 
 use super::Named;
-use super::instance::{Adapter, Instance, lists};
+use super::adapter::Adapter;
+use super::instance::{Instance, lists};
 use crate::host::QueueLock;
 use crate::{ContextOptions, Error, HostDevice, Result};
 

@@ -1,4 +1,4 @@
-//! The loader, the instance, and what its devices offer.
+//! The loader and the instance.
 
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
@@ -7,29 +7,7 @@ use ash::{ext, khr, vk};
 
 use super::Named;
 use super::validation::{self, Reports};
-use crate::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind, Error, Limits, Result};
-
-pub fn devices() -> Result<Vec<DeviceInfo>> {
-    let devices: Vec<_> = Instance::new(&ContextOptions::new())?
-        .adapters()?
-        .into_iter()
-        .map(|adapter| adapter.info)
-        .collect();
-    DeviceChoice::Best.choose(&devices)?;
-    Ok(devices)
-}
-
-/// A physical device that can run the kernels.
-pub struct Adapter {
-    pub raw: vk::PhysicalDevice,
-    pub queue_family: u32,
-    pub info: DeviceInfo,
-    /// The size of its largest device-local heap.
-    pub memory_bytes: u64,
-    pub properties: vk::PhysicalDeviceProperties,
-    /// 0 if the queue has no timestamps.
-    pub timestamp_bits: u32,
-}
+use crate::{ContextOptions, Error, Result};
 
 pub struct Instance {
     pub raw: ash::Instance,
@@ -127,113 +105,6 @@ impl Instance {
 
     pub fn validates(&self) -> bool {
         self.messenger.is_some()
-    }
-
-    pub fn adapters(&self) -> Result<Vec<Adapter>> {
-        // SAFETY: the instance is alive.
-        let all = match unsafe { self.raw.enumerate_physical_devices() } {
-            // What the loader says when it has drivers, but none of them has hardware.
-            Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
-            listed => listed.of("vkEnumeratePhysicalDevices")?,
-        };
-        let mut adapters = Vec::new();
-        for raw in all {
-            adapters.extend(self.adapter(raw, adapters.len(), None)?);
-        }
-        Ok(adapters)
-    }
-
-    /// `raw` must come from this instance. Without a `family`, it takes the first that computes.
-    pub fn adapter(
-        &self,
-        raw: vk::PhysicalDevice,
-        index: usize,
-        family: Option<u32>,
-    ) -> Result<Option<Adapter>> {
-        // SAFETY: the handle comes from this instance.
-        let extensions = unsafe { self.raw.enumerate_device_extension_properties(raw) };
-        let extensions = extensions.of("vkEnumerateDeviceExtensionProperties")?;
-        Ok(self.describe(raw, index, family, &extensions))
-    }
-
-    fn describe(
-        &self,
-        raw: vk::PhysicalDevice,
-        index: usize,
-        family: Option<u32>,
-        extensions: &[vk::ExtensionProperties],
-    ) -> Option<Adapter> {
-        // SAFETY: the handle comes from this instance.
-        let (properties, families, memory) = unsafe {
-            (
-                self.raw.get_physical_device_properties(raw),
-                self.raw.get_physical_device_queue_family_properties(raw),
-                self.raw.get_physical_device_memory_properties(raw),
-            )
-        };
-        let version =
-            Some(properties.api_version).filter(|&version| version >= vk::API_VERSION_1_1)?;
-        let queue_family = families.iter().zip(0..).position(|(it, at)| {
-            it.queue_flags.contains(vk::QueueFlags::COMPUTE)
-                && family.is_none_or(|family| family == at)
-        })?;
-        let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
-        let mut buffers =
-            vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
-        if lists(extensions, khr::maintenance4::NAME) {
-            chain = chain.push_next(&mut buffers);
-        }
-        // SAFETY: both the instance and the device have Vulkan 1.1, and the device knows each structure.
-        unsafe { self.raw.get_physical_device_properties2(raw, &mut chain) };
-
-        let heaps = memory.memory_heaps_as_slice().iter();
-        let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        let memory_bytes = local.map(|heap| heap.size).max()?;
-        let own = properties.limits;
-        let limits = Limits {
-            // Some drivers report no real bound. The last one keeps addresses far from overflow.
-            max_tensor_bytes: maintenance
-                .max_memory_allocation_size
-                .min(buffers.max_buffer_size)
-                .min(memory_bytes)
-                .min(1 << 42),
-            max_binding_bytes: own.max_storage_buffer_range.into(),
-            max_workgroups: own.max_compute_work_group_count[0]
-                .min(own.max_compute_work_group_count[1]),
-            max_workgroup_size: own
-                .max_compute_work_group_invocations
-                .min(own.max_compute_work_group_size[0]),
-            binding_alignment: own.min_storage_buffer_offset_alignment,
-            max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
-        };
-        let info = DeviceInfo {
-            index,
-            name: properties
-                .device_name_as_c_str()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
-            kind: match properties.device_type {
-                vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
-                vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
-                vk::PhysicalDeviceType::VIRTUAL_GPU => DeviceKind::Virtual,
-                vk::PhysicalDeviceType::CPU => DeviceKind::Software,
-                _ => DeviceKind::Other,
-            },
-            vulkan_version: [vk::api_version_major, vk::api_version_minor, vk::api_version_patch]
-                .map(|part| part(version)),
-            limits: limits.within(limits),
-        };
-        let timestamp_bits = families[queue_family].timestamp_valid_bits;
-        Some(Adapter {
-            raw,
-            queue_family: queue_family as u32,
-            info,
-            memory_bytes,
-            properties,
-            timestamp_bits,
-        })
     }
 }
 

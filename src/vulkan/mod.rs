@@ -4,6 +4,7 @@
 //! uses, so that nothing is destroyed too early whatever the caller drops.
 
 mod accesses;
+mod adapter;
 mod buffer;
 mod cache;
 mod descriptors;
@@ -31,9 +32,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ash::vk;
 
 pub use accesses::accesses;
+pub use adapter::devices;
 pub use buffer::BUFFER_USAGE;
 pub use device::Device;
-pub use instance::devices;
 pub use memory::Block;
 pub use pipelines::{Pipeline, Source};
 pub use recorder::Bound;

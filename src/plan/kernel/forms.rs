@@ -169,8 +169,6 @@ pub const TEXELS: &[MapForm] = &[
 pub const PLANES: &[Form] = &[form(1, 0), form(3, PAIRS)];
 pub const PADDED_PLANES: &[Form] = &[form(1, MASKS), form(3, MASKS | PAIRS)];
 
-pub const MASKED_TEXELS: &[MapForm] = &[];
-
 pub const ROWS: &[Form] = &[form(1, 0), form(2, 0), form(4, 0)];
 
 pub const PADDED_ROWS: &[Form] = &[form(2, MASKS), form(4, MASKS)];

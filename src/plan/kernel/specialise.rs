@@ -18,6 +18,16 @@ const SPEC_CONSTANT: u32 = 50;
 const SPEC_CONSTANT_OP: u32 = 52;
 const TYPE_BOOL: u32 = 20;
 const DECORATE: u32 = 71;
+const ADD: u32 = 128;
+const SUBTRACT: u32 = 130;
+const DIVIDE: u32 = 134;
+const OR: u32 = 166;
+const AND: u32 = 167;
+const NOT: u32 = 168;
+const SELECT: u32 = 169;
+const EQUAL: u32 = 170;
+const NOT_EQUAL: u32 = 171;
+const AT_MOST: u32 = 178;
 const SPEC_ID: u32 = 1;
 
 impl Kernel {
@@ -65,16 +75,16 @@ impl Kernel {
 /// The driver evaluates any operation that is not listed here.
 fn fold(op: u32, operands: &[u32]) -> Option<u32> {
     Some(match (op, operands) {
-        (128, &[a, b]) => a.wrapping_add(b),
-        (130, &[a, b]) => a.wrapping_sub(b),
-        (134, &[a, b]) => a.checked_div(b)?,
-        (166, &[a, b]) => u32::from(a != 0 || b != 0),
-        (167, &[a, b]) => u32::from(a != 0 && b != 0),
-        (168, &[a]) => u32::from(a == 0),
-        (169, &[chosen, a, b]) => [a, b][usize::from(chosen == 0)],
-        (170, &[a, b]) => u32::from(a == b),
-        (171, &[a, b]) => u32::from(a != b),
-        (178, &[a, b]) => u32::from(a <= b),
+        (ADD, &[a, b]) => a.wrapping_add(b),
+        (SUBTRACT, &[a, b]) => a.wrapping_sub(b),
+        (DIVIDE, &[a, b]) => a.checked_div(b)?,
+        (OR, &[a, b]) => u32::from(a != 0 || b != 0),
+        (AND, &[a, b]) => u32::from(a != 0 && b != 0),
+        (NOT, &[a]) => u32::from(a == 0),
+        (SELECT, &[chosen, a, b]) => [a, b][usize::from(chosen == 0)],
+        (EQUAL, &[a, b]) => u32::from(a == b),
+        (NOT_EQUAL, &[a, b]) => u32::from(a != b),
+        (AT_MOST, &[a, b]) => u32::from(a <= b),
         _ => return None,
     })
 }

@@ -1,0 +1,65 @@
+//! Putting a run's scratch in the program's own memory, or in a tensor that the caller gives.
+
+use super::arguments::in_run;
+use super::plans::{self, Plans};
+use super::{Arguments, Program};
+use crate::batch::Slots;
+use crate::plan::{Graph, Plan, Settings};
+use crate::vk::BufferUsageFlags;
+use crate::vulkan::{self, Bound, Buffers};
+use crate::{Fault, Result, Tensor};
+
+impl Program {
+    pub(super) fn plan_with_scratch(
+        &self,
+        graph: &Graph,
+        slots: &Slots,
+        arguments: &Arguments,
+        plans: &mut Plans,
+    ) -> Result<(Plan, Buffers)> {
+        let settings = self.batch.settings();
+        let (mut plan, mut buffers) = self.plan(graph, slots, settings, plans)?;
+        let Some(given) = arguments.scratch else {
+            buffers.scratch = plans.own_scratch(&self.context().runtime, &plan.scratch)?;
+            return Ok((plan, buffers));
+        };
+        let mut laid = self.lay_scratch_in(given, &plan, &mut buffers);
+        if laid == Err(Fault::ScratchOverlaps) {
+            // A merged command spans the gaps between its tensors, and the scratch may lie in one.
+            (plan, buffers) =
+                self.plan(graph, slots, Settings { merges: false, ..settings }, plans)?;
+            laid = self.lay_scratch_in(given, &plan, &mut buffers);
+        }
+        laid.map(|()| (plan, buffers)).map_err(in_run)
+    }
+
+    fn lay_scratch_in(
+        &self,
+        given: &Tensor,
+        plan: &Plan,
+        buffers: &mut Buffers,
+    ) -> Result<(), Fault> {
+        self.batch.check_own(given.context())?;
+        Fault::check_usage(
+            given.storage.memory.usage(),
+            BufferUsageFlags::TRANSFER_SRC | BufferUsageFlags::TRANSFER_DST,
+        )?;
+        let range = given.try_buffer_range()?;
+        Fault::check_aligned("scratch", range.offset, plans::SCRATCH_ALIGNMENT)?;
+        let (offsets, needed) = plans::end_to_end(&plan.scratch);
+        if needed > range.size {
+            return Err(Fault::TooLittleScratch { bytes: range.size, needed });
+        }
+        let used = vulkan::accesses(Bound { plan, buffers, resources: &self.resources }).buffers;
+        let mut used = used.iter().filter(|other| other.buffer == range.buffer);
+        if used.any(|other| {
+            other.offset.max(range.offset) < (other.offset + other.size).min(range.offset + needed)
+        }) {
+            return Err(Fault::ScratchOverlaps);
+        }
+        buffers.scratch =
+            offsets.into_iter().map(|offset| (range.buffer, range.offset + offset)).collect();
+        buffers.scratch_is_given = true;
+        Ok(())
+    }
+}
