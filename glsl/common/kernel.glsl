@@ -40,11 +40,11 @@ uint next_word() {
     return table[cursor++];
 }
 #else
+// It loads both and selects one. With a branch for each word, SwiftShader's compiler never finishes.
 uint next_word() {
     uint at = cursor++;
-    if (at < 32) return pushed[at & 31];
-    at = (at - 32) & 4095;
-    return overflow[at >> 2][at & 3];
+    uint later = (max(at, 32) - 32) & 4095;
+    return mix(overflow[later >> 2][later & 3], pushed[at & 31], at < 32);
 }
 #endif
 

@@ -47,7 +47,7 @@ impl Engine {
         let extensions = [ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
         let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
         let mut checks = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
-        // Without this, a current layer ignores what shaders access. An older one ignores this.
+        // Without this, a current layer ignores what shaders access.
         let on = vk::TRUE.to_ne_bytes();
         let setting = vk::LayerSettingEXT::default()
             .layer_name(LAYER)
@@ -57,11 +57,10 @@ impl Engine {
             ..setting.ty(vk::LayerSettingTypeEXT::BOOL32).values(&on)
         }];
         let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(&settings);
-        let info = (vk::InstanceCreateInfo::default().application_info(&application))
+        let mut info = (vk::InstanceCreateInfo::default().application_info(&application))
             .enabled_layer_names(&layers)
             .enabled_extension_names(&extensions)
-            .push_next(&mut checks)
-            .push_next(&mut settings);
+            .push_next(&mut checks);
         let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
             .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
@@ -70,6 +69,13 @@ impl Engine {
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         // SAFETY: all that the structures point to is alive, and the first queue family computes.
         unsafe {
+            let offered = ENTRY.enumerate_instance_extension_properties(Some(LAYER)).unwrap();
+            if offered
+                .iter()
+                .any(|it| it.extension_name_as_c_str() == Ok(ext::layer_settings::NAME))
+            {
+                info = info.push_next(&mut settings);
+            }
             let instance = ENTRY.create_instance(&info, None).unwrap();
             ext::debug_utils::Instance::new(&ENTRY, &instance)
                 .create_debug_utils_messenger(&messenger, None)
