@@ -97,7 +97,7 @@ fn last_touches(graph: &Graph, usage: &[Usage], emitter: &Emitter) -> Vec<Option
             return None;
         }
         let (range, earlier) = (
-            emitter.room.bind_region(region).for_writing(),
+            emitter.room.unaligned().bind_region(region).for_writing(),
             touches.entry(region.slot).or_default(),
         );
         let last = earlier.earliest(&range).checked_sub(1);

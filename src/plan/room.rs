@@ -30,6 +30,11 @@ impl Room {
         }
     }
 
+    /// Its ranges are as narrow as chunks allow, so they tell which values a write changes, on any device.
+    pub fn unaligned(self) -> Self {
+        Self { alignment: 16, ..self }
+    }
+
     /// The smallest binding that has a span of `unit`-byte addresses, in whole chunks.
     pub fn bind(&self, slot: Slot, span: Span, unit: i64) -> Binding {
         let offset = (span.low * unit / self.alignment * self.alignment) as u64;

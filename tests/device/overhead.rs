@@ -6,7 +6,7 @@ use restride::{
     Bounds, Context, ContextOptions, DType, Layout, PadMode, Profile, Reduce, ScatterOptions,
 };
 
-use crate::{GPU, iota, open, profiles, run_with_stats};
+use crate::{GPU, MINIMUM, iota, open, profiles, run_with_stats};
 
 #[test]
 fn three_thousand_slices_take_few_commands_and_buffers() {
@@ -142,14 +142,19 @@ fn a_border_far_wider_than_a_dispatch_is_cut_into_few_pieces() {
 
 #[test]
 fn updates_of_a_pool_stay_in_place_whatever_comes_before_their_writes() {
+    // The second aligns bindings to 256 bytes, so those of neighbouring layers overlap.
+    [&*GPU, &MINIMUM].into_iter().for_each(update_a_pool);
+}
+
+fn update_a_pool(gpu: &Context) {
     const LAYERS: usize = 100;
-    let pool = GPU.zeros(DType::I32, [LAYERS, 300, 8], Layout::Dense).unwrap();
+    let pool = gpu.zeros(DType::I32, [LAYERS, 300, 8], Layout::Dense).unwrap();
     let (token, start) =
-        (GPU.upload(&[1, 2, 3, 4], [1, 1, 4]).unwrap(), GPU.upload(&[0, 2, 0], [3]).unwrap());
+        (gpu.upload(&[1, 2, 3, 4], [1, 1, 4]).unwrap(), gpu.upload(&[0, 2, 0], [3]).unwrap());
     // Keys and values are columns of each layer, so their ranges overlap.
     let window = |at: usize| pool.window([at / 2, 0, at % 2 * 4], [1, 300, 4]).unwrap();
     let caches: Vec<_> = (0..2 * LAYERS).map(window).collect();
-    let mut batch = GPU.batch();
+    let mut batch = gpu.batch();
     let update = |cache| batch.update_slice_at(cache, &token, &start, Bounds::Error).unwrap();
     let updated: Vec<_> = caches.iter().map(update).collect();
     let before = batch.slice(&caches[0], &[0, 2], &[1, 1]).and_then(|y| batch.download(y)).unwrap();

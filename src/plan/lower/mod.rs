@@ -162,7 +162,7 @@ impl Lowering<'_, '_> {
 
     /// Saves the values that later nodes need from a write to `region`.
     fn protect_readers(&mut self, region: &Region) {
-        for id in self.readers.take(self.emitter.room.bind_region(region)) {
+        for id in self.readers.take(self.emitter.room.unaligned().bind_region(region)) {
             if self.usage[id].last_user <= Some(self.now) {
                 continue;
             }
@@ -175,7 +175,8 @@ impl Lowering<'_, '_> {
     }
 
     fn register(&mut self, id: Id) {
-        let reads = self.emitter.room.reads(&self.values[id]);
+        let room = self.emitter.room.unaligned();
+        let reads = room.reads(&self.values[id]);
         for read in reads.filter(|read| self.emitter.writes_to(read.slot) > 0) {
             self.readers.insert(id, read);
         }
