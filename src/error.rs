@@ -72,6 +72,11 @@ pub enum Error {
     #[non_exhaustive]
     OutOfMemory { call: &'static str },
 
+    /// A call would have blocked for longer than [`ContextOptions::timeout`](crate::ContextOptions::timeout).
+    /// The work goes on, and the call can be made again.
+    #[error("the device did not finish in time")]
+    TimedOut,
+
     /// The device is lost, and with it every tensor of this context.
     #[error("the device was lost")]
     DeviceLost,

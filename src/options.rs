@@ -1,6 +1,7 @@
 //! Describing and choosing a device.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::{Error, Limits, Profile, Result, vk};
 
@@ -86,6 +87,7 @@ pub struct ContextOptions {
     pub(crate) debug_labels: bool,
     pub(crate) limits: Option<Limits>,
     pub(crate) max_cached_bytes: Option<u64>,
+    pub(crate) timeout: Option<Duration>,
     pub(crate) loader: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
@@ -126,6 +128,12 @@ impl ContextOptions {
     /// 16 MiB on an adopted one.
     pub fn max_cached_bytes(self, bytes: u64) -> Self {
         Self { max_cached_bytes: Some(bytes), ..self }
+    }
+
+    /// Bounds each wait that takes no timeout of its own, such as those in a download or a large upload.
+    /// The call then gives [`Error::TimedOut`]. By default there is no bound.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// Reaches Vulkan through this function, rather than the system's loader.

@@ -213,6 +213,24 @@ fn a_failure_names_its_cause_and_leaves_the_output() {
             "step 0 (slise): unknown op `slise`, expected one of `slice`, `pad`",
         ),
         (
+            json!({"steps": [{"op": "spilt", "out": ["y"]}], "outputs": []}),
+            "unknown op `spilt`, expected one of",
+        ),
+        (
+            json!({"steps": [{"op": "pack", "x": "x", "output": "y"}], "outputs": []}),
+            "`output`, expected `x`, beside `op` and `out`",
+        ),
+        (one_step(json!({"opp": "pack"})), "a step has `op`, `out` and"),
+        (one_step(json!({"op": "pack", "x": "a\nb"})), r"no tensor is named `a\nb`"),
+        (
+            one_step(json!({"op": "reshape", "x": "x", "shape": vec![1; 99]})),
+            "`shape`: rank 99 is above the limit",
+        ),
+        (
+            json!({"constants": {"c": {"data": [1], "shape": [2], "dtype": "u8"}}, "steps": [], "outputs": []}),
+            "constant `c`: `data` has 1 entries, but needs 2",
+        ),
+        (
             one_step(json!({"op": "pack", "x": "x", "axis": 0})),
             "step 0 (pack): `axis`: unknown field `axis`, expected `x`",
         ),
@@ -296,8 +314,14 @@ fn a_damaged_input_is_named_with_its_cause() {
     let cases = [
         (Vec::new(), "not a .npy file"),
         (whole[..20].to_vec(), "ends inside its header"),
-        (whole[..whole.len() - 4].to_vec(), "has 1 entries, but needs 2"),
-        (npy_file(1, "'<f4'", "(1000000, 1000000)", &[]), "takes 4000000000000 bytes"),
+        (
+            whole[..whole.len() - 4].to_vec(),
+            "cut off: it has 4 bytes of data, and its header says 8",
+        ),
+        (npy_file(1, "'<f4'", "(1000000, 1000000)", &[]), "its header says 4000000000000"),
+        ([&whole[..], &[0]].concat(), "too long"),
+        (npy_file(1, "'<f4'", "(0x100000000, 0x100000000, 0xffffffffff)", &[]), "too large"),
+        (npy_file(1, "'<f4'", "(2,,", &[]), "syntax error"),
         (npy_file(1, "'<f4'", "(4294967296, 4294967296, 4294967296)", &[]), "too large"),
         (npy_file(1, &nested, "()", &[]), "records are not supported"),
         (npy_file(2, &" ".repeat(20_000), "()", &[]), "above the limit of 10000"),
@@ -311,12 +335,16 @@ fn a_damaged_input_is_named_with_its_cause() {
 
     let whole = folder.read("x.safetensors");
     let huge = [&(1u64 << 42).to_le_bytes(), &whole[8..]].concat();
-    for bytes in [&whole[..4], &whole[..20], &whole[..whole.len() - 1], &huge] {
+    let cases = [
+        (&whole[..4], "ends inside its header"),
+        (&whole[..20], "ends inside its header"),
+        (&whole[..whole.len() - 1], "cut off"),
+        (&huge, "header too large"),
+    ];
+    for (bytes, cause) in cases {
         folder.write("bad.safetensors", bytes);
-        assert!(
-            complaint(folder.attempt(&plan, "bad.safetensors -o y.npy"))
-                .contains("bad.safetensors: ")
-        );
+        let said = complaint(folder.attempt(&plan, "bad.safetensors -o y.npy"));
+        assert!(said.contains("bad.safetensors: ") && said.contains(cause), "{said}");
     }
     let said = complaint(folder.attempt(&plan, "x.safetensors x=bad.npy -o y.npy"));
     assert!(said.contains("`x` is given twice: in x.safetensors and in bad.npy"));
@@ -352,6 +380,22 @@ fn an_output_that_is_no_regular_file_is_left_alone() {
     let said =
         complaint(folder.attempt(json!({"steps": [], "outputs": ["x"]}), "x.safetensors -o y.npy"));
     assert!(said.contains("y.npy: this is not a regular file") && !pipe.is_file(), "{said}");
+    let said =
+        complaint(folder.attempt(json!({"steps": [], "outputs": ["x"]}), "x=y.npy -o z.npy"));
+    assert!(said.contains("y.npy: this is not a regular file"), "{said}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_may_be_in_latin_1_and_a_link_may_name_a_new_file() {
+    use std::os::unix::ffi::OsStrExt;
+    let (folder, latin) = (Folder::new(), std::ffi::OsStr::from_bytes);
+    folder.write("plan.json", json!({"steps": [], "outputs": ["x"]}).to_string());
+    fs::write(folder.0.path().join(latin(b"\xe9.npy")), npy_file(1, "'|u1'", "()", &[7])).unwrap();
+    std::os::unix::fs::symlink("y.npy", folder.0.path().join(latin(b"\xe0.npy"))).unwrap();
+    let arguments = [latin(b"x=\xe9.npy"), latin(b"-o"), latin(b"\xe0.npy")];
+    assert!(folder.command("run plan.json").args(arguments).status().unwrap().success());
+    assert_eq!(folder.npy::<u8>("y.npy"), (vec![], vec![7]));
 }
 
 #[test]
@@ -363,9 +407,9 @@ fn a_very_deep_plan_runs_and_one_past_a_limit_is_refused() {
     folder.run(json!({"steps": steps, "outputs": ["t100001"]}), "x.safetensors -o y.npy");
     assert_eq!(folder.npy("y.npy"), (vec![3, 2], vec![1, 4, 2, 5, 3, 6]));
 
-    let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(500_000));
+    let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(200_000));
     assert!(
-        complaint(folder.attempt(many, "-o y.npy")).contains("500001 steps are above the limit")
+        complaint(folder.attempt(many, "-o y.npy")).contains("200001 steps are above the limit")
     );
     let wide = one_step(json!({"op": "reshape", "x": "x", "shape": vec![1; 3 << 20]}));
     assert!(

@@ -6,6 +6,7 @@
 mod loader;
 
 use std::alloc::System;
+use std::sync::Mutex;
 use std::thread;
 
 use restride::{Context, ContextOptions, Profile, Reduce, Result, Tensor};
@@ -18,6 +19,15 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const THREADS: usize = 8;
 const ROUNDS: usize = 5;
+const MOST_CACHED_BYTES: u64 = 8 << 20;
+
+/// What was last left here is dropped by the next thread to leave something.
+static LEFT: Mutex<Option<Box<dyn Send>>> = Mutex::new(None);
+
+fn leave(in_flight: impl Send + 'static) {
+    let earlier = LEFT.lock().unwrap().replace(Box::new(in_flight));
+    drop(earlier);
+}
 
 /// Moves some rows of `table`, which counts up, and drops all that it can while that is in flight.
 /// Returns the result, and what it should hold.
@@ -40,9 +50,9 @@ fn one_batch(table: &Tensor, rng: &mut fastrand::Rng) -> Result<(Tensor, Vec<i32
     abandoned.output(&y)?;
     if rng.u8(..8) == 0 {
         let program = batch.prepare()?;
-        drop([program.run()?, program.run()?]);
+        leave(([program.run()?, program.run()?], program));
     } else {
-        drop(batch.submit()?);
+        leave((batch.submit()?, indices, abandoned));
     }
     Ok((y, expected))
 }
@@ -65,7 +75,9 @@ fn memory_and_objects_stay_flat() {
     let batches = std::env::var("RESTRIDE_SOAK_BATCHES").map_or(4000, |it| it.parse().unwrap());
     // SAFETY: the wrappers pass everything on.
     let options = unsafe { ContextOptions::new().loader(instance_function) };
-    let gpu = Context::with_options(options.profile(Profile::Gpu)).unwrap();
+    let gpu =
+        Context::with_options(options.profile(Profile::Gpu).max_cached_bytes(MOST_CACHED_BYTES))
+            .unwrap();
     let table = gpu.upload(&(0..3300).collect::<Vec<i32>>(), [100, 33]).unwrap();
 
     let (mut calls, mut first) = (Calls::new(), None);
@@ -81,6 +93,8 @@ fn memory_and_objects_stay_flat() {
                 count(thread.join().unwrap());
             }
         });
+        LEFT.lock().unwrap().take();
+        assert!(gpu.memory_usage().cached_bytes <= MOST_CACHED_BYTES);
         gpu.release_memory().unwrap();
         let (objects, heap) = (count(take_calls()), HEAP.stats());
         let heap = heap.bytes_allocated - heap.bytes_deallocated;

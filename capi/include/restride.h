@@ -113,6 +113,8 @@ typedef struct RestrideContextOptions {
   uint32_t debug_labels;
   // The most freed memory to keep for reuse. 1 keeps none.
   uint64_t max_cached_bytes;
+  // Bounds each wait that takes no timeout of its own. 0 is no bound.
+  uint64_t timeout_nanoseconds;
 } RestrideContextOptions;
 
 typedef struct RestrideMemoryUsage {
@@ -502,7 +504,8 @@ typedef struct RestrideTiming {
 // An op with `RESTRIDE_BOUNDS_ERROR` met a bad index. The outputs are complete.
 #define RESTRIDE_INDEX_OUT_OF_RANGE 2
 
-// The batch of an output has not been submitted, or the frame of a run has not been finished.
+// The batch of an output has not been submitted, the frame of a run has not been finished, or
+// a wait has passed the context's timeout.
 #define RESTRIDE_NOT_READY 3
 
 // There is no Vulkan loader, no such device or no validation layer.

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::time::Duration;
 
 use restride::{Context, ContextOptions, DeviceChoice, DeviceInfo, Limits};
 
@@ -24,6 +25,8 @@ pub struct RestrideContextOptions {
     debug_labels: u32,
     /// The most freed memory to keep for reuse. 1 keeps none.
     max_cached_bytes: u64,
+    /// Bounds each wait that takes no timeout of its own. 0 is no bound.
+    timeout_nanoseconds: u64,
 }
 
 /// # Safety
@@ -39,14 +42,17 @@ pub unsafe fn read_options(options: *const RestrideContextOptions) -> Result<Con
         (Some(name), 0) => DeviceChoice::Name(name.to_string_lossy().into_owned()),
         _ => return Err(Failure::bad("a device is chosen by its name or its number, not both")),
     };
-    let options = (ContextOptions::new().device(device).profile(enums::profile(given.profile)?))
-        .validate(given.validate != 0)
-        .debug_labels(given.debug_labels != 0);
-    Ok(if given.max_cached_bytes == 0 {
-        options
-    } else {
-        options.max_cached_bytes(given.max_cached_bytes)
-    })
+    let mut options =
+        (ContextOptions::new().device(device).profile(enums::profile(given.profile)?))
+            .validate(given.validate != 0)
+            .debug_labels(given.debug_labels != 0);
+    if given.max_cached_bytes > 0 {
+        options = options.max_cached_bytes(given.max_cached_bytes);
+    }
+    if given.timeout_nanoseconds > 0 {
+        options = options.timeout(Duration::from_nanos(given.timeout_nanoseconds));
+    }
+    Ok(options)
 }
 
 #[repr(C)]

@@ -14,7 +14,8 @@ pub const RESTRIDE_OK: RestrideStatus = 0;
 pub const RESTRIDE_BAD_ARGUMENT: RestrideStatus = 1;
 /// An op with `RESTRIDE_BOUNDS_ERROR` met a bad index. The outputs are complete.
 pub const RESTRIDE_INDEX_OUT_OF_RANGE: RestrideStatus = 2;
-/// The batch of an output has not been submitted, or the frame of a run has not been finished.
+/// The batch of an output has not been submitted, the frame of a run has not been finished, or
+/// a wait has passed the context's timeout.
 pub const RESTRIDE_NOT_READY: RestrideStatus = 3;
 /// There is no Vulkan loader, no such device or no validation layer.
 pub const RESTRIDE_NOT_FOUND: RestrideStatus = 4;
@@ -41,7 +42,9 @@ impl From<Error> for Failure {
         let status = match error {
             Error::Invalid { .. } => RESTRIDE_BAD_ARGUMENT,
             Error::IndexOutOfRange { .. } => RESTRIDE_INDEX_OUT_OF_RANGE,
-            Error::NotComputed | Error::FrameNotFinished { .. } => RESTRIDE_NOT_READY,
+            Error::NotComputed | Error::FrameNotFinished { .. } | Error::TimedOut => {
+                RESTRIDE_NOT_READY
+            }
             Error::NoLoader { .. }
             | Error::NoDevice
             | Error::DeviceNotFound { .. }

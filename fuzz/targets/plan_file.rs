@@ -12,9 +12,11 @@ mod program {
     pub mod inputs;
     pub mod json;
     pub mod npy;
-    pub mod op;
+    pub mod number;
+pub mod op;
     pub mod output;
     pub mod plan_file;
+pub mod words;
 }
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Once};
 
 use super::arguments::{Signature, in_run};
+use super::scratch::{end_to_end, largest};
 use crate::batch::Slots;
 use crate::plan::{Graph, Plan};
 use crate::spec::Spec;
@@ -12,7 +13,6 @@ use crate::{Error, Fault, Result, vk};
 
 /// Enough for an engine that goes round a few sets of tensors or lengths.
 const MOST_PLANS: usize = 16;
-pub const SCRATCH_ALIGNMENT: u64 = 256;
 
 pub struct Planned {
     /// No other plan of the program has had it.
@@ -137,20 +137,4 @@ impl Plans {
     pub fn scratch_bytes(&self) -> u64 {
         end_to_end(&self.scratch_sizes).1
     }
-}
-
-/// The offset of each area if they follow each other, and the bytes of all.
-pub fn end_to_end(sizes: &[u64]) -> (Vec<u64>, u64) {
-    let mut end = 0u64;
-    let place = |size: &u64| {
-        let offset = end.next_multiple_of(SCRATCH_ALIGNMENT);
-        end = offset + size;
-        offset
-    };
-    (sizes.iter().map(place).collect(), end)
-}
-
-/// The larger of each pair of sizes, where a missing one is 0.
-pub fn largest(a: &[u64], b: &[u64]) -> Vec<u64> {
-    (0..a.len().max(b.len())).map(|at| a.get(at).max(b.get(at)).copied().unwrap_or(0)).collect()
 }

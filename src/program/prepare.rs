@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::plans::{self, Plans};
+use super::plans::Plans;
+use super::scratch::largest;
 use super::{Arguments, Program, State};
 use crate::plan::{Plan, general_kernels};
 use crate::vulkan::{Needs, Replays};
@@ -120,7 +121,7 @@ impl Program {
         replays.reserved = all.iter().map(Needs::of).fold(replays.reserved, Needs::or);
         plans.reserve(
             runtime,
-            &all.iter().fold(Vec::new(), |sizes, plan| plans::largest(&sizes, &plan.scratch)),
+            &all.iter().fold(Vec::new(), |sizes, plan| largest(&sizes, &plan.scratch)),
         )
     }
 }

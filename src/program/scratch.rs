@@ -1,13 +1,15 @@
 //! Putting a run's scratch in the program's own memory, or in a tensor that the caller gives.
 
 use super::arguments::in_run;
-use super::plans::{self, Plans};
+use super::plans::Plans;
 use super::{Arguments, Program};
 use crate::batch::Slots;
 use crate::plan::{Graph, Plan, Settings};
 use crate::vk::BufferUsageFlags;
 use crate::vulkan::{self, Bound, Buffers};
 use crate::{Fault, Result, Tensor};
+
+const SCRATCH_ALIGNMENT: u64 = 256;
 
 impl Program {
     pub(super) fn plan_with_scratch(
@@ -45,8 +47,8 @@ impl Program {
             BufferUsageFlags::TRANSFER_SRC | BufferUsageFlags::TRANSFER_DST,
         )?;
         let range = given.try_buffer_range()?;
-        Fault::check_aligned("scratch", range.offset, plans::SCRATCH_ALIGNMENT)?;
-        let (offsets, needed) = plans::end_to_end(&plan.scratch);
+        Fault::check_aligned("scratch", range.offset, SCRATCH_ALIGNMENT)?;
+        let (offsets, needed) = end_to_end(&plan.scratch);
         if needed > range.size {
             return Err(Fault::TooLittleScratch { bytes: range.size, needed });
         }
@@ -62,4 +64,20 @@ impl Program {
         buffers.scratch_is_given = true;
         Ok(())
     }
+}
+
+/// The offset of each area if they follow each other, and the bytes of all.
+pub fn end_to_end(sizes: &[u64]) -> (Vec<u64>, u64) {
+    let mut end = 0u64;
+    let place = |size: &u64| {
+        let offset = end.next_multiple_of(SCRATCH_ALIGNMENT);
+        end = offset + size;
+        offset
+    };
+    (sizes.iter().map(place).collect(), end)
+}
+
+/// The larger of each pair of sizes, where a missing one is 0.
+pub fn largest(a: &[u64], b: &[u64]) -> Vec<u64> {
+    (0..a.len().max(b.len())).map(|at| a.get(at).max(b.get(at)).copied().unwrap_or(0)).collect()
 }

@@ -101,6 +101,9 @@ fn allocation_error(error: AllocationError) -> Error {
     let call = "vkAllocateMemory";
     match error {
         AllocationError::OutOfMemory => Error::OutOfMemory { call },
+        AllocationError::Internal(said) if said.contains("OUT_OF_HOST_MEMORY") => {
+            Error::OutOfMemory { call }
+        }
         // A mapping fails only for want of memory or of addresses.
         AllocationError::FailedToMap(_) => Error::OutOfMemory { call: "vkMapMemory" },
         _ => Error::Vulkan { call, code: vk::Result::ERROR_UNKNOWN.as_raw() },

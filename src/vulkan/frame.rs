@@ -80,9 +80,16 @@ impl Frame {
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
         let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
         // SAFETY: the fence is reset only through `&mut self`, so not during this wait.
-        match unsafe { self.device.raw.wait_for_fences(&[self.fence], true, nanoseconds) } {
-            Err(vk::Result::TIMEOUT) => Ok(false),
-            waited => self.device.noting_loss(waited.of("vkWaitForFences").map(|()| true)),
+        let wait = || unsafe { self.device.raw.wait_for_fences(&[self.fence], true, nanoseconds) };
+        loop {
+            match wait() {
+                // Some drivers end even an endless wait.
+                Err(vk::Result::TIMEOUT) if nanoseconds == u64::MAX => {}
+                Err(vk::Result::TIMEOUT) => return Ok(false),
+                waited => {
+                    return self.device.noting_loss(waited.of("vkWaitForFences").map(|()| true));
+                }
+            }
         }
     }
 }

@@ -110,10 +110,12 @@ impl Queue {
     }
 
     /// Waits for everything that has been submitted so far.
-    pub fn drain(&self) -> Result<()> {
+    pub fn drain(&self, timeout: Duration) -> Result<()> {
         let frames: Vec<_> =
             lock(&self.state).pending.iter().map(|(frame, _)| frame.clone()).collect();
-        frames.into_iter().try_for_each(|frame| frame.wait(Duration::MAX).map(drop))?;
+        for frame in frames {
+            frame.wait(timeout)?.then_some(()).ok_or(Error::TimedOut)?;
+        }
         self.retire()
     }
 }
@@ -122,7 +124,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         for (frame, _) in &lock(&self.state).pending {
             // Work counts as finished if its wait reports a lost device, but not if that lacked memory.
-            while let Ok(false) | Err(Error::OutOfMemory { .. }) = frame.wait(Duration::MAX) {
+            while let Err(Error::OutOfMemory { .. }) = frame.wait(Duration::MAX) {
                 std::thread::yield_now();
             }
         }

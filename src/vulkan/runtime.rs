@@ -36,6 +36,7 @@ pub struct Runtime {
     pub frames: HostFrames,
     pub pipelines: Pipelines,
     memory: Arc<Memory>,
+    timeout: Duration,
     /// Bound for reading wherever a kernel declares what it does not use.
     pub(super) stand_in: Block,
     pub(super) device: Arc<Device>,
@@ -57,6 +58,7 @@ impl Runtime {
             pipelines: Pipelines::new(device.clone())?,
             stand_in: memory.allocate(Purpose::Scratch, OVERFLOW_BYTES)?,
             memory,
+            timeout: options.timeout.unwrap_or(Duration::MAX),
             device,
         })
     }
@@ -95,7 +97,7 @@ impl Runtime {
         match self.memory.allocate(purpose, bytes) {
             Err(Error::OutOfMemory { .. }) => {
                 // A guest may be recording, which never waits.
-                if self.is_guest() { self.queue.retire() } else { self.queue.drain() }?;
+                if self.is_guest() { self.queue.retire() } else { self.queue.drain(self.timeout) }?;
                 self.memory.release_idle();
                 self.memory.allocate(purpose, bytes)
             }
@@ -167,16 +169,12 @@ impl Runtime {
         }))
     }
 
-    /// The same, however long it takes.
-    pub fn finish<T>(&self, ticket: &Ticket, mut reader: impl FnMut(&[u8]) -> T) -> Result<T> {
-        loop {
-            if let Some(read) = self.wait(ticket, Duration::MAX, &mut reader)? {
-                return Ok(read);
-            }
-            if let Progress::HostFrame(frame) = ticket.progress {
-                return Err(Error::FrameNotFinished { frame });
-            }
-        }
+    /// The same within the context's timeout.
+    pub fn finish<T>(&self, ticket: &Ticket, reader: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        self.wait(ticket, self.timeout, reader)?.ok_or(match ticket.progress {
+            Progress::Serial(_) => Error::TimedOut,
+            Progress::HostFrame(frame) => Error::FrameNotFinished { frame },
+        })
     }
 
     /// The time between two timestamps, if the device has them.

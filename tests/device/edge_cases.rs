@@ -1,8 +1,39 @@
 //! Inputs of the kinds that GPU back ends are known to get wrong.
 
-use restride::{Arguments, Bounds, DType, GatherOptions, Layout, Reduce, f16};
+use restride::{
+    Arguments, Batch, Bounds, Context, DType, Element, Error, GatherOptions, Layout, Reduce,
+    Result, Value, f16,
+};
 
-use crate::{GPU, MINIMUM, SMALL_BINDINGS, bits, iota, profiles, run, run_with_stats};
+use crate::{GPU, MINIMUM, SMALL_BINDINGS, bits, iota, profiles, run_with_stats};
+
+/// Runs a batch whose result, if it is dense, goes into poison between guards.
+fn run<T: Element>(gpu: &Context, build: impl FnOnce(&mut Batch) -> Result<Value>) -> Vec<T> {
+    const GUARD: usize = 64;
+    let mut batch = gpu.batch();
+    let y = build(&mut batch).unwrap();
+    let shape = batch.shape(y).unwrap().to_vec();
+    let (count, size) = (shape.iter().product::<usize>() + 2 * GUARD, T::DTYPE.size());
+    let whole =
+        gpu.upload_bytes(&vec![0xa5; count * size], T::DTYPE, [count], Layout::Dense).unwrap();
+    let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
+    let result = match batch.layout(y).unwrap() {
+        Layout::Dense => {
+            let view =
+                whole.strided(GUARD, &shape, Vec::from_iter((0..shape.len()).map(stride))).unwrap();
+            batch.write(y, &view).map(|()| view)
+        }
+        _ => batch.output(y),
+    };
+    batch.submit().unwrap().wait().unwrap();
+    for start in [0, count - GUARD] {
+        assert_eq!(
+            whole.window([start], [GUARD]).unwrap().to_bytes().unwrap(),
+            vec![0xa5; GUARD * size]
+        );
+    }
+    result.unwrap().to_vec().unwrap()
+}
 
 #[test]
 fn views_that_share_words_do_not_disturb_each_other() {
@@ -105,6 +136,13 @@ fn extreme_starts_steps_and_shifts_do_not_overflow() {
 fn a_concat_takes_more_inputs_than_there_are_bindings() {
     let parts: Vec<_> = iota(96).chunks(3).map(|part| MINIMUM.upload(part, [3]).unwrap()).collect();
     assert_eq!(run::<i32>(&MINIMUM, |batch| batch.concat(&parts, 0)), iota(96));
+
+    let (y, mut batch) = (MINIMUM.upload(&[-1; 96], [96]).unwrap(), MINIMUM.batch());
+    for (at, part) in parts.iter().enumerate() {
+        batch.write(part, &y.window([3 * at], [3]).unwrap()).unwrap();
+    }
+    batch.submit().unwrap().wait().unwrap();
+    assert_eq!(y.to_vec::<i32>().unwrap(), iota(96));
 }
 
 #[test]
@@ -266,6 +304,23 @@ fn an_index_out_of_range_reaches_no_other_element() {
             let indices =
                 gpu.upload(&[0, 5, 3, 0, 1 << 30, 0].repeat(copies), [3 * copies, 2]).unwrap();
             assert_eq!(run::<i32>(gpu, |batch| batch.gather_nd(&x, &indices)), vec![0; 3 * copies]);
+            let gather = |batch: &mut Batch, bounds| {
+                batch.gather_nd_with(&x, &indices, GatherOptions::new().bounds(bounds))
+            };
+            assert_eq!(
+                run::<i32>(gpu, |batch| gather(batch, Bounds::Clamp)),
+                [4, 9, 9].repeat(copies)
+            );
+            let mut batch = gpu.batch();
+            gather(&mut batch, Bounds::Error).unwrap();
+            assert!(
+                matches!(batch.submit().unwrap().wait(), Err(Error::IndexOutOfRange { position, .. }) if position == [0])
+            );
+            let from_packed = |batch: &mut Batch| {
+                let y = batch.pack(&x).and_then(|x| batch.gather_nd(x, &indices))?;
+                batch.unpack(y)
+            };
+            assert_eq!(run::<i32>(gpu, from_packed), vec![0; 3 * copies]);
             let updates = gpu.upload(&vec![-1; 3 * copies], [3 * copies]).unwrap();
             for reduce in [Reduce::Replace, Reduce::Sum] {
                 assert_eq!(

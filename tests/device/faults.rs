@@ -1,12 +1,13 @@
 //! Each fallible Vulkan call of a run fails in turn.
 
 use restride::{
-    Arguments, Bounds, Context, ContextOptions, DType, Error, GatherOptions, Layout, Profile,
-    Reduce, Result, Tensor, vk,
+    Arguments, Bounds, Call, Context, ContextOptions, DType, Error, GatherOptions, ImageOptions,
+    Layout, Profile, Recording, Reduce, Result, Tensor, vk,
 };
 
-use crate::iota;
-use crate::loader::{FAULT, alive, instance_function, take_calls};
+use crate::engine::{Engine, Image};
+use crate::loader::{AFTERMATH, FAULT, FAULT_LASTS, alive, instance_function, take_calls};
+use crate::{bits, guest, iota, own_kernels};
 
 fn open() -> Result<Tensor> {
     // SAFETY: the wrappers pass everything on, or fail as a driver may.
@@ -35,32 +36,92 @@ fn work(x: &Tensor) -> Result<()> {
     program.run().map(drop)
 }
 
-/// Calls `judge` with what each failure led to, and the first tensor if that was made. Returns how many
-/// calls there were to fail.
-fn fail_each(error: vk::Result, judge: impl Fn(Error, Option<&Tensor>)) -> usize {
+/// A kernel of the host's, between two of its images, recorded into its command buffer.
+fn work_as_a_guest(engine: &Engine, images: &[Image; 2], frame: u64, gpu: &Context) -> Result<()> {
+    let (kernel, mut batch) = (own_kernels::try_times(gpu, 2)?, gpu.batch());
+    let options = ImageOptions::new(vk::ImageLayout::UNDEFINED, Image::RESTING);
+    batch
+        .full(DType::F32, [3, 4, 1], Layout::Dense, 1)
+        .and_then(|ones| batch.write_image(ones, &images[0].lend(gpu), options))?;
+    let pixels = batch.read_image(
+        &images[0].lend(gpu),
+        DType::F32,
+        ImageOptions::new(Image::RESTING, Image::RESTING),
+    )?;
+    let call = Call::new(&kernel).read(pixels).result(DType::F32, [3, 4, 1]);
+    let y = own_kernels::dispatch(&mut batch, call.push(0u32).push(12u32).workgroups(1, 1, 1))?[0];
+    batch.write_image(y, &images[1].lend(gpu), options)?;
+    let (y, program) = (batch.download(y)?, batch.prepare()?);
+    let (pending, run) = engine.submit(|commands| {
+        // SAFETY: the command buffer is recording, and runs once on the engine's only queue.
+        unsafe { program.record(Recording::new(commands, frame), &Arguments::new()) }
+    });
+    guest::finish(gpu, frame, pending);
+    assert_eq!(bits(&run?.to_vec::<f32>(y)?), [2 * 1f32.to_bits(); 12]);
+    Ok(())
+}
+
+/// Makes each call of `attempt` fail in turn. Returns how many calls there were to fail.
+fn each_call(error: vk::Result, attempt: impl Fn()) -> usize {
     let ended = (0..).find(|&call| {
         take_calls();
         FAULT.set(Some((error, call)));
-        match open() {
-            Ok(x) => work(&x).unwrap_or_else(|error| judge(error, Some(&x))),
-            Err(error) => judge(error, None),
-        }
+        attempt();
+        AFTERMATH.set(None);
         assert_eq!(alive(&take_calls()), [].into(), "after failing call {call}");
         FAULT.take().is_some()
     });
     ended.unwrap()
 }
 
+/// Calls `judge` with what each failure led to, and the first tensor if that was made.
+fn fail_each(error: vk::Result, judge: impl Fn(Error, Option<&Tensor>)) -> usize {
+    each_call(error, || match open() {
+        Ok(x) => work(&x).unwrap_or_else(|error| judge(error, Some(&x))),
+        Err(error) => judge(error, None),
+    })
+}
+
+fn recover(error: Error, x: Option<&Tensor>) {
+    assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
+    AFTERMATH.set(None);
+    if let Some(x) = x {
+        work(x).unwrap();
+        assert_eq!(x.to_vec::<i32>().unwrap(), iota(600));
+    }
+}
+
 #[test]
-fn after_running_out_of_memory_the_context_works_again() {
-    let calls = fail_each(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, |error, x| {
-        assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
-        if let Some(x) = x {
-            work(x).unwrap();
-            assert_eq!(x.to_vec::<i32>().unwrap(), iota(600));
+fn after_running_out_of_memory_once_the_context_works_again() {
+    assert!(fail_each(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, recover) > 80);
+}
+
+#[test]
+fn after_running_out_of_memory_for_a_while_the_context_works_again() {
+    FAULT_LASTS.set(true);
+    assert!(fail_each(vk::Result::ERROR_OUT_OF_HOST_MEMORY, recover) > 80);
+}
+
+/// The engine validates, and so would report an object that is destroyed twice or too early.
+#[test]
+fn a_guest_that_runs_out_of_memory_leaves_its_host_unharmed() {
+    let engine = Engine::new();
+    let images = [(); 2].map(|()| engine.image(vk::Format::R32_SFLOAT, [4, 3]));
+    FAULT_LASTS.set(true);
+    let calls = each_call(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, || {
+        // SAFETY: the device is never destroyed.
+        match unsafe {
+            Context::adopt(engine.handles(vk::API_VERSION_1_1, 0), ContextOptions::new())
+        } {
+            Ok(gpu) => work_as_a_guest(&engine, &images, 0, &gpu).unwrap_or_else(|error| {
+                recover(error, None);
+                work_as_a_guest(&engine, &images, 1, &gpu).unwrap();
+            }),
+            Err(error) => recover(error, None),
         }
+        assert_eq!(engine.take_complaints(), [""; 0]);
     });
-    assert!(calls > 80, "{calls}");
+    assert!(calls > 15, "{calls}");
 }
 
 /// The driver reports the loss just once, since a lost device's later calls may succeed.

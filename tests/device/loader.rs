@@ -21,6 +21,9 @@ thread_local! {
     static CALLS: RefCell<Calls> = const { RefCell::new(BTreeMap::new()) };
     /// An error, and how many calls that could return it are still to succeed.
     pub static FAULT: Cell<Option<(vk::Result, usize)>> = const { Cell::new(None) };
+    /// What every call but a wait returns once the fault has struck, if `FAULT_LASTS`.
+    pub static AFTERMATH: Cell<Option<vk::Result>> = const { Cell::new(None) };
+    pub static FAULT_LASTS: Cell<bool> = const { Cell::new(false) };
 }
 
 trait Outcome: Sized {
@@ -33,14 +36,20 @@ impl Outcome for () {}
 
 impl Outcome for vk::Result {
     fn injected(name: &str, call: impl Fn() -> Self) -> Option<Self> {
-        let can_lose = ["vkQueueSubmit", "vkWaitForFences", "vkGetFenceStatus"].contains(&name);
+        if AFTERMATH.get().is_some() && name != "vkWaitForFences" {
+            return AFTERMATH.get();
+        }
+        let can_lose = ["vkCreateDevice", "vkQueueSubmit", "vkWaitForFences", "vkGetFenceStatus"]
+            .contains(&name);
         let (error, left) = FAULT.get().filter(|it| can_lose || it.0 != Self::ERROR_DEVICE_LOST)?;
         FAULT.set(left.checked_sub(1).map(|left| (error, left)));
         // Work is over once its wait reports a loss, and the real device must agree.
         if (left, name, error) == (0, "vkWaitForFences", Self::ERROR_DEVICE_LOST) {
             assert_eq!(call(), Self::SUCCESS);
         }
-        (left == 0).then_some(error)
+        let struck = (left == 0).then_some(error);
+        AFTERMATH.set(struck.filter(|_| FAULT_LASTS.get()));
+        struck
     }
 }
 

@@ -1,5 +1,7 @@
 //! The caller's kernels as steps of a batch.
 
+use std::sync::LazyLock;
+
 use restride::{
     Arguments, Batch, Call, Context, DType, Error, Fault, Kernel, KernelOptions, Value,
 };
@@ -18,13 +20,20 @@ void main() {
     if (i < count) to[i] = from[i] * FACTOR + (keeps == 1 ? to[i] : 0);
 }";
 
-pub fn times(gpu: &Context, factor: u32) -> Kernel {
+static SPIRV: LazyLock<Vec<u32>> = LazyLock::new(|| {
     let compiler = shaderc::Compiler::new().unwrap();
-    let spirv = compiler
-        .compile_into_spirv(SOURCE, shaderc::ShaderKind::Compute, "times", "main", None)
-        .unwrap();
+    let spirv =
+        compiler.compile_into_spirv(SOURCE, shaderc::ShaderKind::Compute, "times", "main", None);
+    spirv.unwrap().as_binary().to_vec()
+});
+
+pub fn times(gpu: &Context, factor: u32) -> Kernel {
+    try_times(gpu, factor).unwrap()
+}
+
+pub fn try_times(gpu: &Context, factor: u32) -> restride::Result<Kernel> {
     // SAFETY: the shader needs no feature, and has these bindings.
-    unsafe { gpu.kernel(&KernelOptions::new(spirv.as_binary(), 2).constant(3, factor)) }.unwrap()
+    unsafe { gpu.kernel(&KernelOptions::new(&SPIRV, 2).constant(3, factor)) }
 }
 
 pub fn dispatch(batch: &mut Batch, call: Call) -> restride::Result<Vec<Value>> {

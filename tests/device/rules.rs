@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use restride::vk::{self, Handle};
 use restride::{
-    Arguments, Context, DType, HostBuffer, HostDevice, Layout, Profile, ScatterOptions, f16,
+    Arguments, Context, ContextOptions, DType, Error, HostBuffer, HostDevice, Layout, Profile,
+    ScatterOptions, f16,
 };
 
 use crate::case::Case;
@@ -87,6 +88,21 @@ fn runs_in_flight_keep_their_own_arguments_and_a_wait_can_time_out() {
     drop((x, program));
     assert_eq!(runs[2].wait_timeout(Duration::from_secs(1)), Ok(false));
     assert_eq!(runs.map(|run| run.to_vec::<i32>(y).unwrap()[0]), [3, 8, 5]);
+}
+
+/// This device finishes only in an endless wait.
+#[test]
+fn a_context_can_bound_every_wait() {
+    // SAFETY: the functions have Vulkan's signatures, and the context stays on this thread.
+    let options = unsafe { ContextOptions::new().loader(strict_driver::instance_function) };
+    let gpu = Context::with_options(options.timeout(Duration::from_secs(1))).unwrap();
+    let (x, run) = (gpu.upload(&[1], [1]).unwrap(), gpu.batch().submit().unwrap());
+    let large = gpu.upload(&vec![0u8; 9 << 20], [9 << 20]);
+    assert_eq!(
+        [run.wait().err(), x.to_bytes().err(), large.err()],
+        [const { Some(Error::TimedOut) }; 3]
+    );
+    assert_eq!((run.wait_timeout(Duration::MAX), run.wait()), (Ok(true), Ok(())));
 }
 
 /// As u8 the rows lie around byte 2^31, and as f16 around 2^32.

@@ -61,6 +61,7 @@ pub fn extended(number: u32, [a, b, c]: [u32; 3]) -> u32 {
         GlslStd450Op::RoundEven => f32::from_bits(a).round_ties_even().to_bits(),
         GlslStd450Op::SClamp => (a as i32).clamp(b as i32, c as i32) as u32,
         GlslStd450Op::UClamp => a.clamp(b, c),
+        GlslStd450Op::UMax => a.max(b),
         GlslStd450Op::UMin => a.min(b),
         op => panic!("{op:?} is not interpreted"),
     }

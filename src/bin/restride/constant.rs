@@ -7,7 +7,9 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::json::{Number, Word, check_length, within};
+use crate::json::{check_rank, within};
+use crate::number::Number;
+use crate::words::Word;
 
 pub struct Constant {
     pub dtype: DType,
@@ -29,10 +31,16 @@ pub struct ConstantText<'a> {
 impl ConstantText<'_> {
     pub fn parse(&self) -> anyhow::Result<Constant> {
         let dtype = self.dtype.0;
-        check_length("`shape`", self.shape)?;
-        let shape = Vec::deserialize(self.shape).map_err(|error| within("shape", &error))?;
+        check_rank("shape", self.shape)?;
+        let shape =
+            Vec::<usize>::deserialize(self.shape).map_err(|error| within("shape", &error))?;
         let bytes =
             self.data.deserialize_seq(Elements(dtype)).map_err(|error| within("data", &error))?;
+        let (count, needed) = (
+            bytes.len() / dtype.size(),
+            shape.iter().fold(1, |product: usize, &length| product.saturating_mul(length)),
+        );
+        anyhow::ensure!(count == needed, "`data` has {count} entries, but needs {needed}");
         Ok(Constant { dtype, shape, bytes })
     }
 }

@@ -4,8 +4,9 @@ use anyhow::{Result, bail};
 use restride::{Batch, Bounds, GatherOptions, Reduce, ScatterOptions, Value};
 use serde::Deserialize;
 
-use crate::json::{Number, Word};
+use crate::number::Number;
 use crate::op::Find;
+use crate::words::Word;
 
 // serde's `flatten` cannot refuse unknown keys, so macros repeat the common ones.
 macro_rules! gather {

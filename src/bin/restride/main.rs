@@ -7,11 +7,13 @@ mod indexed_op;
 mod inputs;
 mod json;
 mod npy;
+mod number;
 mod op;
 mod output;
 mod plan_file;
 mod run;
 mod timing;
+mod words;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -19,6 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 
 use inputs::InputFile;
@@ -39,10 +42,10 @@ struct RunArgs {
     /// The plan: a JSON file of steps.
     plan: PathBuf,
     /// FILE.safetensors, whose tensors keep their names, or NAME=FILE.npy.
-    #[arg(value_name = "INPUT")]
+    #[arg(value_name = "INPUT", value_parser = OsStringValueParser::new().try_map(InputFile::new))]
     inputs: Vec<InputFile>,
     /// FILE.safetensors, or FILE.npy for a single output.
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = PathBufValueParser::new().try_map(OutputFile::new))]
     output: OutputFile,
     /// An index from `restride devices`, or part of a name [default: the best].
     #[arg(long, value_name = "NAME_OR_INDEX")]
@@ -83,8 +86,9 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
+    let line = format!("{error:#}").replace('\n', "\\n").replace('\r', "\\r");
     // There is nowhere left to report a failure to report.
-    let _ = writeln!(io::stderr(), "restride: {error:#}");
+    let _ = writeln!(io::stderr(), "restride: {line}");
     ExitCode::FAILURE
 }
 

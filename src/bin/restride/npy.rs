@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use memmap2::MmapMut;
 use npyz::WriterBuilder;
-use restride::{Context, Layout, Tensor};
+use restride::{Context, DType, Layout, Tensor};
 
 use crate::dtypes;
 
@@ -15,7 +15,7 @@ use crate::dtypes;
 const MOST_HEADER_BYTES: usize = 10_000;
 const MOST_BRACKETS: usize = 8;
 
-/// The parser's time doubles with each level of brackets, and it multiplies lengths unchecked.
+/// The parser's time doubles with each level of brackets.
 fn check_header(file: &[u8]) -> Result<()> {
     let (length, rest) = match file.strip_prefix(b"\x93NUMPY") {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]) as usize, rest),
@@ -31,44 +31,67 @@ fn check_header(file: &[u8]) -> Result<()> {
     let header = rest.get(..length).context("the file ends inside its header")?;
     let brackets = header.iter().filter(|byte| b"([{".contains(byte)).count();
     ensure!(brackets <= MOST_BRACKETS, "records are not supported");
-    let numbers = header.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let mut numbers = numbers.map(|digits| str::from_utf8(digits).ok()?.parse::<u64>().ok());
-    let product = numbers.try_fold(1u64, |product, number| product.checked_mul(number?.max(1)));
-    product.map(drop).context("the shape is too large for any tensor")
+    Ok(())
 }
 
-/// The data is never in memory more than twice.
-pub fn upload(gpu: &Context, mut file: MmapMut) -> Result<Tensor> {
-    let mut bytes = &file[..];
-    check_header(bytes)?;
-    let header = npyz::NpyHeader::from_reader(&mut bytes)?;
-    let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
-    let dtype =
-        dtypes::from_npy(&stored).with_context(|| format!("type {stored} is not supported"))?;
-    let shape = header
-        .shape()
-        .iter()
-        .map(|&length| length.try_into())
-        .collect::<Result<Vec<usize>, _>>()?;
+/// What a file's header says of the data that follows it.
+pub struct Array {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    start: usize,
+    is_big_endian: bool,
+    /// `None` in C order.
+    strides: Option<Vec<isize>>,
+}
 
-    let start = file.len() - bytes.len();
-    let data = &mut file[start..];
-    // The upload refuses anything larger without reading it.
-    if stored.endianness() == npyz::Endianness::Big
-        && data.len() as u64 <= gpu.limits().max_tensor_bytes
-    {
-        data.chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
+impl Array {
+    pub fn parse(file: &[u8]) -> Result<Self> {
+        check_header(file)?;
+        let mut data = file;
+        // The parser draws its errors over several lines.
+        let header = npyz::NpyHeader::from_reader(&mut data).map_err(|error| {
+            anyhow!(error.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
+        })?;
+        let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
+        let dtype =
+            dtypes::from_npy(&stored).with_context(|| format!("type {stored} is not supported"))?;
+        let shape = header
+            .shape()
+            .iter()
+            .map(|&length| length.try_into())
+            .collect::<Result<Vec<usize>, _>>()?;
+        let bytes = shape.iter().try_fold(dtype.size(), |bytes, &length| bytes.checked_mul(length));
+        let bytes = bytes.context("the shape is too large for any tensor")?;
+        let cause = if data.len() < bytes { "the file is cut off" } else { "the file is too long" };
+        ensure!(
+            data.len() == bytes,
+            "{cause}: it has {} bytes of data, and its header says {bytes}",
+            data.len()
+        );
+        let strides = header.strides().iter().map(|&stride| stride as isize).collect();
+        Ok(Self {
+            dtype,
+            shape,
+            start: file.len() - bytes,
+            is_big_endian: stored.endianness() == npyz::Endianness::Big,
+            strides: (header.order() == npyz::Order::Fortran).then_some(strides),
+        })
     }
-    let tensor = gpu.upload_bytes(data, dtype, &shape, Layout::Dense)?;
-    drop(file);
-    if header.order() == npyz::Order::C {
-        return Ok(tensor);
+
+    /// The data is never in memory more than twice.
+    pub fn upload(self, gpu: &Context, mut file: MmapMut) -> Result<Tensor> {
+        let data = file.get_mut(self.start..).context("the file has changed")?;
+        if self.is_big_endian {
+            data.chunks_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+        }
+        let tensor = gpu.upload_bytes(data, self.dtype, &self.shape, Layout::Dense)?;
+        drop(file);
+        let Some(strides) = self.strides else { return Ok(tensor) };
+        let mut batch = gpu.batch();
+        let row_major = batch.output(&tensor.strided(0, self.shape, strides)?)?;
+        batch.submit()?.wait()?;
+        Ok(row_major)
     }
-    let strides: Vec<_> = header.strides().iter().map(|&stride| stride as isize).collect();
-    let mut batch = gpu.batch();
-    let row_major = batch.output(&tensor.strided(0, shape, strides)?)?;
-    batch.submit()?.wait()?;
-    Ok(row_major)
 }
 
 /// The type of the only output.

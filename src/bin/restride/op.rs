@@ -5,7 +5,9 @@ use restride::{Batch, BlockOptions, BlockOrder, Bounds, DType, Operand, PadMode,
 use serde::Deserialize;
 
 use crate::indexed_op::{Gather, GatherElements, GatherNd, Scatter, ScatterElements, ScatterNd};
-use crate::json::{NameOrList, Number, Word};
+use crate::json::NameOrList;
+use crate::number::Number;
+use crate::words::Word;
 
 type Name = String;
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use restride::{Layout, Tensor};
@@ -11,6 +10,7 @@ use safetensors::tensor::TensorView;
 
 use crate::{dtypes, npy};
 
+const MOST_LINKS: usize = 40;
 /// The safetensors metadata key whose value is [`PackedShapes`], as JSON.
 pub const PACKED_KEY: &str = "restride.packed";
 /// The logical shape of each packed tensor, by name.
@@ -23,16 +23,12 @@ pub fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
 #[derive(Clone)]
 pub struct OutputFile(PathBuf);
 
-impl FromStr for OutputFile {
-    type Err = &'static str;
-
-    fn from_str(path: &str) -> Result<Self, Self::Err> {
-        let is_known = has_extension(path, "safetensors") || has_extension(path, "npy");
-        is_known.then(|| Self(path.into())).ok_or("expected FILE.safetensors or FILE.npy")
-    }
-}
-
 impl OutputFile {
+    pub fn new(path: PathBuf) -> Result<Self, &'static str> {
+        let is_known = has_extension(&path, "safetensors") || has_extension(&path, "npy");
+        is_known.then_some(Self(path)).ok_or("expected FILE.safetensors or FILE.npy")
+    }
+
     /// Refuses outputs that the format cannot hold, before anything has run.
     pub fn check(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
         let checked =
@@ -47,10 +43,15 @@ impl OutputFile {
 
     /// Has `write` make a file beside this one, which then takes its place and its permissions.
     fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        // A link stays a link, and its target is replaced.
-        let old = fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone());
+        // A link stays a link, and its target is replaced, or made.
+        let target = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+        let old = std::iter::successors(Some(self.0.clone()), target)
+            .take(MOST_LINKS)
+            .last()
+            .unwrap_or_default();
         // Renaming would put a file in the place of a device or a pipe.
-        ensure!(old.is_file() || !old.exists(), "this is not a regular file");
+        let is_regular = old.symlink_metadata().ok().is_none_or(|it| it.is_file());
+        ensure!(is_regular, "this is not a regular file");
         let folder = old.parent().unwrap_or(Path::new("."));
         let new = tempfile::Builder::new()
             .make_in(folder, |path| File::create_new(path))?

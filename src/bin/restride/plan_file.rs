@@ -11,11 +11,15 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::constant::{Constant, ConstantText};
-use crate::json::{Entries, Object, cause, check_length};
+use crate::json::{Entries, Object, cause, check_rank};
 use crate::op::Op;
 
 const MOST_BYTES: u64 = 64 << 20;
-const MOST_ENTRIES: usize = 500_000;
+const MOST_ENTRIES: usize = 200_000;
+/// Parsed, a list takes many times the bytes of its text.
+const MOST_STEP_BYTES: usize = 4 << 20;
+const KEYS_BY_AXIS: [&str; 8] =
+    ["end", "paddings", "perm", "repeats", "shape", "size", "start", "step"];
 
 pub struct Plan {
     pub constants: Vec<(String, Constant)>,
@@ -57,6 +61,8 @@ struct File<'a> {
 #[derive(Deserialize)]
 struct Outline {
     #[serde(default)]
+    constants: Entries<IgnoredAny, IgnoredAny>,
+    #[serde(default)]
     steps: Vec<IgnoredAny>,
     #[serde(default)]
     outputs: Vec<IgnoredAny>,
@@ -80,8 +86,10 @@ impl Plan {
         );
         let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         ensure!(!is_malformed, "this is not {} text", encoding.name());
-        let Object(Outline { steps, outputs }) = serde_json::from_str(&text)?;
-        for (what, count) in [("steps", steps.len()), ("outputs", outputs.len())] {
+        let Object(Outline { constants, steps, outputs }) = serde_json::from_str(&text)?;
+        for (what, count) in
+            [("constants", constants.0.len()), ("steps", steps.len()), ("outputs", outputs.len())]
+        {
             ensure!(count <= MOST_ENTRIES, "{count} {what} are above the limit of {MOST_ENTRIES}");
         }
         let Object::<File>(file) = serde_json::from_str(&text)?;
@@ -101,8 +109,12 @@ impl Plan {
 
 impl Step {
     fn parse(index: usize, text: &RawValue) -> Result<Self> {
-        let keys = check_length("a step", text)
-            .and_then(|()| Entries::deserialize(text).map_err(|error| anyhow!(cause(&error))));
+        ensure!(
+            text.get().len() <= MOST_STEP_BYTES,
+            "step {index}: a step may have at most {} MiB of text",
+            MOST_STEP_BYTES >> 20
+        );
+        let keys = Entries::deserialize(text).map_err(|error| anyhow!(cause(&error)));
         let Entries(mut keys) = keys.with_context(|| format!("step {index}"))?;
         let op = take(&mut keys, "op", "a string").with_context(|| format!("step {index}"))?;
         let label = Label { index, op };
@@ -110,8 +122,9 @@ impl Step {
             "split" => take(&mut keys, "out", "a list of strings"),
             _ => take(&mut keys, "out", "a string").map(|name| vec![name]),
         };
-        let out = out.with_context(|| label.clone())?;
+        // A misspelt op or key comes first, since it may be why `out` is wrong.
         let op = parse_op(&label.op, keys).with_context(|| label.clone())?;
+        let out = out.with_context(|| label.clone())?;
         Ok(Self { label, op, out })
     }
 }
@@ -122,7 +135,7 @@ fn take<T: DeserializeOwned>(
     kind: &str,
 ) -> Result<T> {
     match &keys.extract_if(.., |(name, _)| name == key).collect::<Vec<_>>()[..] {
-        [] => bail!("missing field `{key}`"),
+        [] => bail!("missing field `{key}`; a step has `op`, `out` and the keys of its op"),
         [(_, value)] => {
             serde_json::from_str(value.get()).map_err(|_| anyhow!("`{key}` must be {kind}"))
         }
@@ -133,12 +146,18 @@ fn take<T: DeserializeOwned>(
 /// Presents the keys to serde as `{op: {keys}}`. Its own form for a tag inside the object would
 /// lose the text of numbers, and the key that an error is about.
 fn parse_op(op: &str, keys: Vec<(String, &RawValue)>) -> Result<Op> {
-    if let Some((key, _)) = keys.iter().find(|(_, value)| value.get() == "null") {
-        bail!("`{key}` must not be null");
+    for (key, value) in &keys {
+        ensure!(value.get() != "null", "`{key}` must not be null");
+        if KEYS_BY_AXIS.contains(&key.as_str()) {
+            check_rank(key, value)?;
+        }
     }
     let tagged = MapDeserializer::new(iter::once((op, MapDeserializer::new(keys.into_iter()))));
     serde_path_to_error::deserialize(MapAccessDeserializer::new(tagged)).map_err(|error| {
         let key = error.path().iter().nth(1).map(|key| format!("`{key}`: ")).unwrap_or_default();
-        anyhow!("{key}{}", cause(error.inner()).replace("unknown variant", "unknown op"))
+        let cause = cause(error.inner()).replace("unknown variant", "unknown op");
+        let others =
+            if cause.starts_with("unknown field") { ", beside `op` and `out`" } else { "" };
+        anyhow!("{key}{cause}{others}")
     })
 }

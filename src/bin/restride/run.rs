@@ -21,9 +21,10 @@ pub fn run(args: &RunArgs) -> Result<()> {
     for (name, _) in &plan.constants {
         inputs.get(&gpu, name)?;
     }
+    args.output.check(&build(&gpu, &plan, &inputs, true)?.1)?;
+    inputs.use_data();
     let build = || build(&gpu, &plan, &inputs, !args.no_fusion);
     let (batch, outputs) = build()?;
-    args.output.check(&outputs)?;
     if args.explain {
         write!(io::stderr(), "{}", batch.explain())?;
     }

@@ -97,17 +97,26 @@ impl Case {
             9 => builder
                 .tile(x, &order.iter().map(|&it| if it == 0 { 2 } else { 1 }).collect::<Vec<_>>()),
             10 => builder.transpose(x, &order),
-            _ => {
-                let indices = self.indices(&shape);
-                self.planned.builder.gather_nd(x, indices, GatherOptions::new())
-            }
+            _ => self.gather(x),
         }
     }
 
-    /// Tuples that address no more elements than `shape` has.
-    fn indices(&mut self, shape: &[i64]) -> Id {
-        let depth = self.rng.usize(1..=shape.len());
-        let most = shape[..depth].iter().product::<i64>().min(1 << 28);
+    fn gather(&mut self, x: Id) -> Result<Id, Fault> {
+        let indices = self.indices(x);
+        self.planned.builder.gather_nd(x, indices, GatherOptions::new())
+    }
+
+    /// Tuples that address no more elements than `x` has.
+    fn indices(&mut self, x: Id) -> Id {
+        let shape: Vec<_> =
+            self.planned.builder.spec(x).shape.iter().map(|&it| it as i64).collect();
+        // Each window of the data meets each window of the rows, so among terabytes those must be few.
+        let most_elements = if self.bits > 35 { 1 << 22 } else { i64::MAX };
+        let row = |depth: usize| shape[depth..].iter().product::<i64>();
+        let depth =
+            (self.rng.usize(1..=shape.len())..).find(|&depth| row(depth) <= most_elements).unwrap();
+        let most =
+            shape[..depth].iter().product::<i64>().min(1 << 28).min(most_elements / row(depth));
         let count = self.rng.usize(1..=most as usize) >> self.rng.u32(..=most.ilog2());
         self.planned.input(DType::I64, &[count.max(1), depth], Layout::Dense)
     }
@@ -220,12 +229,23 @@ fn any_ops_on_gigabytes() {
 }
 
 #[test]
+fn gathers_from_terabytes() {
+    for seed in 0..100 {
+        let mut case = Case::new(seed, 12);
+        let layout = case.pick(&LAYOUTS);
+        let x = case.input(layout);
+        let y = case.gather(x).unwrap();
+        case.check_written_once(y);
+    }
+}
+
+#[test]
 fn a_scatter_lets_each_tuple_reach_each_element_once() {
     for seed in 0..100 {
-        let mut case = Case::new(seed, 6);
+        let mut case = Case::new(seed, 12);
         let x = case.input(Layout::Dense);
         let spec = case.planned.builder.spec(x).clone();
-        let indices = case.indices(&spec.shape.iter().map(|&it| it as i64).collect::<Vec<_>>());
+        let indices = case.indices(x);
         let [count, depth] = case.planned.builder.spec(indices).shape[..] else { unreachable!() };
         let updates = case.planned.input(
             spec.dtype,
