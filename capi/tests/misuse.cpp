@@ -9,6 +9,10 @@
 #include <type_traits>
 #include <utility>
 
+extern "C" {
+#include "../demo/engine.h"
+}
+
 namespace {
 
 enum Mistake { NONE, NULL_POINTER, SIZE_ZERO, SIZE_ODD, SIZE_HUGE };
@@ -144,10 +148,16 @@ template <typename R, typename... T> void misuse(const char *, R (*function)(T..
 
 int main() {
   auto &[batch, gpu, image, kernel, plan, program, run, tensor] = objects;
-  must(restride_context_create(nullptr, &gpu));
+  Engine engine;
+  open_engine(&engine);
+  auto no_lock = [](void *) {};
+  RestrideHostDevice device = {sizeof device, reinterpret_cast<void (*)()>(vkGetInstanceProcAddr),
+      engine.instance, engine.physical, engine.device, VK_API_VERSION_1_1, engine.family, 0,
+      engine.queue, no_lock, no_lock, nullptr};
+  must(restride_context_adopt(&device, nullptr, &gpu));
   must(restride_tensor_zeros(gpu, RESTRIDE_I32, {&ONE, 1}, RESTRIDE_DENSE, &tensor));
-  // No batch that uses the image is submitted, so its handle need not be real. 37 is RGBA8.
-  RestrideHostImage host = {sizeof host, 1, 37, 1, 1, 0, 0, 0};
+  // No batch that uses the image is submitted, so its handle need not be real.
+  RestrideHostImage host = {sizeof host, 1, VK_FORMAT_R8G8B8A8_UNORM, 1, 1, 0, 0, 0};
   must(restride_image_borrow(gpu, &host, &image));
   RestrideKernelOptions options = {
       sizeof options, KERNEL, sizeof KERNEL / 4, 2, nullptr, nullptr, 0};
@@ -160,6 +170,7 @@ int main() {
 #include "functions.inc"
 
   std::apply([](auto... all) { (destroy(all), ...); }, objects);
+  close_engine(&engine);
   std::printf("%d calls with mistakes, of which %d went wrong\n", calls, failures);
-  return failures > 0 || calls < 400;
+  return failures > 0 || engine.complaints > 0 || calls < 400;
 }
