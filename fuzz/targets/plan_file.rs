@@ -13,10 +13,10 @@ mod program {
     pub mod json;
     pub mod npy;
     pub mod number;
-pub mod op;
+    pub mod op;
     pub mod output;
     pub mod plan_file;
-pub mod words;
+    pub mod words;
 }
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;

@@ -9,6 +9,7 @@ use restride::{
 use crate::engine::{ANY_USAGE, Engine, Image};
 use crate::fault;
 use crate::guest::{finish, record};
+use crate::seeds::seeds;
 
 /// Each format, with the type of a channel and the place of red, green, blue and alpha.
 const FORMATS: [(vk::Format, DType, &[usize]); 6] = [
@@ -48,7 +49,7 @@ fn rectangles_go_both_ways_in_every_format_type_and_order() {
     let contexts =
         [options(), options().profile(Profile::Gpu), options().profile(Profile::Gpu).limits(small)]
             .map(|options| engine.guest_with_queue(options));
-    for seed in 0..300 {
+    for seed in seeds() {
         let (mut rng, gpu) = (Rng::with_seed(seed), &contexts[seed as usize % 3]);
         let ((format, own, places), dtype) = (
             rng.choice(FORMATS).unwrap(),
