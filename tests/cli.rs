@@ -407,9 +407,9 @@ fn a_very_deep_plan_runs_and_one_past_a_limit_is_refused() {
     folder.run(json!({"steps": steps, "outputs": ["t100001"]}), "x.safetensors -o y.npy");
     assert_eq!(folder.npy("y.npy"), (vec![3, 2], vec![1, 4, 2, 5, 3, 6]));
 
-    let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(200_000));
+    let many = format!(r#"{{"steps": [{}{{}}]}}"#, "{},".repeat(150_000));
     assert!(
-        complaint(folder.attempt(many, "-o y.npy")).contains("200001 steps are above the limit")
+        complaint(folder.attempt(many, "-o y.npy")).contains("150001 steps are above the limit")
     );
     let wide = one_step(json!({"op": "reshape", "x": "x", "shape": vec![1; 3 << 20]}));
     assert!(

@@ -15,7 +15,7 @@ use crate::json::{Entries, Object, cause, check_rank};
 use crate::op::Op;
 
 const MOST_BYTES: u64 = 64 << 20;
-const MOST_ENTRIES: usize = 200_000;
+const MOST_ENTRIES: usize = 150_000;
 /// Parsed, a list takes many times the bytes of its text.
 const MOST_STEP_BYTES: usize = 4 << 20;
 const KEYS_BY_AXIS: [&str; 8] =
