@@ -171,7 +171,7 @@ fn the_listed_accesses_are_all_that_a_host_must_synchronise() {
     };
     assert_eq!(run(0, true), [""; 0]);
     assert_eq!(seen.bytes()[..28], [&[0; 3][..], &[7; 21], &[0; 4]].concat());
-    assert!(run(1, false).iter().any(|complaint| complaint.contains("HAZARD")));
+    assert!(run(1, false).iter().any(|complaint| complaint.contains("READ_AFTER_WRITE")));
 }
 
 #[test]
