@@ -1,68 +1,64 @@
-//! Sets `SPIRV_DIR` to a folder with a `NAME.spv` for each `glsl/kernels/NAME.comp`. With the `shaderc`
-//! feature those are compiled now, and a shader warning fails the build.
+//! Compiles `glsl/` to SPIR-V, and writes the Rust side of what the shaders share with the host.
+//!
+//! Without the `shaderc` feature, the SPIR-V is taken from `spirv/`.
 
-use std::env;
-use std::error::Error;
-use std::path::PathBuf;
+#[cfg(feature = "shaderc")]
+#[path = "build/compile.rs"]
+mod compile;
+#[path = "build/interface.rs"]
+mod interface;
+
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=glsl");
-    match spirv_folder() {
-        Ok(folder) => {
-            println!("cargo::rustc-env=SPIRV_DIR={}", folder.display());
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
+    let Err(error) = build() else { return ExitCode::SUCCESS };
+    eprintln!("{error}");
+    ExitCode::FAILURE
 }
 
-#[cfg(not(feature = "shaderc"))]
-fn spirv_folder() -> Result<PathBuf, Box<dyn Error>> {
-    Ok(PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").ok_or("CARGO_MANIFEST_DIR is not set")?)
-        .join("spirv"))
+fn build() -> Result<()> {
+    let folder = |name| env::var_os(name).map(PathBuf::from).ok_or(format!("{name} is not set"));
+    let (root, out) = (Path::new("glsl"), folder("OUT_DIR")?);
+    let files = files_under(root)?;
+    fs::write(out.join("glsl.rs"), interface::generate(root, &files)?)?;
+
+    #[cfg(feature = "shaderc")]
+    compile::compile(
+        root,
+        &Vec::from_iter(files.into_iter().filter(|path| is_kernel(path))),
+        &out,
+    )?;
+    let spirv =
+        if cfg!(feature = "shaderc") { out } else { folder("CARGO_MANIFEST_DIR")?.join("spirv") };
+    println!("cargo::rustc-env=SPIRV_DIR={}", spirv.display());
+    Ok(())
 }
 
-#[cfg(feature = "shaderc")]
-fn spirv_folder() -> Result<PathBuf, Box<dyn Error>> {
-    use std::fs;
-
-    use shaderc::{
-        CompileOptions, Compiler, EnvVersion, OptimizationLevel, ResolvedInclude, ShaderKind,
-        TargetEnv,
-    };
-
-    let root = std::path::Path::new("glsl");
-    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    let compiler = Compiler::new()?;
-    let mut options = CompileOptions::new()?;
-    options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_1 as u32);
-    options.set_optimization_level(OptimizationLevel::Performance);
-    options.set_warnings_as_errors();
-    options.set_include_callback(|name, _, _, _| {
-        let path = root.join(name);
-        let content = fs::read_to_string(&path).map_err(|error| error.to_string())?;
-        Ok(ResolvedInclude { resolved_name: path.display().to_string(), content })
-    });
-
-    for entry in fs::read_dir(root.join("kernels"))? {
-        let entry = entry?;
-        let path = entry.path();
-        if path.extension() != Some("comp".as_ref()) {
-            continue;
+/// The GLSL files, sorted so that the generated code is the same on every system.
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        match entry?.path() {
+            path if path.is_dir() => files.extend(files_under(&path)?),
+            path if is_kernel(&path) || path.extension() == Some("glsl".as_ref()) => {
+                files.push(path)
+            }
+            _ => {}
         }
-        let (source, name) = (fs::read_to_string(&path)?, path.display().to_string());
-        let spirv = compiler.compile_into_spirv(
-            &source,
-            ShaderKind::Compute,
-            &name,
-            "main",
-            Some(&options),
-        )?;
-        fs::write(out.join(entry.file_name()).with_extension("spv"), spirv.as_binary_u8())?;
     }
-    Ok(out)
+    files.sort();
+    Ok(files)
+}
+
+fn is_kernel(path: &Path) -> bool {
+    path.extension() == Some("comp".as_ref())
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
 }

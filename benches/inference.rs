@@ -36,12 +36,12 @@ fn write_token(gpu: &Context) -> Result<()> {
     let (start, row) = (zeros(DType::U32, &[2])?, zeros(DType::U32, &[1, 1])?);
     let [large, small] = [120, 2].map(|mebibytes| zeros(DType::F16, &[mebibytes * 512, 1024]));
     let caches = [large?, small?];
-    for op in ["update_slice", "scatter_nd"] {
+    for (op, by_start) in [("update_slice", true), ("scatter_nd", false)] {
         let write = |cache: &Tensor| {
             let mut batch = gpu.batch();
-            let written = match op {
-                "update_slice" => batch.update_slice_at(cache, &token, &start, Bounds::Clamp)?,
-                _ => batch.scatter_nd(cache, &row, &token, Reduce::Replace)?,
+            let written = match by_start {
+                true => batch.update_slice_at(cache, &token, &start, Bounds::Clamp)?,
+                false => batch.scatter_nd(cache, &row, &token, Reduce::Replace)?,
             };
             batch.write(written, cache)?;
             batch.submit()?.wait()

@@ -88,10 +88,10 @@ fn compile(kernels: &[(&[u32], &[u32])]) -> Result<()> {
 }
 
 /// `small_ops` shares a dispatch, which an exported plan never does. These are that kernel's constants
-/// for a GPU: the workgroup, units of a word, one stage of rank 2, and the chunks of a workgroup.
+/// for a GPU: the workgroup, units of a word, and one stage of rank 2.
 fn compile_linear_table() -> Result<Value> {
     let spirv = bytemuck::pod_collect_to_vec(include_bytes!("../spirv/move_linear_table.spv"));
-    compile(&[(&spirv, &[64, 4, 1, 2, 256])])?;
+    compile(&[(&spirv, &[64, 4, 1, 2])])?;
     Ok(json!({"bytes": 4096, "kernels": ["move_linear_table"], "invocations": [64]}))
 }
 

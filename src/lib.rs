@@ -9,7 +9,6 @@
 //! into its command buffer.
 //!
 //! ```
-//! # fn main() -> restride::Result<()> {
 //! let gpu = restride::Context::new()?;
 //! let table = gpu.upload(&[0.0f32, 0.5, 1.0, 1.5, 2.0, 2.5], [3, 2])?;
 //! let ids = gpu.upload(&[2, 0], [2, 1])?;
@@ -21,7 +20,7 @@
 //! batch.submit()?.wait()?;
 //!
 //! assert_eq!(y.to_vec::<f32>()?, [2.0, 2.5, 0.0, 0.5, -1.0, -1.0]);
-//! # Ok(()) }
+//! # Ok::<(), restride::Error>(())
 //! ```
 
 #[cfg(doctest)]
@@ -36,47 +35,32 @@ struct Inference;
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
 
-mod batch;
-mod context;
-mod dtype;
-mod error;
-mod export;
-mod host;
-mod kernel;
+mod api;
+mod graph;
 mod map;
 mod ops;
-mod options;
 mod plan;
-mod profile;
-mod program;
-mod scalar;
-mod spec;
-mod submission;
-mod tensor;
+mod types;
 #[allow(unsafe_code, reason = "the one layer that calls Vulkan")]
 mod vulkan;
 
+pub use api::{
+    Arguments, Batch, BufferRange, BufferRole, Context, Download, ExportedBinding, ExportedBuffer,
+    ExportedDispatch, ExportedPlan, Image, ImageOptions, Kernel, KernelOptions, Operand, Program,
+    Submission, Tensor, Timing, Value, Variable, devices,
+};
 pub use ash::vk;
-pub use batch::{Batch, Download, Operand, Value, Variable};
-pub use context::{Context, MemoryUsage, devices};
-pub use dtype::{DType, Element};
-pub use error::{Error, Fault, Result};
-pub use export::{BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, ExportedPlan};
+pub use graph::{Extent, Length};
 pub use half::{bf16, f16};
-pub use host::{
-    Accesses, BufferAccess, BufferRange, Features, HostBuffer, HostDevice, HostImage, Image,
-    ImageAccess, ImageOptions, Recording,
-};
-pub use kernel::{Kernel, KernelOptions};
-pub use ops::{
-    BlockOptions, BlockOrder, Bounds, Call, Extent, GatherOptions, Length, PadMode, Reduce,
-    ScatterOptions, Slide,
-};
-pub use options::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind};
+#[doc(hidden)]
+pub use ops::schema;
+pub use ops::{BlockOptions, BlockOrder, Call, GatherOptions, PadMode, ScatterOptions, Slide};
 pub use plan::Stats;
-pub use profile::{Limits, Profile, Transfers};
-pub use program::{Arguments, Program};
-pub use scalar::Scalar;
-pub use spec::{Layout, MAX_RANK};
-pub use submission::{Submission, Timing};
-pub use tensor::Tensor;
+pub use types::{
+    Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error, Fault, Layout, Limits,
+    MAX_RANK, Profile, Reduce, Result, Scalar, Transfers,
+};
+pub use vulkan::{
+    Accesses, BufferAccess, ContextOptions, Features, HostBuffer, HostDevice, HostImage,
+    ImageAccess, MemoryUsage, Recording,
+};

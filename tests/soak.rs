@@ -19,7 +19,7 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const THREADS: usize = 8;
 const ROUNDS: usize = 5;
-const MOST_CACHED_BYTES: u64 = 8 << 20;
+const MAX_CACHED_BYTES: u64 = 8 << 20;
 
 /// What was last left here is dropped by the next thread to leave something.
 static LEFT: Mutex<Option<Box<dyn Send>>> = Mutex::new(None);
@@ -76,7 +76,7 @@ fn memory_and_objects_stay_flat() {
     // SAFETY: the wrappers pass everything on.
     let options = unsafe { ContextOptions::new().loader(instance_function) };
     let gpu =
-        Context::with_options(options.profile(Profile::Gpu).max_cached_bytes(MOST_CACHED_BYTES))
+        Context::with_options(options.profile(Profile::Gpu).max_cached_bytes(MAX_CACHED_BYTES))
             .unwrap();
     let table = gpu.upload(&(0..3300).collect::<Vec<i32>>(), [100, 33]).unwrap();
 
@@ -94,7 +94,7 @@ fn memory_and_objects_stay_flat() {
             }
         });
         LEFT.lock().unwrap().take();
-        assert!(gpu.memory_usage().cached_bytes <= MOST_CACHED_BYTES);
+        assert!(gpu.memory_usage().cached_bytes <= MAX_CACHED_BYTES);
         gpu.release_memory().unwrap();
         let (objects, heap) = (count(take_calls()), HEAP.stats());
         let heap = heap.bytes_allocated - heap.bytes_deallocated;

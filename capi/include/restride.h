@@ -636,7 +636,8 @@ RestrideStatus restride_plan_buffer_of(const struct RestridePlan *plan,
                                        const struct RestrideTensor *tensor,
                                        size_t *out);
 
-// Reports a finished run's bad index. `words` has an entry for each buffer, of which only the verdicts' matter.
+// Reports a finished run's bad index. `words` has an entry for each buffer, of which only the verdicts'
+// matter.
 RestrideStatus restride_plan_check(const struct RestridePlan *plan,
                                    const uint32_t *words);
 
@@ -792,6 +793,12 @@ RestrideStatus restride_dispatch(struct RestrideBatch *batch,
 
 // Declares a length that each run chooses, from 0 to `bound`. It also serves as an extent.
 RestrideStatus restride_length(struct RestrideBatch *batch, size_t bound, RestrideValue *out);
+
+// The length that is the sum of some extents in each run. A run does not set it, and is refused if it is
+// negative.
+RestrideStatus restride_sum_lengths(struct RestrideBatch *batch,
+                                    struct RestrideValues extents,
+                                    RestrideValue *out);
 
 // The extent `ceil(length * numerator / denominator) * times + plus`.
 RestrideStatus restride_extent(struct RestrideBatch *batch,
@@ -1040,6 +1047,18 @@ RestrideStatus restride_tensor_strided(const struct RestrideTensor *tensor,
                                        struct RestrideInts shape,
                                        struct RestrideInts strides,
                                        struct RestrideTensor **out);
+
+// A view of the same elements with another shape. It is refused if that would take a copy.
+RestrideStatus restride_tensor_reshape(const struct RestrideTensor *tensor,
+                                       struct RestrideInts shape,
+                                       struct RestrideTensor **out);
+
+// Copies up to `capacity` strides, in elements. `rank` gets the number of all. A packed tensor has none, and
+// is refused.
+RestrideStatus restride_tensor_strides(const struct RestrideTensor *tensor,
+                                       int64_t *strides,
+                                       size_t capacity,
+                                       size_t *rank);
 
 RestrideStatus restride_tensor_info(const struct RestrideTensor *tensor,
                                     struct RestrideTensorInfo *out);

@@ -152,7 +152,8 @@ pub extern "C" fn restride_plan_buffer_of(
     })
 }
 
-/// Reports a finished run's bad index. `words` has an entry for each buffer, of which only the verdicts' matter.
+/// Reports a finished run's bad index. `words` has an entry for each buffer, of which only the verdicts'
+/// matter.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_plan_check(
     plan: Option<&RestridePlan>,

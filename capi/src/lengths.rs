@@ -18,6 +18,17 @@ pub extern "C" fn restride_length(
     add(batch, out, |batch, _| Ok(batch.length(bound)))
 }
 
+/// The length that is the sum of some extents in each run. A run does not set it, and is refused if it is
+/// negative.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_sum_lengths(
+    batch: Option<&mut RestrideBatch>,
+    extents: RestrideValues,
+    out: Option<&mut MaybeUninit<RestrideValue>>,
+) -> RestrideStatus {
+    add(batch, out, |batch, named| Ok(batch.sum_lengths(extents.map(|term| named.extent(term))?)?))
+}
+
 /// The extent `ceil(length * numerator / denominator) * times + plus`.
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_extent(

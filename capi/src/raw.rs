@@ -42,17 +42,14 @@ pub unsafe fn fill<T: Copy>(to: *mut T, capacity: usize, values: &[T]) -> usize 
 }
 
 /// # Safety
-/// As for [`fill`].
-pub unsafe fn fill_exactly(to: *mut c_void, size: usize, bytes: &[u8]) -> Result<()> {
-    if size != bytes.len() || (to.is_null() && size > 0) {
-        return Err(Failure::bad(format!(
-            "`data` must have {} bytes, but is null or has {size}",
-            bytes.len()
-        )));
+/// Unless it is null, `data` must point to `size` bytes that nothing else uses for as long as the result is
+/// used.
+pub unsafe fn bytes_mut<'a>(data: *mut c_void, size: usize) -> Result<&'a mut [u8]> {
+    // SAFETY: as the caller promises, and `slice` has refused a null pointer and an impossible size.
+    unsafe {
+        let is_empty = slice(data.cast::<u8>(), size)?.is_empty();
+        Ok(if is_empty { &mut [] } else { std::slice::from_raw_parts_mut(data.cast(), size) })
     }
-    // SAFETY: as the caller promises.
-    unsafe { fill(to.cast(), size, bytes) };
-    Ok(())
 }
 
 /// A struct that begins with its size, from a caller whose header may be older or newer.

@@ -45,9 +45,9 @@ pub unsafe extern "C" fn restride_submission_read(
 ) -> RestrideStatus {
     guard(|| {
         let RestrideSubmission(submission, named) = needed(submission, "submission")?;
-        let bytes = submission.to_bytes(named.download(download)?)?;
         // SAFETY: the caller has that much room.
-        unsafe { raw::fill_exactly(data, size, &bytes) }
+        let data = unsafe { raw::bytes_mut(data, size) }?;
+        Ok(submission.read_bytes_into(named.download(download)?, data)?)
     })
 }
 

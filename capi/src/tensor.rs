@@ -8,7 +8,7 @@ use restride::{DType, Layout, Tensor};
 use crate::context::RestrideContext;
 use crate::enums::{self, RestrideDType, RestrideLayout};
 use crate::raw::{self, RestrideBytes, RestrideInts};
-use crate::status::{RestrideStatus, destroy, give, guard, needed};
+use crate::status::{Failure, RestrideStatus, destroy, give, guard, needed};
 
 /// A tensor in device memory, or a view of one.
 pub struct RestrideTensor(pub Tensor);
@@ -138,6 +138,36 @@ pub extern "C" fn restride_tensor_strided(
     })
 }
 
+/// A view of the same elements with another shape. It is refused if that would take a copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_tensor_reshape(
+    tensor: Option<&RestrideTensor>,
+    shape: RestrideInts,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || Ok(RestrideTensor::new(needed(tensor, "tensor")?.0.reshape(shape.convert()?)?)))
+}
+
+/// Copies up to `capacity` strides, in elements. `rank` gets the number of all. A packed tensor has none, and
+/// is refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_tensor_strides(
+    tensor: Option<&RestrideTensor>,
+    strides: *mut i64,
+    capacity: usize,
+    rank: Option<&mut MaybeUninit<usize>>,
+) -> RestrideStatus {
+    give(rank, || {
+        let own = needed(tensor, "tensor")?
+            .0
+            .strides()
+            .ok_or_else(|| Failure::bad("a packed tensor has no strides"))?;
+        let own: Vec<_> = own.into_iter().map(|stride| stride as i64).collect();
+        // SAFETY: the caller has that much room.
+        Ok(unsafe { raw::fill(strides, capacity, &own) })
+    })
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_tensor_info(
     tensor: Option<&RestrideTensor>,
@@ -163,9 +193,9 @@ pub unsafe extern "C" fn restride_tensor_read(
     size: usize,
 ) -> RestrideStatus {
     guard(|| {
-        let bytes = needed(tensor, "tensor")?.0.to_bytes()?;
         // SAFETY: the caller has that much room.
-        unsafe { raw::fill_exactly(data, size, &bytes) }
+        let data = unsafe { raw::bytes_mut(data, size) }?;
+        Ok(needed(tensor, "tensor")?.0.read_bytes_into(data)?)
     })
 }
 

@@ -162,6 +162,42 @@ void a_program_with_a_length_and_a_variable(const RestrideContext *gpu) {
   for (RestrideTensor *tensor : {x, view, output}) restride_tensor_destroy(tensor);
 }
 
+void a_reshaped_view_and_a_sum_of_lengths(const RestrideContext *gpu) {
+  RestrideTensor *x, *view, *refused;
+  OK(restride_tensor_upload(
+      gpu, bytes({0, 1, 2, 3, 4, 5}), RESTRIDE_I32, INTS(6), RESTRIDE_DENSE, &x));
+  OK(restride_tensor_reshape(x, INTS(3, 2), &view));
+  CHECK(restride_tensor_reshape(x, INTS(4), &refused) == RESTRIDE_BAD_ARGUMENT);
+  int64_t strides[2];
+  size_t rank;
+  OK(restride_tensor_strides(view, strides, 2, &rank));
+  CHECK(rank == 2 && strides[0] == 2 && strides[1] == 1);
+  Ints untouched(5, 9);
+  CHECK(restride_tensor_read(view, untouched.data(), 20) == RESTRIDE_BAD_ARGUMENT);
+  CHECK(untouched == Ints(5, 9));
+
+  RestrideBatch *b = new_batch(gpu);
+  RestrideValue terms[2], rows, y;
+  OK(restride_length(b, 2, &terms[0]));
+  OK(restride_length(b, 1, &terms[1]));
+  OK(restride_sum_lengths(b, {terms, 2}, &rows));
+  OK(restride_use(b, view, &y));
+  OK(restride_shorten(b, y, 0, rows, &y));
+  OK(restride_download(b, y, &y));
+  RestrideProgram *program;
+  OK(restride_batch_prepare(b, nullptr, &program));
+  RestrideLengthArgument lengths{terms[0], 1};
+  auto arguments = sized<RestrideArguments>();
+  arguments.lengths = &lengths, arguments.length_count = 1;
+  RestrideSubmission *run;
+  OK(restride_program_run(program, &arguments, &run));
+  CHECK(read(run, y, 4) == Ints({0, 1, 2, 3}));
+  restride_submission_destroy(run);
+  restride_program_destroy(program);
+  restride_batch_destroy(b);
+  for (RestrideTensor *tensor : {x, view}) restride_tensor_destroy(tensor);
+}
+
 void a_plan_as_data(const RestrideContext *gpu) {
   RestrideTensor *x, *output;
   OK(restride_tensor_allocate(gpu, RESTRIDE_F32, INTS(4, 4), RESTRIDE_DENSE, &x));
@@ -252,6 +288,7 @@ int main() {
 
   every_op(gpu);
   a_program_with_a_length_and_a_variable(gpu);
+  a_reshaped_view_and_a_sum_of_lengths(gpu);
   a_plan_as_data(gpu);
   a_kernel_of_our_own(gpu);
   mistakes_give_messages(gpu);

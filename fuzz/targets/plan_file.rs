@@ -8,15 +8,13 @@ mod program {
     pub mod batch;
     pub mod constant;
     pub mod dtypes;
-    pub mod indexed_op;
     pub mod inputs;
     pub mod json;
     pub mod npy;
     pub mod number;
-    pub mod op;
     pub mod output;
     pub mod plan_file;
-    pub mod words;
+    pub mod step;
 }
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;

@@ -1,11 +1,11 @@
-// Fills a chunk by following an index map to the source, four units at a time.
+// Fills a chunk by following an index map to the source. Each round does four units, one in each lane.
 #include "common/stage.glsl"
 #include "common/units.glsl"
 #include "ops/cast.glsl"
 
 // With 0, the number of stages is a parameter.
 layout(constant_id = 2) const uint STAGES = 0;
-layout(constant_id = 3) const uint SOURCE_FORM = 0;
+layout(constant_id = 3) const Form SOURCE_FORM = 0;
 
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 layout(binding = 0) readonly buffer SourcePairs { uvec2 source_pairs[]; };
@@ -38,12 +38,12 @@ uvec2 load_pair(uint at) {
     return halves.xz | halves.yw << 16;
 }
 
-// Leaves the cursor where it is, for the next round.
+// The source address, or the fill value, of four indices. The cursor is put back for the next round.
 Lanes follow_map(uvec4 index, bvec4 exists) {
     uint map_start = cursor;
     Lanes lanes = start_lanes(index, exists);
-    // Of a fixed number of stages, only the last has a look-up. It stands apart because drivers
-    // unroll inner loops first, so a form must not depend on the counter.
+    // With a fixed number of stages, only the last may have a look-up. That stage is outside the loop:
+    // drivers unroll inner loops first, so a form that depended on `stage` would not be constant in time.
     uint looped = STAGES == 0 ? next_word() : STAGES - 1;
     [[unroll]] for (uint stage = 0; stage < looped; stage++) {
         apply_stage(STAGES == 0 ? SOURCE_FORM : without_lookup(SOURCE_FORM), OF_SOURCE, lanes);
@@ -56,7 +56,7 @@ Lanes follow_map(uvec4 index, bvec4 exists) {
     return lanes;
 }
 
-// The unit of one lane, where a unit is a whole chunk.
+// What one lane loads or fills, if units are 16 bytes.
 uvec4 fetch_chunk(Lanes lanes, uint lane) {
     uvec4 fill = uvec2(lanes.fill_low[lane], lanes.fill_high[lane]).xyxy;
     return mix(fill, load_chunk(lanes.index[lane]), bvec4(lanes.pending[lane]));

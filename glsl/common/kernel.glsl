@@ -1,5 +1,6 @@
 // What every kernel starts from: its place in the grid and its parameters.
 #extension GL_EXT_control_flow_attributes : require
+#include "common/types.glsl"
 
 layout(local_size_x_id = 0) in;
 
@@ -12,39 +13,45 @@ uint invocation_index() {
     return workgroup_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
 }
 
-// Parameters are a list of words, read in the order in which the planner wrote them. The first 32
+// Parameters are a list of words, read in the order in which the planner wrote them. The first
 // are push constants, and only a longer list goes on in the uniform buffer. Once specialisation has
 // unrolled a kernel, the cursor is a constant and each read has a fixed offset.
-layout(push_constant) uniform Pushed { uint pushed[32]; };
-layout(binding = 4, std140) uniform Overflow { uvec4 overflow[1024]; };
+EXPORT const uint PUSHED_WORDS = 32;
+// 16 KiB, the largest uniform buffer that every device can bind.
+EXPORT const uint OVERFLOW_WORDS = 4096;
+layout(push_constant) uniform Pushed { uint pushed[PUSHED_WORDS]; };
+layout(binding = 4, std140) uniform Overflow { uvec4 overflow[OVERFLOW_WORDS / 4]; };
 
 uint cursor = 0;
 
+// A table kernel reads its parameters from a storage buffer instead. See `move_table.comp`.
 #ifdef TABLED
 layout(binding = 3) readonly buffer Table { uint table[]; };
 #endif
 
 #if defined(PRELOADED)
-// These become registers, and the loads of those that are never read compile away.
-uint preloaded[32];
+// The row's words are loaded once, into registers. Loads of words that are never read compile away.
+EXPORT const uint PRELOADED_WORDS = 32;
+uint preloaded[PRELOADED_WORDS];
 
-void preload(uint record) {
-    [[unroll]] for (uint at = 0; at < 32; at++) preloaded[at] = table[record + at];
+void preload(uint row) {
+    [[unroll]] for (uint at = 0; at < PRELOADED_WORDS; at++) preloaded[at] = table[row + at];
 }
 
 uint next_word() {
-    return preloaded[cursor++ & 31];
+    return preloaded[cursor++ & (PRELOADED_WORDS - 1)];
 }
 #elif defined(TABLED)
 uint next_word() {
     return table[cursor++];
 }
 #else
-// It loads both and selects one. With a branch for each word, SwiftShader's compiler never finishes.
+// This loads from both places and selects one. With a branch for each word, SwiftShader's compiler never
+// finishes.
 uint next_word() {
     uint at = cursor++;
-    uint later = (max(at, 32) - 32) & 4095;
-    return mix(overflow[later >> 2][later & 3], pushed[at & 31], at < 32);
+    uint later = (max(at, PUSHED_WORDS) - PUSHED_WORDS) & (OVERFLOW_WORDS - 1);
+    return mix(overflow[later >> 2][later & 3], pushed[at & (PUSHED_WORDS - 1)], at < PUSHED_WORDS);
 }
 #endif
 

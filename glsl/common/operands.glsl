@@ -5,7 +5,7 @@
 // At the first level an entry is (key, address of its updates); later, (key, number of operands).
 layout(constant_id = 3) const bool FIRST_LEVEL = true;
 // The form of the stages that locate a row or a column of values.
-layout(constant_id = 5) const uint COLUMN_FORM = 0;
+layout(constant_id = 5) const Form COLUMN_FORM = 0;
 
 layout(binding = 0) readonly buffer ValueWords { uint value_words[]; };
 layout(binding = 0) readonly buffer ValuePairs { uvec2 value_pairs[]; };
@@ -15,7 +15,7 @@ uvec4 load_value(uint at) {
     if (FIRST_LEVEL && IS_HALF) {
         return widen(QUADS ? split_halves(value_pairs[at]) : uvec4(value_words[at / 2] >> (at % 2 * 16) & 0xffff));
     }
-    return QUADS ? value_quads[at] : TYPE == I64 ? value_pairs[at].xyxy : uvec4(value_words[at]);
+    return QUADS ? value_quads[at] : DTYPE == I64 ? value_pairs[at].xyxy : uvec4(value_words[at]);
 }
 
 uint locate(uint column) {

@@ -1,11 +1,12 @@
-// What the kernels of one radix sort pass share. The constants are also in `plan/scatter/sort.rs`.
+// What the kernels of one radix sort pass share.
 
-const uint GROUP = 128;
+EXPORT const uint WORKGROUP_SIZE = 128;
 // Entries that one workgroup counts and places.
-const uint TILE = 2048;
-const uint MOST_DIGITS = 512;
+EXPORT const uint TILE = 2048;
+EXPORT const uint MAX_DIGIT_BITS = 9;
+const uint MAX_DIGITS = 1 << MAX_DIGIT_BITS;
 // Counts that one workgroup scans.
-const uint SCAN_BLOCK = 1024;
+EXPORT const uint SCAN_BLOCK = 1024;
 
 struct Pass {
     uint entries;

@@ -8,7 +8,7 @@ layout(constant_id = 2) const bool QUADS = false;
 layout(binding = 1) buffer DestinationPairs { uvec2 destination_pairs[]; };
 
 // A total is its value and then its number of operands.
-const uint VALUE_WORDS = QUADS ? 4 : TYPE == I64 ? 2 : 1;
+const uint VALUE_WORDS = QUADS ? 4 : DTYPE == I64 ? 2 : 1;
 const uint TOTAL_WORDS = VALUE_WORDS + 1;
 
 uvec4 split_halves(uvec2 words) {
@@ -17,7 +17,7 @@ uvec4 split_halves(uvec2 words) {
 
 uvec4 load_base(uint at) {
     if (QUADS) return IS_HALF ? split_halves(destination_pairs[at]) : destination_chunks[at];
-    if (TYPE == I64) return destination_pairs[at].xyxy;
+    if (DTYPE == I64) return destination_pairs[at].xyxy;
     if (!IS_HALF) return uvec4(destination_words[at]);
     // The word's other half may be being merged, so the load has to be atomic too.
     return uvec4(atomicOr(destination_words[at / 2], 0) >> (at % 2 * 16) & 0xffff);
@@ -28,7 +28,7 @@ void store_result(uint at, uvec4 value) {
         destination_pairs[at] = value.xz | value.yw << 16;
     } else if (QUADS) {
         destination_chunks[at] = value;
-    } else if (TYPE == I64) {
+    } else if (DTYPE == I64) {
         destination_pairs[at] = value.xy;
     } else if (IS_HALF) {
         merge_word(at / 2, value.x << (at % 2 * 16), 0xffffu << (at % 2 * 16));
@@ -37,12 +37,12 @@ void store_result(uint at, uvec4 value) {
     }
 }
 
-void finish(uint reduction, bool include_base, uint at, Partial total) {
+void finish(Reduce reduction, bool include_base, uint at, Partial total) {
     if (include_base) total = combine(reduction, Partial(widen(load_base(at)), 1), total);
     store_result(at, narrow(conclude(reduction, total)));
 }
 
-void add_to_totals(uint reduction, uint at, Partial partial) {
+void add_to_totals(Reduce reduction, uint at, Partial partial) {
     uint first = at * TOTAL_WORDS;
     Partial total = Partial(uvec4(0), destination_words[first + VALUE_WORDS]);
     [[unroll]] for (uint word = 0; word < VALUE_WORDS; word++) total.value[word] = destination_words[first + word];

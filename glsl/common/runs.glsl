@@ -2,7 +2,7 @@
 // gives. That stage may look up indices, which makes this the replacing scatter too.
 #include "common/fetch.glsl"
 
-layout(constant_id = 4) const uint DESTINATION_FORM = 0;
+layout(constant_id = 4) const Form DESTINATION_FORM = 0;
 
 // Writes one chunk of one run. `run` counts the chunks of all runs.
 void move_runs(uint run) {
@@ -10,19 +10,20 @@ void move_runs(uint run) {
     if (FIXED_UNIT == 0) unit = next_word();
     if (FIXED_CAST == ANY_CAST) cast_types = next_word();
     uint run_length = next_word();
-    uint chunk_in_run = peel(run, next_extent());
-    // The runs of one index tuple, and the runs in all if tuples may repeat. Then there are few.
-    uvec2 rivals = looks_up(DESTINATION_FORM) ? next_pair() : uvec2(0);
+    uint chunk_in_run = divmod(run, next_divisor());
+    // x is the number of runs in one index tuple. y is the number of all runs if a later tuple may have
+    // the same destination, and otherwise 0. Only the last such tuple writes, and the host keeps y small.
+    uvec2 duplicates = looks_up(DESTINATION_FORM) ? next_pair() : uvec2(0);
 
     uint destination_stage = cursor;
     Lanes start = start_lanes(uvec4(run), bvec4(true));
     apply_stage(DESTINATION_FORM, OF_DESTINATION, start);
     uint source_map = cursor;
     bool is_last = true;
-    for (uint later = run + rivals.x; later < rivals.y; later += 4 * rivals.x) {
+    for (uint later = run + duplicates.x; later < duplicates.y; later += 4 * duplicates.x) {
         cursor = destination_stage;
-        uvec4 runs = later + LANE * rivals.x;
-        Lanes others = start_lanes(runs, lessThan(runs, uvec4(rivals.y)));
+        uvec4 runs = later + LANE * duplicates.x;
+        Lanes others = start_lanes(runs, lessThan(runs, uvec4(duplicates.y)));
         apply_stage(DESTINATION_FORM, OF_DESTINATION, others);
         is_last = is_last && !any(both(others.pending, equal(others.index, start.index.xxxx)));
     }

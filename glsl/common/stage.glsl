@@ -1,4 +1,4 @@
-// One stage of an index map, applied to four lanes at once. `plan/kernel/stage.rs` writes its parameters.
+// One stage of an index map, applied to four lanes at once. `interface/stage.rs` writes its parameters.
 #include "common/packed.glsl"
 #include "ops/reshape.glsl"
 #include "ops/slice.glsl"
@@ -7,7 +7,7 @@
 
 layout(binding = 2) readonly buffer SourceIndices { uint source_indices[]; };
 #ifdef TABLED
-// The table has taken the fourth binding.
+// The table has taken the fourth binding, so both sides' indices share the third.
 #define destination_indices source_indices
 #else
 layout(binding = 3) readonly buffer DestinationIndices { uint destination_indices[]; };
@@ -16,24 +16,34 @@ const bool OF_SOURCE = true;
 const bool OF_DESTINATION = false;
 
 // A form is a specialisation constant that says what a stage can do, so that the rest compiles away.
-// Bits 0 to 3 are the rank and bits 4 to 7 the index depth; with rank 0, both are parameters.
-const uint MASKS = 1 << 8;
-const uint PAIRS = 1 << 9;
-const uint REPEATS = 1 << 10;
-const uint WINDOWS = 1 << 11;
-const uint WIDE = 1 << 12;
+// Its low bits are the rank, and the next ones the length of an index tuple. Rank 0 is the general
+// form, which reads both as parameters.
+EXPORT const uint DEPTH_SHIFT = 4;
+const uint COUNT_BITS = (1 << DEPTH_SHIFT) - 1;
+// Constant borders.
+EXPORT const uint MASKS = 1 << 8;
+// The strides of packed axes.
+EXPORT const uint PAIRS = 1 << 9;
+// Borders that repeat the source.
+EXPORT const uint REPEATS = 1 << 10;
+// Look-ups that serve only a part of their axis.
+EXPORT const uint WINDOWS = 1 << 11;
+// 64-bit indices.
+EXPORT const uint WIDE = 1 << 12;
 
-bool is_general(uint form) { return (form & 15) == 0; }
-bool looks_up(uint form) { return is_general(form) || (form & 0xf0) != 0; }
-uint without_lookup(uint form) { return form & ~0xf0; }
-bool has(uint form, uint feature) { return (form & feature) != 0; }
+uint rank_of(Form form) { return form & COUNT_BITS; }
+uint depth_of(Form form) { return (form >> DEPTH_SHIFT) & COUNT_BITS; }
+bool is_general(Form form) { return rank_of(form) == 0; }
+bool looks_up(Form form) { return is_general(form) || depth_of(form) != 0; }
+Form without_lookup(Form form) { return form & ~(COUNT_BITS << DEPTH_SHIFT); }
+bool has(Form form, uint feature) { return (form & feature) != 0; }
 
 struct Lanes {
     // Row-major into the next stage; after the last, an address.
     uvec4 index;
-    // Still headed for memory. The other lanes hold their fill value.
+    // Lanes that will load from memory. The others take their fill value.
     bvec4 pending;
-    // Indexed into a window that another dispatch serves.
+    // Lanes whose index lies in a window that another dispatch serves. They must not be written.
     bvec4 elsewhere;
     uvec4 fill_low;
     uvec4 fill_high;
@@ -43,7 +53,7 @@ Lanes start_lanes(uvec4 index, bvec4 pending) {
     return Lanes(index, pending, bvec4(false), uvec4(0), uvec4(0));
 }
 
-uvec4 next_offset(uint form, uvec4 position) {
+uvec4 next_offset(Form form, uvec4 position) {
     uvec4 offset = slice_offset(position, next_word());
     if (has(form, PAIRS)) offset += pair_offset(position, next_word());
     return offset;
@@ -57,7 +67,7 @@ uvec4 load_index_words(bool side, uvec4 at) {
         destination_indices[at.x], destination_indices[at.y], destination_indices[at.z], destination_indices[at.w]);
 }
 
-Indices load_indices(uint form, bool side, uint rule, uvec4 at) {
+Indices load_indices(Form form, bool side, uint rule, uvec4 at) {
     if (is_general(form) ? has(rule, INDICES_WIDE) : has(form, WIDE)) {
         return Indices(load_index_words(side, 2 * at), load_index_words(side, 2 * at + 1));
     }
@@ -66,7 +76,7 @@ Indices load_indices(uint form, bool side, uint rule, uvec4 at) {
 }
 
 // Adds the coordinates in each lane's index tuple to its address. A lane out of range keeps fill 0.
-void look_up(uint form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
+void look_up(Form form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
     uint rule = next_word();
     bvec4 in_range = lanes.pending;
     bvec4 in_window = bvec4(true);
@@ -85,9 +95,9 @@ void look_up(uint form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
     lanes.pending = both(in_range, in_window);
 }
 
-void apply_stage(uint form, bool side, inout Lanes lanes) {
-    uint rank = is_general(form) ? next_word() : form & 15;
-    uint depth = is_general(form) ? next_word() : (form >> 4) & 15;
+void apply_stage(Form form, bool side, inout Lanes lanes) {
+    uint rank = is_general(form) ? next_word() : rank_of(form);
+    uint depth = is_general(form) ? next_word() : depth_of(form);
     uvec4 outer = lanes.index;
     uvec4 tuple = uvec4(0);
     bvec4 inside = bvec4(true);
@@ -96,14 +106,14 @@ void apply_stage(uint form, bool side, inout Lanes lanes) {
     // Axes come innermost first, so what remains of the index is the outermost coordinate.
     [[unroll]] for (uint axis = 0; axis < rank; axis++) {
         uvec4 position = outer;
-        if (axis + 1 < rank) position = peel(outer, next_extent());
+        if (axis + 1 < rank) position = divmod(outer, next_divisor());
         if (has(form, MASKS)) {
             uint before = next_word();
             inside = both(inside, pad_constant(position, before, next_word()));
         }
         if (has(form, REPEATS)) {
             uint highest = next_word();
-            Extent period = next_extent();
+            Divisor period = next_divisor();
             uint mirror = next_word();
             if (period.size != 0) position = pad_repeat(position, highest, period, mirror);
         }

@@ -1,4 +1,4 @@
-// Building a chunk from its units, in rounds of four lanes.
+// Building a chunk from its units, four units in each round.
 #include "common/chunk.glsl"
 
 // Bytes that move together: an element, or as many neighbouring ones as the map keeps together.
@@ -12,6 +12,8 @@ uint place_in_chunk(uint address) { return address & (units_per_chunk() - 1); }
 // Units of 8 and 16 bytes leave lanes unused, and those compile away.
 uint rounds() { return (units_per_chunk() + 3) / 4; }
 
+// With 16-byte units, each lane moves a chunk of its own.
+EXPORT const uint LANES = 4;
 const uvec4 LANE = uvec4(0, 1, 2, 3);
 
 // Shifts one round's lanes in at the end of a chunk.

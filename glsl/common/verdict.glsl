@@ -1,9 +1,9 @@
 // `bounds: error`: finds the first index tuple that is out of range.
 #include "common/stage.glsl"
 
-layout(constant_id = 1) const uint FORM = 0;
+layout(constant_id = 1) const Form FORM = 0;
 
-// The host sets each to all ones.
+// The host sets each word to all ones before a run, which means that no tuple is bad.
 layout(binding = 1) buffer Verdicts { uint first_bad_tuples[]; };
 
 void check_tuple(uint tuple, uint verdict) {

@@ -45,7 +45,7 @@ void main() {
     uint source_channels = next_word();
     bool channels_first = next_word() != 0;
     uvec2 is_bgra = next_pair();
-    Extent inner = next_extent();
+    Divisor inner = next_divisor();
     uvec4 scale = next_four();
     uvec4 bias = next_four();
     uint first_element = invocation_index() * units_per_chunk();
@@ -54,7 +54,7 @@ void main() {
     uvec4 chunk = uvec4(0);
     [[unroll]] for (uint round = 0; round < rounds(); round++) {
         uvec4 outer = min(first_element + 4 * round + LANE, elements - 1);
-        uvec4 position = peel(outer, inner);
+        uvec4 position = divmod(outer, inner);
         uvec4 pixel = channels_first ? position : outer;
         uvec4 channel = swap_red_and_blue(channels_first ? outer : position, is_bgra.y);
         bvec4 exists = lessThan(channel, uvec4(source_channels));

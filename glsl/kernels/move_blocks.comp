@@ -4,7 +4,7 @@
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
-// Which of a block's two positions along an axis are in the source. The border lies around those.
+// Which positions along an axis are in the source. `border` has the padding before it, and its last position.
 bvec4 in_source(uvec4 position, uvec2 border) {
     return pad_constant(position, border.x, border.y);
 }
@@ -13,8 +13,8 @@ void main() {
     uint texels = next_word();
     uint first_chunk = next_word();
     uvec2 size = next_pair();
-    Extent texel_rows = next_extent();
-    Extent texel_columns = next_extent();
+    Divisor texel_rows = next_divisor();
+    Divisor texel_columns = next_divisor();
     uvec2 block_strides = next_pair();
     uvec2 upper_lanes = next_pair();
     uvec4 lane_offsets = uvec4(upper_lanes, next_pair());
@@ -29,8 +29,8 @@ void main() {
     [[unroll]] for (uint round = 0; round < rounds(); round++) {
         uint plane = invocation_index() * rounds() + round;
         bvec4 exists = bvec4(round == 0 || plane < texels);
-        uint block_column = peel(plane, texel_columns);
-        uint block_row = peel(plane, texel_rows);
+        uint block_column = divmod(plane, texel_columns);
+        uint block_row = divmod(plane, texel_rows);
         cursor = planes_stage;
         Lanes start = start_lanes(uvec4(plane), bvec4(true));
         apply_stage(SOURCE_FORM, OF_SOURCE, start);

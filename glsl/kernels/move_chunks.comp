@@ -4,10 +4,10 @@
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
-layout(constant_id = 4) const uint DESTINATION_FORM = 0;
+layout(constant_id = 4) const Form DESTINATION_FORM = 0;
 
 void main() {
-    uvec4 index = (4 * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    uvec4 index = (LANES * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
     Lanes to = start_lanes(index, lessThan(index, uvec4(next_word())));
     apply_stage(DESTINATION_FORM, OF_DESTINATION, to);
     Lanes from = follow_map(index, to.pending);

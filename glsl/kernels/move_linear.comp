@@ -6,7 +6,7 @@
 // Where a unit is a chunk, each of the four lanes moves one, a workgroup's width apart.
 // They share the work of reading parameters, and four loads are in flight at once.
 void move_four_chunks(uint units, uint first_chunk) {
-    uvec4 index = (4 * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    uvec4 index = (LANES * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
     bvec4 exists = lessThan(index, uvec4(units));
     Lanes lanes = follow_map(index, exists);
     uvec4 chunks[4];

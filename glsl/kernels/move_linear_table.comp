@@ -6,7 +6,7 @@
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
-layout(constant_id = 4) const uint CHUNKS_PER_WORKGROUP = 256;
+EXPORT const uint CHUNKS_PER_WORKGROUP = 256;
 
 void main() {
     if (workgroup_index() >= pushed[0]) return;

@@ -8,7 +8,7 @@
 // 4 if rows start and end on words, otherwise 1. Lengths and addresses are in these units.
 layout(constant_id = 1) const uint UNIT = 4;
 // The form of the stage that locates a row.
-layout(constant_id = 2) const uint ROW_FORM = 0;
+layout(constant_id = 2) const Form ROW_FORM = 0;
 
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 
@@ -68,12 +68,14 @@ uvec4 fetch(Row row, uint column, uvec2 starts, bvec2 exists, uvec4 chunk, uint 
     return chunk;
 }
 
-// An invocation moves two chunks, a workgroup's width apart. Their rows fill the four lanes of a stage.
+// An invocation's chunks are a workgroup's width apart. The two rows of each fill a stage's four lanes.
+EXPORT const uint CHUNKS_PER_INVOCATION = 2;
+
 void main() {
     uint chunks = next_word();
     uint first_chunk = next_word();
     uint last_word = next_word();
-    Extent extent = next_extent();
+    Divisor extent = next_divisor();
     Row row = Row(extent.size, 0, extent.size);
     uvec4 fill = uvec4(0);
     if (has(ROW_FORM, MASKS)) {
@@ -82,10 +84,10 @@ void main() {
         fill = next_pair().xyxy;
     }
 
-    uvec2 at = (2 * workgroup_index() + uvec2(0, 1)) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    uvec2 at = (CHUNKS_PER_INVOCATION * workgroup_index() + uvec2(0, 1)) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
     if (at.x >= chunks) return;
     uvec4 first_rows = at.xxyy * (16 / UNIT);
-    uvec4 columns = peel(first_rows, extent);
+    uvec4 columns = divmod(first_rows, extent);
     Lanes rows = start_lanes(first_rows + uvec4(0, 1, 0, 1), bvec4(true));
     apply_stage(ROW_FORM, OF_SOURCE, rows);
 

@@ -1,6 +1,6 @@
 #version 450
 // Many small moves in one dispatch. The table starts with a word for each workgroup, which says
-// where the parameters of its move are. Those are uniform across the workgroup.
+// where the row of its move begins. A row has the move's first workgroup, and then its parameters.
 #define TABLED
 #include "common/kernel.glsl"
 #include "common/runs.glsl"

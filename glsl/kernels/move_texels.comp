@@ -3,7 +3,7 @@
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
-// Whether part of a chunk may belong to someone else.
+// Whether a chunk may also hold bytes that this dispatch must not write.
 layout(constant_id = 4) const bool MASKED = false;
 
 void main() {
@@ -11,8 +11,8 @@ void main() {
     uint first_lane = next_word();
     uint rows = next_word();
     uint columns = next_word();
-    Extent texel_rows = next_extent();
-    Extent texel_columns = next_extent();
+    Divisor texel_rows = next_divisor();
+    Divisor texel_columns = next_divisor();
 
     uint lead = MASKED ? place_in_chunk(first_lane) : 0;
     if (invocation_index() * units_per_chunk() >= lead + lane_count) return;
@@ -21,8 +21,8 @@ void main() {
     for (uint round = 0; round < rounds(); round++) {
         uint lane = invocation_index() * units_per_chunk() + 4 * round - lead;
         uint plane = lane / 4;
-        uvec4 column = 2 * peel(plane, texel_columns) + LANE_COLUMN;
-        uvec4 row = 2 * peel(plane, texel_rows) + LANE_ROW;
+        uvec4 column = 2 * divmod(plane, texel_columns) + LANE_COLUMN;
+        uvec4 row = 2 * divmod(plane, texel_rows) + LANE_ROW;
         // A chunk holds only one row of a texel of 8-byte elements.
         if (unit == 8) row += lane / 2 % 2;
 

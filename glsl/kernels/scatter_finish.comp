@@ -9,7 +9,7 @@ void main() {
     uint at = invocation_index();
     if (at >= next_word()) return;
     uint first_address = next_word();
-    uint reduction = next_word();
+    Reduce reduction = next_word();
     bool include_base = next_word() != 0;
 
     Partial total = Partial(uvec4(0), totals[at * TOTAL_WORDS + VALUE_WORDS]);

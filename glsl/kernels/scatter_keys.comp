@@ -3,8 +3,8 @@
 #include "common/kernel.glsl"
 #include "common/stage.glsl"
 
-layout(constant_id = 1) const uint KEY_FORM = 0;
-layout(constant_id = 2) const uint PAYLOAD_FORM = 0;
+layout(constant_id = 1) const Form KEY_FORM = 0;
+layout(constant_id = 2) const Form PAYLOAD_FORM = 0;
 
 layout(binding = 1) writeonly buffer Entries { uvec2 entries[]; };
 

@@ -16,7 +16,7 @@ layout(binding = 3) writeonly buffer CarryQuads { uvec4 carry_quads[]; };
 void carry_value(uint at, uvec4 value) {
     if (QUADS) {
         carry_quads[at] = value;
-    } else if (TYPE == I64) {
+    } else if (DTYPE == I64) {
         carry_pairs[at] = value.xy;
     } else {
         carry_words[at] = value.x;
@@ -26,13 +26,13 @@ void carry_value(uint at, uvec4 value) {
 void main() {
     uint block = invocation_index();
     if (block >= next_word()) return;
-    Extent columns = next_extent();
-    uint column = peel(block, columns);
+    Divisor columns = next_divisor();
+    uint column = divmod(block, columns);
     uint entry_count = next_word();
     uint block_length = next_word();
     uint dropped = next_word();
     uint key_stride = next_word();
-    uint reduction = next_word();
+    Reduce reduction = next_word();
     bool include_base = next_word() != 0;
     // 0 at the last level, which carries nothing.
     uint first_carried_value = next_word();

@@ -6,21 +6,21 @@
 layout(binding = 0) readonly buffer Entries { uvec2 entries[]; };
 layout(binding = 1) writeonly buffer Counts { uint counts[]; };
 
-shared uint histogram[MOST_DIGITS];
+shared uint histogram[MAX_DIGITS];
 
 void main() {
     Pass pass = next_pass();
     if (workgroup_index() >= pass.tiles) return;
-    uint member = gl_LocalInvocationID.x;
+    uint thread = gl_LocalInvocationID.x;
 
-    for (uint digit = member; digit < pass.digits; digit += GROUP) histogram[digit] = 0;
+    for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) histogram[digit] = 0;
     barrier();
     uint first = workgroup_index() * TILE;
-    for (uint at = first + member; at < min(first + TILE, pass.entries); at += GROUP) {
+    for (uint at = first + thread; at < min(first + TILE, pass.entries); at += WORKGROUP_SIZE) {
         atomicAdd(histogram[digit_of(pass, entries[at].x)], 1);
     }
     barrier();
-    for (uint digit = member; digit < pass.digits; digit += GROUP) {
+    for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) {
         counts[count_index(pass, digit)] = histogram[digit];
     }
 }

@@ -7,12 +7,12 @@ layout(binding = 0) readonly buffer Entries { uvec2 entries[]; };
 layout(binding = 1) writeonly buffer Sorted { uvec2 sorted[]; };
 layout(binding = 2) readonly buffer Counts { uint counts[]; };
 
-const uint SET_WORDS = GROUP / 32;
+const uint SET_WORDS = WORKGROUP_SIZE / 32;
 
-shared uint next_place[MOST_DIGITS];
-// For each digit, the set of members that hold it in this round. It ranks them without subgroup
+shared uint next_place[MAX_DIGITS];
+// For each digit, the set of threads that hold it in this round. It ranks them without subgroup
 // operations, which Vulkan 1.1 does not guarantee.
-shared uint holders[MOST_DIGITS * SET_WORDS];
+shared uint holders[MAX_DIGITS * SET_WORDS];
 
 // The sum of all counts before `index`, from every level of the scan.
 uint scanned(uint index, uint level_length) {
@@ -32,19 +32,19 @@ void clear_holders(uint digit) {
 void main() {
     Pass pass = next_pass();
     if (workgroup_index() >= pass.tiles) return;
-    uint member = gl_LocalInvocationID.x;
-    uint own_word = member / 32;
-    uint own_bit = 1u << (member % 32);
+    uint thread = gl_LocalInvocationID.x;
+    uint own_word = thread / 32;
+    uint own_bit = 1u << (thread % 32);
 
-    for (uint digit = member; digit < pass.digits; digit += GROUP) {
+    for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) {
         next_place[digit] = scanned(count_index(pass, digit), pass.digits * pass.tiles);
         clear_holders(digit);
     }
 
     uint end = min((workgroup_index() + 1) * TILE, pass.entries);
-    for (uint round_start = workgroup_index() * TILE; round_start < end; round_start += GROUP) {
-        bool present = round_start + member < end;
-        uvec2 entry = entries[min(round_start + member, end - 1)];
+    for (uint round_start = workgroup_index() * TILE; round_start < end; round_start += WORKGROUP_SIZE) {
+        bool present = round_start + thread < end;
+        uvec2 entry = entries[min(round_start + thread, end - 1)];
         uint digit = digit_of(pass, entry.x);
         barrier();
         if (present) atomicOr(holders[digit * SET_WORDS + own_word], own_bit);

@@ -6,37 +6,38 @@
 
 layout(binding = 1) buffer Counts { uint counts[]; };
 
-const uint PER_MEMBER = SCAN_BLOCK / GROUP;
+const uint PER_THREAD = SCAN_BLOCK / WORKGROUP_SIZE;
+// The threads' totals are summed in two levels: within a team of this many, then across teams.
 const uint TEAM = 16;
 
-shared uint member_totals[GROUP];
-shared uint team_totals[GROUP / TEAM];
+shared uint thread_totals[WORKGROUP_SIZE];
+shared uint team_totals[WORKGROUP_SIZE / TEAM];
 
 void main() {
     uint level_start = next_word();
     uint level_end = next_word();
     uint block_start = level_start + workgroup_index() * SCAN_BLOCK;
     if (block_start >= level_end) return;
-    uint member = gl_LocalInvocationID.x;
-    uint first = block_start + member * PER_MEMBER;
+    uint thread = gl_LocalInvocationID.x;
+    uint first = block_start + thread * PER_THREAD;
 
-    uint own[PER_MEMBER];
+    uint own[PER_THREAD];
     uint total = 0;
-    [[unroll]] for (uint i = 0; i < PER_MEMBER; i++) {
+    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
         own[i] = total;
         if (first + i < level_end) total += counts[first + i];
     }
-    member_totals[member] = total;
+    thread_totals[thread] = total;
     barrier();
 
     uint before = 0;
-    for (uint other = member - member % TEAM; other < member; other++) before += member_totals[other];
-    if (member % TEAM == TEAM - 1) team_totals[member / TEAM] = before + total;
+    for (uint other = thread - thread % TEAM; other < thread; other++) before += thread_totals[other];
+    if (thread % TEAM == TEAM - 1) team_totals[thread / TEAM] = before + total;
     barrier();
 
-    for (uint team = 0; team < member / TEAM; team++) before += team_totals[team];
-    [[unroll]] for (uint i = 0; i < PER_MEMBER; i++) {
+    for (uint team = 0; team < thread / TEAM; team++) before += team_totals[team];
+    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
         if (first + i < level_end) counts[first + i] = before + own[i];
     }
-    if (member == GROUP - 1) counts[level_end + workgroup_index()] = before + total;
+    if (thread == WORKGROUP_SIZE - 1) counts[level_end + workgroup_index()] = before + total;
 }

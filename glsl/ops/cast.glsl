@@ -1,19 +1,19 @@
 // cast: every type that can be cast widens to f32 exactly, so there is only one rounding.
 #include "common/float16.glsl"
 
-// The source type in the low four bits and the result's above them, or 0 for no cast.
-// The numbers are also in `plan/kernel/forms.rs`.
-layout(constant_id = 5) const uint FIXED_CAST = 0;
-// Makes the types a parameter.
-const uint ANY_CAST = 255;
-const uint F32 = 1, F16 = 2, BF16 = 3, U8 = 4, I8 = 5;
+// A cast is the source's type, with the result's type shifted above it.
+EXPORT const uint CAST_TO_SHIFT = 8;
+EXPORT const uint NO_CAST = 0;
+// The kernel reads its cast as a parameter.
+EXPORT const uint ANY_CAST = 0xffff;
+layout(constant_id = 5) const Conversion FIXED_CAST = NO_CAST;
 
-uint cast_types = FIXED_CAST;
+Conversion cast_types = FIXED_CAST;
 
-bool casts() { return cast_types != 0; }
-uint cast_from() { return cast_types & 15; }
-uint cast_to() { return cast_types >> 4; }
-uint cast_from_bytes() { return cast_from() == F32 ? 4 : cast_from() <= BF16 ? 2 : 1; }
+bool casts() { return cast_types != NO_CAST; }
+DType cast_from() { return cast_types & ((1 << CAST_TO_SHIFT) - 1); }
+DType cast_to() { return cast_types >> CAST_TO_SHIFT; }
+uint cast_from_bytes() { return cast_from() == F32 ? 4 : cast_from() == F16 || cast_from() == BF16 ? 2 : 1; }
 
 // Bits above an element are ignored.
 uvec4 widen_elements(uvec4 elements) {

@@ -1,11 +1,11 @@
 // gather_nd: an index is a coordinate, judged against its own axis on all 64 bits.
 // Scatters address their destination by the same rule.
 
-// Bits of an index rule; `plan/kernel/stage.rs` writes them.
-const uint INDICES_SIGNED = 1;
-const uint INDICES_WIDE = 2;
-const uint WRAP_NEGATIVE = 4;
-const uint CLAMP = 8;
+// The bits of a rule, which says how to read and treat an index.
+EXPORT const uint INDICES_SIGNED = 1;
+EXPORT const uint INDICES_WIDE = 2;
+EXPORT const uint WRAP_NEGATIVE = 4;
+EXPORT const uint CLAMP = 8;
 
 // Four 64-bit integers. Vulkan does not guarantee such a type.
 struct Indices {

@@ -9,8 +9,8 @@ bvec4 pad_constant(inout uvec4 position, uint before, uint last) {
 
 // The borders that repeat the source. `edge` needs only the clamp and `wrap` only the period;
 // `reflect` and `symmetric` also run backwards through the second half of each period.
-uvec4 pad_repeat(uvec4 position, uint highest, Extent period, uint mirror) {
+uvec4 pad_repeat(uvec4 position, uint highest, Divisor period, uint mirror) {
     uvec4 clamped = uvec4(clamp(ivec4(position), 0, int(highest)));
-    uvec4 phase = peel(clamped, period);
+    uvec4 phase = divmod(clamped, period);
     return min(phase, mirror - phase);
 }

@@ -1,30 +1,30 @@
 // reshape: an element keeps its row-major index, and the shape decides its coordinates.
 
-// An axis length, with what divides by it without a division.
-struct Extent {
+// An axis length, and the multiplier that turns dividing by it into a multiplication and a shift.
+struct Divisor {
     uint size;
     uint multiplier;
 };
 
-Extent next_extent() {
+Divisor next_divisor() {
     uvec2 words = next_pair();
-    return Extent(words.x, words.y);
+    return Divisor(words.x, words.y);
 }
 
-// Takes the innermost coordinate off `index`, leaving the index over the outer axes.
+// Divides `index` by an axis length, and returns the remainder: the coordinate along that axis.
 // Exact for indices below 2^31.
-uvec4 peel(inout uvec4 index, Extent extent) {
+uvec4 divmod(inout uvec4 index, Divisor divisor) {
     uvec4 high, low;
-    umulExtended(index, uvec4(extent.multiplier), high, low);
-    uvec4 outer = (high + index) >> uint(findMSB(2 * extent.size - 1));
-    uvec4 coordinate = index - outer * extent.size;
+    umulExtended(index, uvec4(divisor.multiplier), high, low);
+    uvec4 outer = (high + index) >> uint(findMSB(2 * divisor.size - 1));
+    uvec4 coordinate = index - outer * divisor.size;
     index = outer;
     return coordinate;
 }
 
-uint peel(inout uint index, Extent extent) {
+uint divmod(inout uint index, Divisor divisor) {
     uvec4 indices = uvec4(index);
-    uint coordinate = peel(indices, extent).x;
+    uint coordinate = divmod(indices, divisor).x;
     index = indices.x;
     return coordinate;
 }

@@ -1,6 +1,6 @@
 //! One axis of a stage, and its border.
 
-use super::Step;
+use super::Stride;
 
 /// What lies outside the positions that a source has along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,9 +65,9 @@ impl Border {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
     pub extent: i64,
-    pub step: Step,
-    /// The step through the index tensor, if the stage has a look-up.
-    pub index_step: Step,
+    pub stride: Stride,
+    /// The stride through the index tensor, if the stage has a look-up.
+    pub index_stride: Stride,
     pub border: Option<Border>,
 }
 
@@ -79,8 +79,8 @@ pub struct Shift {
 }
 
 impl Axis {
-    pub const fn new(extent: i64, step: Step) -> Self {
-        Self { extent, step, index_step: Step::ZERO, border: None }
+    pub const fn new(extent: i64, stride: Stride) -> Self {
+        Self { extent, stride, index_stride: Stride::ZERO, border: None }
     }
 
     /// How many positions of the source the axis reaches.
@@ -97,19 +97,19 @@ impl Axis {
     }
 
     pub fn has_pairs(&self) -> bool {
-        self.step.odd != 0 || self.index_step.odd != 0
+        self.stride.odd != 0 || self.index_stride.odd != 0
     }
 
     /// Whether neighbouring positions are neighbours in the source.
     pub fn is_contiguous(&self) -> bool {
-        self.step == Step::UNIT && self.index_step == Step::ZERO && !self.repeats()
+        self.stride == Stride::UNIT && self.index_stride == Stride::ZERO && !self.repeats()
     }
 
     /// Makes position `p` what position `start + p * by` was.
     pub(super) fn sample(&mut self, start: i64, by: i64) -> Shift {
-        let shift = Shift { address: self.step.at(start), index: self.index_step.at(start) };
-        self.step = self.step.sample(start, by);
-        self.index_step = self.index_step.sample(start, by);
+        let shift = Shift { address: self.stride.at(start), index: self.index_stride.at(start) };
+        self.stride = self.stride.sample(start, by);
+        self.index_stride = self.index_stride.sample(start, by);
         shift
     }
 
@@ -121,7 +121,7 @@ impl Axis {
 
         if let (Some(period), Some((first, direction, run))) = (border.period(), border.first_run())
         {
-            let stands_still = self.step == Step::ZERO && self.index_step == Step::ZERO;
+            let stands_still = self.stride == Stride::ZERO && self.index_stride == Stride::ZERO;
             if border.length == 1 || stands_still {
                 return self.sample(0, 0);
             } else if extent <= run {
@@ -148,10 +148,10 @@ impl Axis {
         self.sample(first, 1)
     }
 
-    pub(super) fn make_plainest(&mut self) {
+    pub(super) fn simplify_strides(&mut self) {
         let positions = self.positions();
-        self.step = self.step.plainest(positions);
-        self.index_step = self.index_step.plainest(positions);
+        self.stride = self.stride.simplified(positions);
+        self.index_stride = self.index_stride.simplified(positions);
     }
 
     /// The same axis as an outer and an inner one, the inner with `extent` coordinates.
@@ -168,23 +168,23 @@ impl Axis {
         };
         let outer = Self {
             extent: divided(self.extent)?,
-            step: self.step.continued(extent)?,
-            index_step: self.index_step.continued(extent)?,
+            stride: self.stride.continued(extent)?,
+            index_stride: self.index_stride.continued(extent)?,
             border,
         };
         let mut inner = Self { extent, border: None, ..*self };
-        inner.make_plainest();
+        inner.simplify_strides();
         Some((outer, inner))
     }
 
     /// The one axis that does the work of this and the `inner` one after it.
     pub fn join(&self, inner: &Self) -> Option<Self> {
-        let step = inner.step.continued(inner.extent);
-        let index_step = inner.index_step.continued(inner.extent);
-        let carries_on = (step, index_step) == (Some(self.step), Some(self.index_step));
-        // The step of an axis with a single position means nothing.
+        let stride = inner.stride.continued(inner.extent);
+        let index_stride = inner.index_stride.continued(inner.extent);
+        let carries_on = (stride, index_stride) == (Some(self.stride), Some(self.index_stride));
+        // The stride of an axis with a single position means nothing.
         let joins = inner.border.is_none()
-            && (carries_on || (self.positions() <= 1 && step.and(index_step).is_some()))
+            && (carries_on || (self.positions() <= 1 && stride.and(index_stride).is_some()))
             && self.border.is_none_or(Border::keeps_blocks);
         let border = self.border.map(|border| Border {
             before: border.before * inner.extent,

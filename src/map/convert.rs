@@ -1,7 +1,7 @@
 //! Changing what one address stands for: a wider unit, or another element type.
 
-use super::{Axis, Map, Stage, Step, gcd};
-use crate::{DType, Scalar};
+use super::{Axis, Map, Stage, Stride, gcd};
+use crate::types::{DType, Scalar};
 
 impl Stage {
     /// The same stage in units of `factor` neighbours, if it keeps those together and aligned.
@@ -16,31 +16,32 @@ impl Stage {
         }
         let mut stage = self.clone();
         *stage.axes.last_mut()? = blocks;
-        (stage.granule() % factor == 0).then(|| {
+        (stage.stride_gcd() % factor == 0).then(|| {
             stage.divide(factor);
             stage
         })
     }
 
     /// A number that every factor which `widened` accepts must divide.
-    pub fn widest(&self) -> i64 {
+    pub fn max_widening(&self) -> i64 {
         let Some((last, others)) = self.axes.split_last() else { return 1 };
         let border = last.border.map_or([0, 0], |border| [border.before, border.length]);
-        let steps = others.iter().map(|axis| axis.step.plainest(axis.positions()));
-        let others = steps.flat_map(|step| [step.stride, step.odd]);
+        let strides = others.iter().map(|axis| axis.stride.simplified(axis.positions()));
+        let others = strides.flat_map(|stride| [stride.linear, stride.odd]);
         [last.extent, self.offset].into_iter().chain(others).chain(border).fold(0, gcd)
     }
 
     /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.
     pub fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
         let mut stage = self.clone();
-        let scale =
-            |step: &mut Step| *step = Step { stride: step.stride * factor, odd: step.odd * factor };
+        let scale = |stride: &mut Stride| {
+            *stride = Stride { linear: stride.linear * factor, odd: stride.odd * factor }
+        };
         stage.offset *= factor;
-        stage.axes.iter_mut().for_each(|axis| scale(&mut axis.step));
+        stage.axes.iter_mut().for_each(|axis| scale(&mut axis.stride));
         let coordinates = stage.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
-        coordinates.for_each(|coordinate| scale(&mut coordinate.step));
-        stage.axes.push(Axis::new(factor, Step::UNIT));
+        coordinates.for_each(|coordinate| scale(&mut coordinate.stride));
+        stage.axes.push(Axis::new(factor, Stride::UNIT));
         (stage.fill.rotate_left(8 * piece.size() as u32) == stage.fill).then_some(stage)
     }
 }

@@ -1,7 +1,7 @@
 //! Addresses that come from an index tensor.
 
-use super::{Axis, Region, Slot, Stage, Step};
-use crate::DType;
+use super::{Axis, Slot, Stage, Stride, View};
+use crate::types::DType;
 
 /// What is done to an index before it is judged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,8 +20,8 @@ pub struct Coordinate {
     /// The part of that axis that this stage serves. Other indices in range are left to other stages.
     pub first: i64,
     pub count: i64,
-    /// The step from `first` on.
-    pub step: Step,
+    /// The stride from `first` on.
+    pub stride: Stride,
 }
 
 /// Adds the coordinates of an index tuple to a stage's address.
@@ -42,13 +42,20 @@ impl Lookup {
 }
 
 impl Stage {
+    /// Makes the look-up's addresses relative to a point `bytes` earlier.
+    pub fn rebase_indices(&mut self, bytes: i64) {
+        if let Some(lookup) = &mut self.lookup {
+            lookup.offset += bytes / lookup.dtype.bytes();
+        }
+    }
+
     /// Serves only `count` values of a look-up's coordinate, from `start` on.
     pub fn narrow_coordinate(&mut self, coordinate: usize, start: i64, count: i64) {
         let Some(lookup) = &mut self.lookup else { return };
         let old = &mut lookup.coordinates[coordinate];
-        self.offset += old.step.at(start);
-        *old =
-            Coordinate { first: old.first + start, count, step: old.step.sample(start, 1), ..*old };
+        self.offset += old.stride.at(start);
+        (old.first, old.count, old.stride) =
+            (old.first + start, count, old.stride.sample(start, 1));
     }
 }
 
@@ -84,6 +91,8 @@ pub struct Indexing {
     /// The axis of the indices along which a tuple lies. Without one, each index is a tuple.
     pub tuple_axis: Option<usize>,
     pub rule: IndexRule,
+    /// Whether the only tuple is the start of a window, which changes how an error is worded.
+    pub is_start: bool,
 }
 
 impl Indexing {
@@ -105,9 +114,10 @@ impl Indexing {
 
     /// The stage that addresses `data`, in parts, each with the stage that picks its share of the updates.
     ///
-    /// A window with an indexed start adds two positions along one axis. If that axis is packed,
-    /// their offsets add up only if one is even, so even and odd positions are separate parts.
-    pub fn parts(&self, data: &Stage, indices: Option<&Region>) -> Vec<(Stage, Option<Stage>)> {
+    /// In `update_slice_at`, a coordinate is the looked-up start plus a position in the window. Along a
+    /// packed axis, the address of that sum is the sum of the two addresses only if one of them is even.
+    /// So the window's even and odd positions are separate parts.
+    pub fn parts(&self, data: &Stage, indices: Option<&View>) -> Vec<(Stage, Option<Stage>)> {
         let mut parts = vec![(self.stage(data, indices), None)];
         for (entry, &(axis, _)) in self.targets.iter().enumerate() {
             let shared = self.axes.iter().position(|own| own.data == Some(axis) && own.extent > 1);
@@ -118,7 +128,7 @@ impl Indexing {
                 target.sample(shared, parity, 2, extent);
                 share.sample(shared, parity, 2, extent);
                 if let Some(lookup) = &mut target.lookup {
-                    lookup.coordinates[entry].step = data.axes[axis].step.sample(parity, 1);
+                    lookup.coordinates[entry].stride = data.axes[axis].stride.sample(parity, 1);
                 }
                 (target, Some(share))
             };
@@ -129,29 +139,29 @@ impl Indexing {
     }
 
     /// The stage that addresses `data`. `indices` is `None` if its tuples are empty.
-    pub fn stage(&self, data: &Stage, indices: Option<&Region>) -> Stage {
-        let step = |view: Option<&Stage>, axis: Option<usize>| {
-            view.zip(axis).map_or(Step::ZERO, |(view, axis)| view.axes[axis].step)
+    pub fn stage(&self, data: &Stage, indices: Option<&View>) -> Stage {
+        let stride = |view: Option<&Stage>, axis: Option<usize>| {
+            view.zip(axis).map_or(Stride::ZERO, |(view, axis)| view.axes[axis].stride)
         };
-        let index_view = indices.map(|indices| &indices.view);
+        let index_view = indices.map(|indices| &indices.stage);
         let axes = self.axes.iter().map(|axis| Axis {
-            index_step: step(index_view, axis.indices),
-            ..Axis::new(axis.extent as i64, step(Some(data), axis.data))
+            index_stride: stride(index_view, axis.indices),
+            ..Axis::new(axis.extent as i64, stride(Some(data), axis.data))
         });
         let coordinates = self.targets.iter().zip(0..).map(|(&(axis, length), entry)| Coordinate {
-            at: step(index_view, self.tuple_axis).at(entry),
+            at: stride(index_view, self.tuple_axis).at(entry),
             length: length as i64,
             first: 0,
             count: length as i64,
-            step: data.axes[axis].step,
+            stride: data.axes[axis].stride,
         });
         let lookup = indices.map(|indices| Lookup {
             slot: indices.slot,
             dtype: indices.dtype,
-            offset: indices.view.offset,
+            offset: indices.stage.offset,
             rule: self.rule,
             coordinates: coordinates.collect(),
         });
-        Stage { lookup: lookup.map(Box::new), ..Stage::view(data.offset, axes.collect()) }
+        Stage { lookup: lookup.map(Box::new), ..Stage::plain(data.offset, axes.collect()) }
     }
 }

@@ -4,14 +4,14 @@
 //! moves along a single inner axis, and never carries into the next, the two are one stage.
 
 use super::axis::Shift;
-use super::{Axis, Border, BorderMode, Span, Stage, Step};
+use super::{Axis, Border, BorderMode, Span, Stage, Stride};
 
 /// An axis or look-up coordinate of the outer stage.
 #[derive(Clone, Copy)]
-struct Mover {
+struct OuterAxis {
     axis: Axis,
     is_coordinate: bool,
-    /// The inner axis that it moves along, and by how many coordinates a step.
+    /// The inner axis that it moves along, and by how many coordinates at each step.
     along: Option<(usize, i64)>,
 }
 
@@ -25,7 +25,7 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
     for at in (1..weights.len()).rev() {
         weights[at - 1] = weights[at] * inner.axes[at].extent.max(1);
     }
-    let mut movers = movers(outer, inner, &weights, outer.offset)?;
+    let mut outers = outer_axes(outer, inner, &weights, outer.offset)?;
     let lookup = outer.lookup.as_ref().or(inner.lookup.as_ref()).cloned();
     let mut merged = Stage { offset: inner.offset, axes: Vec::new(), fill: outer.fill, lookup };
 
@@ -36,11 +36,11 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
 
     for (at, mut axis) in inner.axes.iter().copied().enumerate() {
         let start = outer.offset / weights[at] % axis.extent;
-        let mut own: Vec<_> = (movers.iter_mut())
-            .filter_map(|mover| Some((mover.along.filter(|along| along.0 == at)?.1, mover)))
+        let mut own: Vec<_> = (outers.iter_mut())
+            .filter_map(|moving| Some((moving.along.filter(|along| along.0 == at)?.1, moving)))
             .collect();
-        let reach = own.iter().fold(Span::at(start), |reach, (by, mover)| {
-            reach.plus(Step::of(*by).span(mover.axis.positions()))
+        let reach = own.iter().fold(Span::at(start), |reach, (by, moving)| {
+            reach.plus(Stride::of(*by).span(moving.axis.positions()))
         });
         if reach.low < 0 || reach.high >= axis.extent {
             return None;
@@ -53,8 +53,8 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
                 merged.fill = can_take_fill.then_some(inner.fill)?;
             }
             if border.length > 0 {
-                let [(by, mover)] = &mut own[..] else { return None };
-                let (position, shift) = take_border(mover, *by, start, border)?;
+                let [(by, moving)] = &mut own[..] else { return None };
+                let (position, shift) = take_border(moving, *by, start, border)?;
                 merged.shift(Shift { address: 0, ..shift });
                 start = position;
             }
@@ -62,41 +62,41 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
                 return Some(Stage::constant(outer.size(), inner.fill));
             }
         }
-        // With two movers that each change the position's parity, `odd` belongs to neither.
+        // With two outer axes that each change the position's parity, `odd` belongs to neither.
         if axis.has_pairs() && own.iter().filter(|(by, _)| by % 2 != 0).count() > 1 {
             return None;
         }
-        merged.shift(Shift { address: axis.step.at(start), index: axis.index_step.at(start) });
-        for (by, mover) in own {
-            mover.axis.step = axis.step.sample(start, by);
+        merged.shift(Shift { address: axis.stride.at(start), index: axis.index_stride.at(start) });
+        for (by, moving) in own {
+            moving.axis.stride = axis.stride.sample(start, by);
             if inner.lookup.is_some() {
-                mover.axis.index_step = axis.index_step.sample(start, by);
+                moving.axis.index_stride = axis.index_stride.sample(start, by);
             }
         }
     }
 
-    let (axes, coordinates) = movers.split_at(movers.partition_point(|it| !it.is_coordinate));
-    merged.axes = axes.iter().map(|mover| mover.axis).collect();
+    let (axes, coordinates) = outers.split_at(outers.partition_point(|outer| !outer.is_coordinate));
+    merged.axes = axes.iter().map(|moving| moving.axis).collect();
     let merged_coordinates = merged.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
-    for (coordinate, mover) in merged_coordinates.zip(coordinates) {
-        coordinate.step = mover.axis.step;
+    for (coordinate, moving) in merged_coordinates.zip(coordinates) {
+        coordinate.stride = moving.axis.stride;
     }
     Some(merged)
 }
 
 /// Finds the inner axis that each outer one moves along, splitting those that run through several.
-fn movers(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Option<Vec<Mover>> {
-    let mut movers = Vec::with_capacity(outer.axes.len());
-    let coordinates = outer.steps().skip(outer.axes.len());
+fn outer_axes(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Option<Vec<OuterAxis>> {
+    let mut outers = Vec::with_capacity(outer.axes.len());
+    let coordinates = outer.strides().skip(outer.axes.len());
     let all = (outer.axes.iter().map(|&axis| (axis, false)))
-        .chain(coordinates.map(|(step, count)| (Axis::new(count, step), true)));
+        .chain(coordinates.map(|(stride, count)| (Axis::new(count, stride), true)));
     for (mut axis, is_coordinate) in all {
-        let first = movers.len();
+        let first = outers.len();
         loop {
-            let stride = axis.step.stride;
+            let stride = axis.stride.linear;
             if stride == 0 || axis.positions() <= 1 {
-                axis.step = Step::ZERO;
-                movers.insert(first, Mover { axis, is_coordinate, along: None });
+                axis.stride = Stride::ZERO;
+                outers.insert(first, OuterAxis { axis, is_coordinate, along: None });
                 break;
             }
             let at = weights.iter().position(|&weight| weight <= stride.abs())?;
@@ -104,29 +104,34 @@ fn movers(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Option<V
             let (along, extent) = (Some((at, by)), inner.axes[at].extent);
             let last = start / weights[at] % extent + by * (axis.positions() - 1);
             if (0..extent).contains(&last) {
-                movers.insert(first, Mover { axis, is_coordinate, along });
+                outers.insert(first, OuterAxis { axis, is_coordinate, along });
                 break;
             }
             if is_coordinate || extent % by != 0 || extent / by.abs() < 2 {
                 return None;
             }
             let (rest, lap) = axis.split(extent / by.abs())?;
-            movers.insert(first, Mover { axis: lap, is_coordinate, along });
+            outers.insert(first, OuterAxis { axis: lap, is_coordinate, along });
             axis = rest;
         }
     }
-    Some(movers)
+    Some(outers)
 }
 
-/// Hands an inner axis's border to its only mover, which starts at coordinate `start`. Returns the
-/// inner position of the mover's new position 0, and how far that moved.
-fn take_border(mover: &mut Mover, by: i64, start: i64, border: Border) -> Option<(i64, Shift)> {
-    let axis = &mut mover.axis;
-    if mover.is_coordinate || axis.repeats() {
+/// Hands an inner axis's border to the only outer axis that moves along it, from coordinate `start`.
+/// Returns the inner position of that axis's new position 0, and how far that moved.
+fn take_border(
+    moving: &mut OuterAxis,
+    by: i64,
+    start: i64,
+    border: Border,
+) -> Option<(i64, Shift)> {
+    let axis = &mut moving.axis;
+    if moving.is_coordinate || axis.repeats() {
         return None;
     }
     if border.mode != BorderMode::Constant {
-        let follows = by == 1 && axis.border.is_none() && axis.index_step == Step::ZERO;
+        let follows = by == 1 && axis.border.is_none() && axis.index_stride == Stride::ZERO;
         axis.border = Some(border);
         return follows.then_some((0, Shift::default()));
     }

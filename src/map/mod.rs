@@ -8,55 +8,18 @@ mod convert;
 mod indexing;
 mod merge;
 mod stage;
-mod step;
+mod stride;
+#[cfg(test)]
+mod tests;
+mod view;
 
 pub use axis::{Axis, Border, BorderMode};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use stage::{Stage, gcd};
-pub use step::{Span, Step};
+pub use stride::{Span, Stride};
+pub use view::{Slot, View};
 
-use crate::{DType, Fault};
-
-/// A piece of device memory, by name. It starts where a binding can and, unless it is a host's, is
-/// padded to a multiple of 16 bytes. Different slots never overlap while both are in use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Slot {
-    /// The storage of one of the caller's tensors.
-    Tensor(usize),
-    /// Memory that lives only while a plan runs.
-    Scratch(usize),
-    /// A variable, which the host writes before each run.
-    Inbox(usize),
-    /// A download or a verdict, which the host reads after each run.
-    Outbox(usize),
-}
-
-/// A tensor in memory.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Region {
-    pub slot: Slot,
-    pub dtype: DType,
-    /// A plain stage, with one axis for each of the tensor's.
-    pub view: Stage,
-    /// Whether this is a whole packed tensor, whose lanes past an odd edge a write must zero.
-    pub owns_texels: bool,
-}
-
-impl Region {
-    /// The part of the region that has `shape` and begins at `start`.
-    pub fn window(&self, start: &[usize], shape: &[usize]) -> Self {
-        let view = self.view.window(start, shape);
-        Self { owns_texels: self.owns_texels && view == self.view, view, ..*self }
-    }
-
-    pub fn check_writable(&self) -> Result<(), Fault> {
-        if self.view.size() == 0 || self.view.is_injective() {
-            Ok(())
-        } else {
-            Err(Fault::DestinationOverlaps)
-        }
-    }
-}
+use crate::types::DType;
 
 /// A list of stages. The first takes a row-major index into the result, each hands the next a
 /// row-major index into that one's axes, and the last gives an address in `slot`.
@@ -72,13 +35,9 @@ pub struct Map {
 }
 
 impl Map {
-    pub fn read(region: &Region) -> Self {
-        Self {
-            slot: Some(region.slot),
-            dtype: region.dtype,
-            cast_from: None,
-            stages: vec![region.view.clone()],
-        }
+    pub fn read(view: &View) -> Self {
+        let stages = vec![view.stage.clone()];
+        Self { slot: Some(view.slot), dtype: view.dtype, cast_from: None, stages }
     }
 
     pub fn constant(dtype: DType, size: i64, fill: u64) -> Self {
@@ -131,41 +90,35 @@ impl Map {
     }
 
     /// The result as a tensor of `shape` that already lies in memory, if it is one.
-    pub fn as_region(&self, shape: &[usize]) -> Option<Region> {
+    pub fn as_view(&self, shape: &[usize]) -> Option<View> {
         let ([stage], Some(slot), None) = (&self.stages[..], self.slot, self.cast_from) else {
             return None;
         };
         let mut stage = stage.clone();
         stage.collapse();
-        let view = merge::merge(&Stage::dense(shape), &stage)?;
-        (view.is_plain() && view.axes.len() == shape.len()).then_some(Region {
-            slot,
-            dtype: self.dtype,
-            view,
-            owns_texels: false,
-        })
+        let stage = merge::merge(&Stage::dense(shape), &stage)?;
+        let is_view = stage.is_plain() && stage.axes.len() == shape.len();
+        is_view.then_some(View { slot, dtype: self.dtype, stage, is_whole_packed: false })
     }
 
-    /// Whether it is certain that the map reads no element of `region`, although it may read around it.
-    pub fn passes_between(&self, region: &Region) -> bool {
+    /// Whether it is certain that the map reads no element of `view`, although it may read around it.
+    pub fn is_disjoint_from(&self, view: &View) -> bool {
         // A write to a whole packed tensor also zeroes the lanes between its elements.
-        !region.owns_texels
-            && self
-                .lookups()
-                .all(|stage| stage.lookup.as_ref().is_none_or(|lookup| lookup.slot != region.slot))
-            && self.cast_from.unwrap_or(self.dtype).size() == region.dtype.size()
-            && self.last().interleaves_with(&region.view)
+        !view.is_whole_packed
+            && self.lookups().flat_map(|stage| &stage.lookup).all(|lookup| lookup.slot != view.slot)
+            && self.cast_from.unwrap_or(self.dtype).size() == view.dtype.size()
+            && self.last().interleaves_with(&view.stage)
     }
 
-    /// Whether every element of the result already lies where `region` wants it.
-    pub fn is_at(&self, region: &Region) -> bool {
-        if self.slot != Some(region.slot) || self.dtype != region.dtype {
+    /// Whether every element of the result already lies where `view` wants it.
+    pub fn is_stored_in(&self, view: &View) -> bool {
+        if self.slot != Some(view.slot) || self.dtype != view.dtype {
             return false;
         }
-        if self.cast_from.is_none() && matches!(&self.stages[..], [only] if *only == region.view) {
+        if self.cast_from.is_none() && matches!(&self.stages[..], [only] if *only == view.stage) {
             return true;
         }
-        let (mut own, mut wanted) = (self.clone(), Self::read(region));
+        let (mut own, mut wanted) = (self.clone(), Self::read(view));
         own.simplify();
         wanted.simplify();
         own == wanted

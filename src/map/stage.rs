@@ -1,7 +1,8 @@
 //! One stage of a map.
 
 use super::axis::Shift;
-use super::{Axis, Border, BorderMode, Lookup, Span, Step};
+use super::{Axis, Border, BorderMode, Lookup, Span, Stride};
+use crate::types::{Layout, Spec};
 
 /// Turns a row-major index into coordinates along `axes`, and those into an address.
 ///
@@ -18,8 +19,16 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn view(offset: i64, axes: Vec<Axis>) -> Self {
+    pub fn plain(offset: i64, axes: Vec<Axis>) -> Self {
         Self { offset, axes, fill: 0, lookup: None }
+    }
+
+    /// Where each element lies in a tensor's own storage.
+    pub fn storage(spec: &Spec) -> Self {
+        match spec.layout {
+            Layout::Dense => Self::dense(&spec.shape),
+            Layout::Packed => Self::packed(&spec.shape),
+        }
     }
 
     pub fn dense(shape: &[usize]) -> Self {
@@ -27,13 +36,18 @@ impl Stage {
     }
 
     pub fn row_major(extents: impl Iterator<Item = i64>) -> Self {
-        let mut axes: Vec<_> = extents.map(|extent| Axis::new(extent, Step::ZERO)).collect();
+        let mut axes: Vec<_> = extents.map(|extent| Axis::new(extent, Stride::ZERO)).collect();
         let mut stride = 1;
         for axis in axes.iter_mut().rev() {
-            axis.step = Step::of(stride);
+            axis.stride = Stride::of(stride);
             stride *= axis.extent.max(1);
         }
-        Self::view(0, axes)
+        Self::plain(0, axes)
+    }
+
+    /// `size` consecutive addresses.
+    pub fn linear(offset: i64, size: i64) -> Self {
+        Self::plain(offset, vec![Axis::new(size, Stride::UNIT)])
     }
 
     pub fn packed(shape: &[usize]) -> Self {
@@ -44,11 +58,11 @@ impl Stage {
         // The second column of a block is 1 lane on, and its second row 2.
         for (axis, lanes) in axes.by_ref().take(2).zip([1, 2]) {
             let half_block = if lanes == 1 { 2 } else { stride / 2 };
-            axis.step = Step { stride: half_block, odd: lanes - half_block };
+            axis.stride = Stride { linear: half_block, odd: lanes - half_block };
             stride = half_block * even(axis.extent.max(1));
         }
         for axis in axes {
-            axis.step = Step::of(stride);
+            axis.stride = Stride::of(stride);
             stride *= axis.extent.max(1);
         }
         view
@@ -57,7 +71,7 @@ impl Stage {
     /// `size` copies of `fill`.
     pub fn constant(size: i64, fill: u64) -> Self {
         let border = Some(Border { before: 0, length: 0, mode: BorderMode::Constant });
-        Self { fill, ..Self::view(0, vec![Axis { border, ..Axis::new(size, Step::ZERO) }]) }
+        Self { fill, ..Self::plain(0, vec![Axis { border, ..Axis::new(size, Stride::ZERO) }]) }
     }
 
     /// The number of indices that the stage takes.
@@ -91,7 +105,7 @@ impl Stage {
         let mut stride = 1;
         self.is_plain()
             && self.axes.iter().rev().filter(|axis| axis.extent > 1).all(|axis| {
-                let continues = axis.step.plainest(axis.extent) == Step::of(stride);
+                let continues = axis.stride.simplified(axis.extent) == Stride::of(stride);
                 stride *= axis.extent;
                 continues
             })
@@ -100,35 +114,35 @@ impl Stage {
     /// Whether neighbouring indices have nearby addresses, as in a slice and not in a transpose.
     pub fn is_in_storage_order(&self) -> bool {
         let moving =
-            self.axes.iter().filter(|axis| axis.positions() > 1 && axis.step != Step::ZERO);
+            self.axes.iter().filter(|axis| axis.positions() > 1 && axis.stride != Stride::ZERO);
         !self.axes.iter().any(Axis::repeats)
-            && moving.map(|axis| -axis.step.stride.abs()).is_sorted()
+            && moving.map(|axis| -axis.stride.linear.abs()).is_sorted()
     }
 
     /// Whether it is certain that no two indices share an address.
     pub fn is_injective(&self) -> bool {
         if self.axes.iter().any(Axis::has_pairs) {
-            // Only windows of packed tensors have such steps.
+            // Only windows of packed tensors have such strides.
             return true;
         }
         let mut axes: Vec<_> = self.axes.iter().filter(|axis| axis.extent > 1).collect();
-        axes.sort_by_key(|axis| axis.step.stride.abs());
+        axes.sort_by_key(|axis| axis.stride.linear.abs());
         let mut reach = 0;
         axes.iter().all(|axis| {
-            let clears = axis.step.stride.abs() > reach;
-            reach += axis.step.stride.abs() * (axis.extent - 1);
+            let clears = axis.stride.linear.abs() > reach;
+            reach += axis.stride.linear.abs() * (axis.extent - 1);
             clears
         })
     }
 
-    /// Whether the two keep to different parts of some common stride, as two columns of a matrix do.
+    /// Whether the two are disjoint modulo one of their strides, as two columns of a matrix are.
     pub fn interleaves_with(&self, other: &Self) -> bool {
         let within = |stage: &Self, period: i64| {
-            let short =
-                stage.steps().filter(|(step, _)| step.stride % period != 0 || step.odd != 0);
-            short.fold(Span::at(stage.offset), |span, (step, count)| span.plus(step.span(count)))
+            let is_short = |stride: Stride| stride.linear % period != 0 || stride.odd != 0;
+            let short = stage.strides().filter(|&(stride, _)| is_short(stride));
+            short.map(|(stride, count)| stride.span(count)).fold(Span::at(stage.offset), Span::plus)
         };
-        let periods = self.steps().chain(other.steps()).map(|(step, _)| step.stride.abs());
+        let periods = self.strides().chain(other.strides()).map(|(stride, _)| stride.linear.abs());
         periods.filter(|&period| period > 1).any(|period| {
             let (own, others) = (within(self, period), within(other, period));
             let gap = (others.low - own.low).rem_euclid(period);
@@ -136,11 +150,11 @@ impl Stage {
         })
     }
 
-    /// Each step that adds to the address, with its number of positions: the axes', then the look-up's.
-    pub fn steps(&self) -> impl Iterator<Item = (Step, i64)> {
+    /// Each stride that adds to the address, with its number of positions: the axes', then the look-up's.
+    pub fn strides(&self) -> impl Iterator<Item = (Stride, i64)> {
         let coordinates = self.lookup.iter().flat_map(|lookup| &lookup.coordinates);
-        (self.axes.iter().map(|axis| (axis.step, axis.positions())))
-            .chain(coordinates.map(|coordinate| (coordinate.step, coordinate.count)))
+        (self.axes.iter().map(|axis| (axis.stride, axis.positions())))
+            .chain(coordinates.map(|coordinate| (coordinate.stride, coordinate.count)))
     }
 
     /// The address of an index, apart from any look-up, unless it gets the fill value.
@@ -150,13 +164,14 @@ impl Stage {
             index /= axis.extent;
             let position =
                 axis.border.map_or(Some(coordinate), |border| border.position(coordinate))?;
-            Some(address + axis.step.at(position))
+            Some(address + axis.stride.at(position))
         })
     }
 
     /// The addresses that the stage can give.
     pub fn span(&self) -> Span {
-        self.steps().fold(Span::at(self.offset), |span, (step, count)| span.plus(step.span(count)))
+        self.strides()
+            .fold(Span::at(self.offset), |span, (stride, count)| span.plus(stride.span(count)))
     }
 
     /// The elements of the index tensor that the look-up reads.
@@ -165,31 +180,28 @@ impl Stage {
         let tuple = lookup.coordinates.iter().map(|coordinate| coordinate.at);
         let tuple = Span { low: tuple.clone().min()?, high: tuple.max()? };
         let first = Span::at(lookup.offset).plus(tuple);
-        Some(
-            self.axes
-                .iter()
-                .fold(first, |span, axis| span.plus(axis.index_step.span(axis.positions()))),
-        )
+        let reaches = self.axes.iter().map(|axis| axis.index_stride.span(axis.positions()));
+        Some(reaches.fold(first, Span::plus))
     }
 
     /// The greatest number that divides every difference between two addresses, or 0 if there is only one.
-    pub fn granule(&self) -> i64 {
-        let steps = self.steps().map(|(step, count)| step.plainest(count));
-        steps.flat_map(|step| [step.stride, step.odd]).fold(0, gcd)
+    pub fn stride_gcd(&self) -> i64 {
+        let strides = self.strides().map(|(stride, count)| stride.simplified(count));
+        strides.flat_map(|stride| [stride.linear, stride.odd]).fold(0, gcd)
     }
 
-    /// Counts addresses in units of `by`, which must divide the offset and the granule.
+    /// Counts addresses in units of `by`, which must divide the offset and every stride.
     pub fn divide(&mut self, by: i64) {
-        let divided = |step: Step, count| {
-            let step = step.plainest(count);
-            Step { stride: step.stride / by, odd: step.odd / by }
+        let divided = |stride: Stride, count| {
+            let stride = stride.simplified(count);
+            Stride { linear: stride.linear / by, odd: stride.odd / by }
         };
         self.offset /= by;
         for axis in &mut self.axes {
-            axis.step = divided(axis.step, axis.positions());
+            axis.stride = divided(axis.stride, axis.positions());
         }
         for coordinate in self.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates) {
-            coordinate.step = divided(coordinate.step, coordinate.count);
+            coordinate.stride = divided(coordinate.stride, coordinate.count);
         }
     }
 
@@ -245,7 +257,7 @@ impl Stage {
             return;
         }
         self.axes.retain(|axis| axis.extent != 1);
-        self.axes.iter_mut().for_each(Axis::make_plainest);
+        self.axes.iter_mut().for_each(Axis::simplify_strides);
         for outer in (0..self.axes.len().saturating_sub(1)).rev() {
             let joined = self.axes[outer].join(&self.axes[outer + 1]);
             if let Some(joined) = joined.filter(|_| may_join(&self.axes[outer])) {

@@ -1,6 +1,6 @@
 //! Axis arguments, which count from the end if they are negative.
 
-use crate::Fault;
+use crate::types::{Fault, Result};
 
 pub fn axis(axis: i64, rank: usize) -> Result<usize, Fault> {
     let counted = if axis < 0 { axis + rank as i64 } else { axis };

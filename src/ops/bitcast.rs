@@ -1,7 +1,4 @@
-use super::Builder;
-use crate::plan::{Id, Kind};
-use crate::spec::Spec;
-use crate::{Batch, DType, Fault, Layout, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// The bytes of a dense `x` as elements of `dtype`, like NumPy's `view`: the last axis grows or
@@ -9,7 +6,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::DType;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[0x0201u16], [1])?;
     /// let mut batch = gpu.batch();
@@ -17,18 +13,26 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<u8>()?, [1, 2]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn bitcast<'a>(&mut self, x: impl Into<Operand<'a>>, dtype: DType) -> Result<Value> {
-        self.op("bitcast", [x.into()], move |builder, [x]| builder.bitcast(x, dtype))
+        self.add(Bitcast { to: dtype }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn bitcast(&mut self, x: Id, to: DType) -> Result<Id, Fault> {
-        let Spec { dtype: from, mut shape, layout } = self.data(x)?.clone();
-        let refuse =
-            |reason| Err(Fault::BadBitcast { shape: self.spec(x).shape.clone(), from, to, reason });
+pub struct Bitcast {
+    to: DType,
+}
+
+impl Op for Bitcast {
+    const NAME: &str = "bitcast";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, to) = (operands[0], self.to);
+        let Spec { dtype: from, mut shape, layout } = builder.data(x)?.clone();
+        let refuse = |reason| {
+            Err(Fault::BadBitcast { shape: builder.spec(x).shape.clone(), from, to, reason })
+        };
         match shape.last_mut() {
             _ if layout != Layout::Dense => return refuse("it is not dense"),
             _ if from == DType::Bool || to == DType::Bool => {
@@ -41,6 +45,12 @@ impl Builder {
             }
             Some(_) => return refuse("the last axis does not hold a whole number of elements"),
         }
-        self.push(Spec::new(to, shape, layout)?, Kind::Bitcast { x })
+        builder.push(Spec::new(to, shape, layout)?, NodeKind::Bitcast { x })
     }
 }
+
+pub const BITCAST: OpSchema = OpSchema::new(
+    Bitcast::NAME,
+    &[Key::X, Key::required("dtype", KeyKind::DType)],
+    |batch, keys| batch.bitcast(keys.x(), keys.dtype("dtype")),
+);

@@ -1,7 +1,4 @@
-use super::Builder;
-use crate::plan::{Id, Kind};
-use crate::spec::Spec;
-use crate::{Batch, DType, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// The values of `x` as `dtype`: among f32, f16 and bf16, or from u8 or i8 to those. A cast to
@@ -11,7 +8,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::DType;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[0u8, 255], [2])?;
     /// let mut batch = gpu.batch();
@@ -19,22 +15,34 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<f32>()?, [0.0, 255.0]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn cast<'a>(&mut self, x: impl Into<Operand<'a>>, dtype: DType) -> Result<Value> {
-        self.op("cast", [x.into()], move |builder, [x]| builder.cast(x, dtype))
+        self.add(Cast { to: dtype }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn cast(&mut self, x: Id, to: DType) -> Result<Id, Fault> {
+pub struct Cast {
+    pub to: DType,
+}
+
+impl Op for Cast {
+    const NAME: &str = "cast";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         use DType::{BF16, F16, F32, I8, U8};
-        let spec = self.data(x)?;
-        let kind = match (spec.dtype, to) {
-            (from, to) if from == to => Kind::Move { x, stage: None },
-            (F32 | F16 | BF16 | U8 | I8, F32 | F16 | BF16) => Kind::Cast { x },
+        let x = operands[0];
+        let spec = builder.data(x)?;
+        let kind = match (spec.dtype, self.to) {
+            (from, to) if from == to => NodeKind::Rearrange { x, stage: None },
+            (F32 | F16 | BF16 | U8 | I8, F32 | F16 | BF16) => NodeKind::Cast { x },
             (from, to) => return Err(Fault::BadCast { from, to }),
         };
-        self.push(Spec { dtype: to, ..spec.clone() }, kind)
+        builder.push(Spec { dtype: self.to, ..spec.clone() }, kind)
     }
 }
+
+pub const CAST: OpSchema =
+    OpSchema::new(Cast::NAME, &[Key::X, Key::required("dtype", KeyKind::DType)], |batch, keys| {
+        batch.cast(keys.x(), keys.dtype("dtype"))
+    });

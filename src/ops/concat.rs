@@ -1,13 +1,10 @@
-use super::{Builder, axes, narrow_shape};
-use crate::plan::{Id, Kind};
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// One or more operands, end to end along `axis`. They have one type, and agree on every other
     /// axis. The result has the first one's layout. To mix tensors and values, pass [`Operand`]s.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let column = gpu.upload(&[8, 9], [2, 1])?;
@@ -16,31 +13,33 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 3, 8, 4, 5, 6, 9]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn concat<'a>(
         &mut self,
         xs: impl IntoIterator<Item = impl Into<Operand<'a>>>,
         axis: i64,
     ) -> Result<Value> {
-        let values =
-            self.variadic_op("concat", xs.into_iter().map(Into::into), move |builder, xs| {
-                Ok(vec![builder.concat(xs, axis)?])
-            })?;
-        Ok(values[0])
+        Ok(self.add_any(Concat { axis }, xs.into_iter().map(Into::into))?[0])
     }
 }
 
-impl Builder {
-    pub fn concat(&mut self, xs: &[Id], axis: i64) -> Result<Id, Fault> {
-        let first = self.data(*xs.first().ok_or(Fault::NoOperands)?)?;
-        let axis = axes::axis(axis, first.rank())?;
+pub struct Concat {
+    pub axis: i64,
+}
+
+impl Op for Concat {
+    const NAME: &str = "concat";
+
+    fn lower(&self, builder: &mut Builder, xs: &[NodeId]) -> Result<NodeId, Fault> {
+        let first = builder.data(*xs.first().ok_or(Fault::NoOperands)?)?;
+        let axis = axes::axis(self.axis, first.rank())?;
         let mut shape: Vec<_> = first.shape.iter().map(|&length| length as u128).collect();
         shape[axis] = 0;
         let mut parts = Vec::new();
         for &x in xs {
             let (spec, mut expected, mut start) =
-                (self.spec(x), first.shape.clone(), vec![0; first.rank()]);
+                (builder.spec(x), first.shape.clone(), vec![0; first.rank()]);
             Fault::check_type("xs", spec.dtype, first.dtype)?;
             Fault::check_same_rank("xs", spec.rank(), first.rank())?;
             (expected[axis], start[axis]) = (spec.shape[axis], shape[axis] as usize);
@@ -48,6 +47,13 @@ impl Builder {
             shape[axis] += spec.shape[axis] as u128;
             parts.push((x, start));
         }
-        self.push(first.with_shape(narrow_shape(shape)?)?, Kind::Assemble { base: None, parts })
+        builder
+            .push(first.with_shape(narrow_shape(shape)?)?, NodeKind::Assemble { base: None, parts })
     }
 }
+
+pub const CONCAT: OpSchema = OpSchema::new(
+    Concat::NAME,
+    &[Key::required("xs", KeyKind::Operands), Key::required("axis", KeyKind::Axis)],
+    |batch, keys| batch.concat(keys.operands("xs").iter().copied(), keys.int("axis")),
+);

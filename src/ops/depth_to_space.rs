@@ -1,7 +1,4 @@
-use super::{Builder, narrow_shape};
-use crate::map::{Axis, Step};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 /// How the channels of a block's pixels lie along the channel axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -43,7 +40,7 @@ impl BlockOptions {
         if self.channels_last { [3, 1, 2] } else { [1, 2, 3] }
     }
 
-    /// What belongs to the batch, channel, height and width axes, in the order of the tensor's.
+    /// Joins one list for each of N, C, H and W, in the order NCHW or NHWC.
     fn ordered<T: Clone>(self, [n, c, h, w]: [&[T]; 4]) -> Vec<T> {
         if self.channels_last { [n, h, w, c] } else { [n, c, h, w] }.concat()
     }
@@ -54,7 +51,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::BlockOptions;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6, 7, 8], [1, 4, 1, 2])?;
     /// let mut batch = gpu.batch();
@@ -62,7 +58,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 3, 2, 4, 5, 7, 6, 8]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn depth_to_space<'a>(
         &mut self,
@@ -70,16 +66,13 @@ impl Batch {
         block: i64,
         options: BlockOptions,
     ) -> Result<Value> {
-        self.op("depth_to_space", [x.into()], move |builder, [x]| {
-            builder.depth_to_space(x, block, options)
-        })
+        self.add(DepthToSpace { block, options }, [x.into()])
     }
 
     /// Undoes [`depth_to_space`](Self::depth_to_space) with the same arguments.
     ///
     /// ```
     /// # use restride::BlockOptions;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 3, 2, 4, 5, 7, 6, 8], [1, 1, 2, 4])?;
     /// let mut batch = gpu.batch();
@@ -87,7 +80,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 3, 4, 5, 6, 7, 8]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn space_to_depth<'a>(
         &mut self,
@@ -95,56 +88,54 @@ impl Batch {
         block: i64,
         options: BlockOptions,
     ) -> Result<Value> {
-        self.op("space_to_depth", [x.into()], move |builder, [x]| {
-            builder.space_to_depth(x, block, options)
+        self.add(SpaceToDepth { block, options }, [x.into()])
+    }
+}
+
+pub struct DepthToSpace {
+    block: i64,
+    options: BlockOptions,
+}
+
+impl Op for DepthToSpace {
+    const NAME: &str = "depth_to_space";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, &Self { block, options }) = (operands[0], self);
+        let (mut shape, side) = wide_shape(builder.spec(x), block)?;
+        let [c, h, w] = options.axes();
+        shape[c] = divided(&shape, c, side * side)?;
+        (shape[h], shape[w]) = (shape[h] * side, shape[w] * side);
+        builder.rearrange(x, narrow_shape(shape)?, |stage| {
+            let depth = stage.axes[c].extent / (block * block);
+            let (channels, rows, columns) = match options.order {
+                BlockOrder::Dcr => {
+                    let [rows, columns, channels] = factors(stage.axes[c], [block, block, depth]);
+                    (channels, rows, columns)
+                }
+                BlockOrder::Crd => factors(stage.axes[c], [depth, block, block]).into(),
+            };
+            let (height, width) = ([stage.axes[h], rows], [stage.axes[w], columns]);
+            stage.axes = options.ordered([&stage.axes[..1], &[channels], &height, &width]);
         })
     }
 }
 
-impl Builder {
-    pub fn depth_to_space(
-        &mut self,
-        x: Id,
-        block: i64,
-        options: BlockOptions,
-    ) -> Result<Id, Fault> {
-        let (mut shape, side) = self.image(x, block)?;
-        let [c, h, w] = options.axes();
-        shape[c] = divided(&shape, c, side * side)?;
-        (shape[h], shape[w]) = (shape[h] * side, shape[w] * side);
-        self.rearrange(x, narrow_shape(shape)?, |stage| {
-            let [rows, columns, channels] = match options.order {
-                BlockOrder::Dcr => {
-                    factors(stage.axes[c], [block, block, stage.axes[c].extent / (block * block)])
-                }
-                BlockOrder::Crd => {
-                    let [channels, rows, columns] = factors(
-                        stage.axes[c],
-                        [stage.axes[c].extent / (block * block), block, block],
-                    );
-                    [rows, columns, channels]
-                }
-            };
-            stage.axes = options.ordered([
-                &stage.axes[..1],
-                &[channels],
-                &[stage.axes[h], rows],
-                &[stage.axes[w], columns],
-            ]);
-        })
-    }
+pub struct SpaceToDepth {
+    block: i64,
+    options: BlockOptions,
+}
 
-    pub fn space_to_depth(
-        &mut self,
-        x: Id,
-        block: i64,
-        options: BlockOptions,
-    ) -> Result<Id, Fault> {
-        let (mut shape, side) = self.image(x, block)?;
+impl Op for SpaceToDepth {
+    const NAME: &str = "space_to_depth";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, &Self { block, options }) = (operands[0], self);
+        let (mut shape, side) = wide_shape(builder.spec(x), block)?;
         let [c, h, w] = options.axes();
         (shape[h], shape[w]) = (divided(&shape, h, side)?, divided(&shape, w, side)?);
         shape[c] = shape[c].saturating_mul(side * side);
-        self.rearrange(x, narrow_shape(shape)?, |stage| {
+        builder.rearrange(x, narrow_shape(shape)?, |stage| {
             let [[height, rows], [width, columns]] = [h, w]
                 .map(|axis| factors(stage.axes[axis], [stage.axes[axis].extent / block, block]));
             let depth = match options.order {
@@ -154,33 +145,44 @@ impl Builder {
             stage.axes = options.ordered([&stage.axes[..1], &depth, &[height], &[width]]);
         })
     }
+}
 
-    /// The shape of `x` and the block's side, wide enough to multiply.
-    fn image(&self, x: Id, block: i64) -> Result<(Vec<u128>, u128), Fault> {
-        let spec = self.spec(x);
-        Fault::check_same_rank("x", spec.rank(), 4)?;
-        Ok((
-            spec.shape.iter().map(|&length| length as u128).collect(),
-            Fault::at_least("block", block, 1)? as u128,
-        ))
-    }
+/// The shape and the block's side, in a type in which their products cannot overflow.
+fn wide_shape(x: &Spec, block: i64) -> Result<(Vec<u128>, u128), Fault> {
+    Fault::check_same_rank("x", x.rank(), 4)?;
+    let shape = x.shape.iter().map(|&length| length as u128).collect();
+    Ok((shape, Fault::at_least("block", block, 1)? as u128))
 }
 
 fn divided(shape: &[u128], axis: usize, divisor: u128) -> Result<u128, Fault> {
     let length = shape[axis];
-    if length.is_multiple_of(divisor) {
-        Ok(length / divisor)
-    } else {
-        Err(Fault::NotDivisible { axis, length: length as usize, divisor })
-    }
+    let fault = Fault::NotDivisible { axis, length: length as usize, divisor };
+    if length.is_multiple_of(divisor) { Ok(length / divisor) } else { Err(fault) }
 }
 
 /// A dense axis as several, whose extents multiply to its own.
 fn factors<const N: usize>(axis: Axis, extents: [i64; N]) -> [Axis; N] {
-    std::array::from_fn(|at| {
-        Axis::new(
-            extents[at],
-            Step::of(axis.step.stride * extents[at + 1..].iter().product::<i64>()),
-        )
-    })
+    let stride = |at: usize| axis.stride.linear * extents[at + 1..].iter().product::<i64>();
+    std::array::from_fn(|at| Axis::new(extents[at], Stride::of(stride(at))))
 }
+
+const ORDERS: Keywords<BlockOrder> = Keywords(&["dcr", "crd"], &[BlockOrder::Dcr, BlockOrder::Crd]);
+const KEYS: &[Key] = &[
+    Key::X,
+    Key::required("block", KeyKind::Int),
+    Key::optional("channels_last", KeyKind::Flag),
+    ORDERS.key("order"),
+];
+
+fn read_options(keys: &KeyValues) -> BlockOptions {
+    let order = keys.word("order", ORDERS).unwrap_or_default();
+    BlockOptions { channels_last: keys.flag("channels_last"), order }
+}
+
+pub const DEPTH_TO_SPACE: OpSchema = OpSchema::new(DepthToSpace::NAME, KEYS, |batch, keys| {
+    batch.depth_to_space(keys.x(), keys.int("block"), read_options(keys))
+});
+
+pub const SPACE_TO_DEPTH: OpSchema = OpSchema::new(SpaceToDepth::NAME, KEYS, |batch, keys| {
+    batch.space_to_depth(keys.x(), keys.int("block"), read_options(keys))
+});

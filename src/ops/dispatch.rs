@@ -1,24 +1,26 @@
 //! A step that runs one of the caller's kernels.
 
-use super::{Builder, length};
-use crate::plan::{self, Argument, Id, Kind, PUSHED_WORDS};
-use crate::spec::Spec;
-use crate::{Batch, DType, Extent, Fault, Kernel, Layout, Operand, Result, Tensor, Value};
+use super::prelude::*;
+use crate::api::{Kernel, Tensor};
+use crate::graph::{KernelOperand, UserDispatch};
+use crate::types::Limits;
 
 #[derive(Clone, Debug)]
-enum Binding {
+enum Role {
     Read,
     Written,
     Result(DType, Vec<Extent>),
 }
 
-/// All of a call but its kernel and its operands.
+/// A [`Call`] without its operands.
 #[derive(Clone, Debug)]
-struct Signature {
-    bindings: Vec<Binding>,
+struct DispatchKernel {
+    /// An index into the batch's list of kernels, set when the call is added.
+    kernel: usize,
+    bindings: Vec<Role>,
     workgroups: [Extent; 3],
     pushed: Vec<u8>,
-    /// Words of `pushed` that are filled in for each run, by their offsets.
+    /// The byte offset in `pushed` of each word that follows a length.
     pushed_extents: Vec<(usize, Extent)>,
 }
 
@@ -32,15 +34,16 @@ struct Signature {
 pub struct Call<'a> {
     kernel: &'a Kernel,
     operands: Vec<Operand<'a>>,
-    signature: Signature,
+    op: DispatchKernel,
 }
 
 impl<'a> Call<'a> {
     /// One workgroup of `kernel`, with no bindings yet.
     pub fn new(kernel: &'a Kernel) -> Self {
         let (bindings, pushed, pushed_extents) = Default::default();
-        let signature = Signature { bindings, workgroups: [1.into(); 3], pushed, pushed_extents };
-        Self { kernel, operands: Vec::new(), signature }
+        let workgroups = [1.into(); 3];
+        let op = DispatchKernel { kernel: 0, bindings, workgroups, pushed, pushed_extents };
+        Self { kernel, operands: Vec::new(), op }
     }
 
     /// The number of workgroups along each axis. If one is 0, the kernel does not run.
@@ -50,21 +53,21 @@ impl<'a> Call<'a> {
         y: impl Into<Extent>,
         z: impl Into<Extent>,
     ) -> Self {
-        self.signature.workgroups = [x.into(), y.into(), z.into()];
+        self.op.workgroups = [x.into(), y.into(), z.into()];
         self
     }
 
     /// Binds something that the kernel only reads.
     pub fn read(mut self, x: impl Into<Operand<'a>>) -> Self {
         self.operands.push(x.into());
-        self.signature.bindings.push(Binding::Read);
+        self.op.bindings.push(Role::Read);
         self
     }
 
     /// Binds a tensor or view that the kernel writes, and may read as well.
     pub fn write(mut self, destination: &'a Tensor) -> Self {
         self.operands.push(destination.into());
-        self.signature.bindings.push(Binding::Written);
+        self.op.bindings.push(Role::Written);
         self
     }
 
@@ -74,19 +77,19 @@ impl<'a> Call<'a> {
         dtype: DType,
         shape: impl IntoIterator<Item = impl Into<Extent>>,
     ) -> Self {
-        self.signature.bindings.push(Binding::Result(dtype, length::collect(shape)));
+        self.op.bindings.push(Role::Result(dtype, Extent::collect(shape)));
         self
     }
 
     /// Adds the bytes of `constants` to the push constants, which hold 128 bytes and are otherwise zero.
     pub fn push(mut self, constants: impl bytemuck::NoUninit) -> Self {
-        self.signature.pushed.extend(bytemuck::bytes_of(&constants));
+        self.op.pushed.extend(bytemuck::bytes_of(&constants));
         self
     }
 
     /// Adds a `uint` to the push constants that has each run's value of `extent`.
     pub fn push_extent(mut self, extent: impl Into<Extent>) -> Self {
-        self.signature.pushed_extents.push((self.signature.pushed.len(), extent.into()));
+        self.op.pushed_extents.push((self.op.pushed.len(), extent.into()));
         self.push(0u32)
     }
 }
@@ -100,67 +103,61 @@ impl Batch {
     /// kernel must end, stay inside its bindings, and write none that is bound by [`Call::read`].
     #[allow(unsafe_code, reason = "the caller vouches for a kernel")]
     pub unsafe fn dispatch(&mut self, call: Call) -> Result<Vec<Value>> {
-        let Call { kernel, operands, signature } = call;
-        let number = self.kernel_number(kernel).map_err(|fault| fault.in_op("dispatch"))?;
-        let bindings = kernel.bindings;
-        self.variadic_op("dispatch", operands, move |builder, operands| {
-            Fault::check_length("bindings", signature.bindings.len(), bindings)?;
-            builder.dispatch(number, &signature, operands)
-        })
+        let Call { kernel, operands, op } = call;
+        let refuse = |fault: Fault| fault.in_op("dispatch");
+        let number = self.kernel_number(kernel).map_err(refuse)?;
+        Fault::check_length("bindings", op.bindings.len(), kernel.bindings).map_err(refuse)?;
+        self.add_any(DispatchKernel { kernel: number, ..op }, operands)
     }
 }
 
-impl Builder {
-    fn dispatch(
-        &mut self,
-        kernel: usize,
-        signature: &Signature,
-        operands: &[Id],
-    ) -> Result<Vec<Id>, Fault> {
-        let mut pushed = signature.pushed.clone();
-        Fault::check_count(
-            "bytes of push constants",
-            pushed.len() as u64,
-            4 * PUSHED_WORDS as u64,
-        )?;
-        for &(offset, extent) in &signature.pushed_extents {
+impl AnyOp for DispatchKernel {
+    fn name(&self) -> &'static str {
+        "dispatch"
+    }
+
+    fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let mut pushed = self.pushed.clone();
+        let room = Limits::PUSH_CONSTANT_BYTES as u64;
+        Fault::check_count("bytes of push constants", pushed.len() as u64, room)?;
+        for &(offset, extent) in &self.pushed_extents {
             pushed[offset..][..4]
-                .copy_from_slice(&self.word("elements", extent, u32::MAX)?.to_ne_bytes());
+                .copy_from_slice(&word(builder, "elements", extent, u32::MAX)?.to_ne_bytes());
         }
-        let [x, y, z] = signature
-            .workgroups
-            .map(|count| self.word("workgroups", count, self.limits.max_workgroups));
+        let max = builder.limits.max_workgroups;
+        let [x, y, z] = self.workgroups.map(|count| word(builder, "workgroups", count, max));
         let workgroups = [x?, y?, z?];
 
         let (mut operands, mut results, mut bindings) = (operands.iter(), Vec::new(), Vec::new());
-        for binding in &signature.bindings {
+        for binding in &self.bindings {
             let id = match binding {
-                Binding::Read | Binding::Written => *operands.next().ok_or(Fault::NoOperands)?,
-                Binding::Result(dtype, shape) => {
-                    let shape = shape.iter().map(|&extent| self.count("shape", extent));
+                Role::Read | Role::Written => *operands.next().ok_or(Fault::NoOperands)?,
+                Role::Result(dtype, shape) => {
+                    let shape = shape.iter().map(|&extent| builder.count("shape", extent));
                     let spec = Spec::new(*dtype, shape.collect::<Result<_, _>>()?, Layout::Dense)?;
-                    let id = self.push(spec, Kind::Blank)?;
+                    let id = builder.push(spec, NodeKind::Uninitialised)?;
                     results.push(id);
                     id
                 }
             };
             let (bytes, writes) =
-                (self.spec(id).storage_bytes(), !matches!(binding, Binding::Read));
-            Fault::check_count("bytes in one binding", bytes, self.limits.max_binding_bytes)?;
-            if let (Kind::Input(region), true) = (&self.graph.nodes[id].kind, writes) {
-                region.check_writable()?;
+                (builder.spec(id).storage_bytes(), !matches!(binding, Role::Read));
+            Fault::check_count("bytes in one binding", bytes, builder.limits.max_binding_bytes)?;
+            if let (NodeKind::Input(view), true) = (&builder.graph.nodes[id].kind, writes) {
+                view.check_writable()?;
             }
-            bindings.push(Argument { id, writes });
+            bindings.push(KernelOperand { id, writes });
         }
 
         if !workgroups.contains(&0) {
-            self.effect(Kind::Call(plan::Call { kernel, bindings, pushed, workgroups }))?;
+            let dispatch = UserDispatch { kernel: self.kernel, bindings, pushed, workgroups };
+            builder.push_effect(NodeKind::UserDispatch(dispatch))?;
         }
         Ok(results)
     }
+}
 
-    fn word(&self, what: &'static str, extent: Extent, limit: u32) -> Result<u32, Fault> {
-        let count = self.count(what, extent)?;
-        Fault::check_count(what, count as u64, limit.into()).map(|()| count as u32)
-    }
+fn word(builder: &Builder, what: &'static str, extent: Extent, limit: u32) -> Result<u32, Fault> {
+    let count = builder.count(what, extent)?;
+    Fault::check_count(what, count as u64, limit.into()).map(|()| count as u32)
 }

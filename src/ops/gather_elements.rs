@@ -1,6 +1,7 @@
-use super::axes;
-use crate::map::{IndexedAxis, Indexing};
-use crate::{Batch, Fault, GatherOptions, Operand, Result, ScatterOptions, Value};
+use super::indexed::{
+    AXIS, GATHER_KEYS, GatherOptions, SCATTER_KEYS, ScatterOptions, lower_gather, lower_scatter,
+};
+use super::prelude::*;
 
 impl Batch {
     /// One element of `x` for each index, as in ONNX: the index is its coordinate along `axis`, and
@@ -10,7 +11,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::GatherOptions;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let picks = gpu.upload(&[2, 0], [2, 1])?;
@@ -19,7 +19,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [3, 4]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn gather_elements<'a>(
         &mut self,
@@ -28,11 +28,7 @@ impl Batch {
         axis: i64,
         options: GatherOptions,
     ) -> Result<Value> {
-        self.op("gather_elements", [x.into(), indices.into()], move |builder, [x, indices]| {
-            let indexing =
-                by_elements(&builder.data(x)?.shape, &builder.spec(indices).shape, axis, options)?;
-            builder.gather_by(x, indices, indexing, options.bounds)
-        })
+        self.add(GatherElements { axis, options }, [x.into(), indices.into()])
     }
 
     /// The inverse of [`gather_elements`](Self::gather_elements): `updates` has the shape of `indices`,
@@ -40,7 +36,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::Reduce;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let (picks, zero) = (gpu.upload(&[2, 0], [2, 1])?, gpu.upload(&[0], [])?);
@@ -49,7 +44,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 0, 0, 5, 6]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn scatter_elements<'a>(
         &mut self,
@@ -59,29 +54,46 @@ impl Batch {
         axis: i64,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
-        let options: ScatterOptions = options.into();
-        self.op(
-            "scatter_elements",
-            [x.into(), indices.into(), updates.into()],
-            move |builder, [x, indices, updates]| {
-                let indexing = by_elements(
-                    &builder.data(x)?.shape,
-                    &builder.spec(indices).shape,
-                    axis,
-                    options.indexing,
-                )?;
-                builder.scatter_by([x, indices, updates], indexing, options)
-            },
-        )
+        let op = ScatterElements { axis, options: options.into() };
+        self.add(op, [x.into(), indices.into(), updates.into()])
+    }
+}
+
+pub struct GatherElements {
+    axis: i64,
+    options: GatherOptions,
+}
+
+impl Op for GatherElements {
+    const NAME: &str = "gather_elements";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let indexing = by_elements(builder, operands, self.axis, self.options)?;
+        lower_gather(builder, operands[0], operands[1], indexing, self.options.bounds)
+    }
+}
+
+pub struct ScatterElements {
+    axis: i64,
+    options: ScatterOptions,
+}
+
+impl Op for ScatterElements {
+    const NAME: &str = "scatter_elements";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let indexing = by_elements(builder, operands, self.axis, self.options.indexing)?;
+        lower_scatter(builder, [0, 1, 2].map(|at| operands[at]), indexing, self.options)
     }
 }
 
 fn by_elements(
-    data: &[usize],
-    indices: &[usize],
+    builder: &Builder,
+    operands: &[NodeId],
     axis: i64,
     options: GatherOptions,
 ) -> Result<Indexing, Fault> {
+    let (data, indices) = (&builder.data(operands[0])?.shape, &builder.spec(operands[1]).shape);
     let indexed = axes::axis(axis, data.len())?;
     Fault::check_same_rank("indices", indices.len(), data.len())?;
     if options.batch_dims != 0 {
@@ -92,10 +104,21 @@ fn by_elements(
         (extent, length) if extent <= length => Ok(IndexedAxis::of_both(indices, axis)),
         (extent, length) => Err(Fault::IndicesTooLong { axis, extent, length }),
     };
-    Ok(Indexing {
-        axes: (0..data.len()).map(axis).collect::<Result<_, _>>()?,
-        targets: vec![(indexed, data[indexed])],
-        tuple_axis: None,
-        rule: options.rule(),
-    })
+    let axes = (0..data.len()).map(axis).collect::<Result<_, _>>()?;
+    Ok(options.indexing(axes, vec![(indexed, data[indexed])], None))
 }
+
+pub const GATHER_ELEMENTS: OpSchema =
+    OpSchema::new(GatherElements::NAME, &[Key::X, AXIS], |batch, keys| {
+        let (indices, axis) = (keys.operand("indices"), keys.int("axis"));
+        batch.gather_elements(keys.x(), indices, axis, GatherOptions::read(keys))
+    })
+    .and(GATHER_KEYS);
+
+pub const SCATTER_ELEMENTS: OpSchema =
+    OpSchema::new(ScatterElements::NAME, &[Key::X, AXIS], |batch, keys| {
+        let (indices, updates) = (keys.operand("indices"), keys.operand("updates"));
+        let (axis, options) = (keys.int("axis"), ScatterOptions::read(keys));
+        batch.scatter_elements(keys.x(), indices, updates, axis, options)
+    })
+    .and(SCATTER_KEYS);

@@ -1,7 +1,5 @@
-use super::Builder;
-use crate::map::{IndexedAxis, Indexing};
-use crate::plan::Id;
-use crate::{Batch, Fault, GatherOptions, Operand, Result, Value};
+use super::indexed::{BATCH_DIMS, GATHER_KEYS, GatherOptions, lower_gather};
+use super::prelude::*;
 
 impl Batch {
     /// The parts of `x` that index tuples address, as in TensorFlow and ONNX.
@@ -10,7 +8,6 @@ impl Batch {
     /// `indices.shape[:-1] + x.shape[depth:]`, and zeros where an index is out of range.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [3, 2])?;
     /// let rows = gpu.upload(&[2, 0, 7], [3, 1])?;
@@ -19,7 +16,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [5, 6, 1, 2, 0, 0]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn gather_nd<'a>(
         &mut self,
@@ -33,7 +30,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::GatherOptions;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let one_per_row = gpu.upload(&[-1i64, 1], [2, 1])?;
@@ -43,7 +39,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [3, 5]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn gather_nd_with<'a>(
         &mut self,
@@ -51,28 +47,32 @@ impl Batch {
         indices: impl Into<Operand<'a>>,
         options: GatherOptions,
     ) -> Result<Value> {
-        self.op("gather_nd", [x.into(), indices.into()], move |builder, [x, indices]| {
-            builder.gather_nd(x, indices, options)
-        })
+        self.add(GatherNd { options }, [x.into(), indices.into()])
     }
 }
 
-impl Builder {
-    pub fn gather_nd(&mut self, x: Id, indices: Id, options: GatherOptions) -> Result<Id, Fault> {
-        let indexing = by_tuples(&self.data(x)?.shape, &self.spec(indices).shape, options)?;
-        self.gather_by(x, indices, indexing, options.bounds)
+pub struct GatherNd {
+    pub options: GatherOptions,
+}
+
+impl Op for GatherNd {
+    const NAME: &str = "gather_nd";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, indices) = (operands[0], operands[1]);
+        let indexing =
+            by_tuples(&builder.data(x)?.shape, &builder.spec(indices).shape, self.options)?;
+        lower_gather(builder, x, indices, indexing, self.options.bounds)
     }
 }
 
 /// The indexing of `gather_nd` and `scatter_nd`.
-pub(super) fn by_tuples(
+pub fn by_tuples(
     data: &[usize],
     indices: &[usize],
     options: GatherOptions,
 ) -> Result<Indexing, Fault> {
-    let Some((&depth, tuples)) = indices.split_last() else {
-        return Err(Fault::ScalarIndices);
-    };
+    let Some((&depth, tuples)) = indices.split_last() else { return Err(Fault::ScalarIndices) };
     let (batch, most) =
         (Fault::at_least("batch_dims", options.batch_dims, 0)?, tuples.len().min(data.len()));
     if batch > most {
@@ -87,10 +87,12 @@ pub(super) fn by_tuples(
         .map(|axis| IndexedAxis::of_both(tuples, axis))
         .chain((batch..tuples.len()).map(|axis| IndexedAxis::of_indices(tuples, axis)))
         .chain((batch + depth..data.len()).map(|axis| IndexedAxis::of_data(data, axis)));
-    Ok(Indexing {
-        axes: axes.collect(),
-        targets: (batch..batch + depth).map(|axis| (axis, data[axis])).collect(),
-        tuple_axis: Some(tuples.len()),
-        rule: options.rule(),
-    })
+    let targets = (batch..batch + depth).map(|axis| (axis, data[axis])).collect();
+    Ok(options.indexing(axes.collect(), targets, Some(tuples.len())))
 }
+
+pub const GATHER_ND: OpSchema =
+    OpSchema::new(GatherNd::NAME, &[Key::X, BATCH_DIMS], |batch, keys| {
+        batch.gather_nd_with(keys.x(), keys.operand("indices"), GatherOptions::read(keys))
+    })
+    .and(GATHER_KEYS);

@@ -1,10 +1,11 @@
 //! Rectangles of a host's image as tensors, and back.
 
-use super::Builder;
-use crate::host::Texel;
-use crate::plan::{Argument, Conversion, Id, ImageCopy, Kind, Pixels};
-use crate::spec::Spec;
-use crate::{Batch, DType, Fault, Image, ImageOptions, Layout, Operand, Result, Value};
+use super::concat::Concat;
+use super::prelude::*;
+use super::slice::Slice;
+use crate::api::{Image, ImageOptions};
+use crate::graph::{ImageCopy, KernelOperand, PixelConversion, PixelLayout};
+use crate::types::DispatchLimits;
 
 impl Batch {
     /// A rectangle of an image as a dense u8, f16 or f32 value, with its channels in the order RGBA.
@@ -17,8 +18,8 @@ impl Batch {
         dtype: DType,
         options: ImageOptions,
     ) -> Result<Value> {
-        let job = self.image_job("read_image", image, options)?;
-        self.op("read_image", [], move |builder, []| job.read(builder, dtype))
+        let rectangle = self.image_rectangle(ReadImage::NAME, image, options)?;
+        self.add(ReadImage { rectangle, dtype }, [])
     }
 
     /// Writes a u8, f16 or f32 `x` into a rectangle of an image, by the same rule as
@@ -30,101 +31,120 @@ impl Batch {
         image: &Image,
         options: ImageOptions,
     ) -> Result<()> {
-        let job = self.image_job("write_image", image, options)?;
-        self.variadic_op("write_image", [x.into()], move |builder, x| {
-            job.write(builder, x[0]).map(|()| Vec::new())
-        })
-        .map(drop)
+        let rectangle = self.image_rectangle("write_image", image, options)?;
+        self.add_any(WriteImage { rectangle }, [x.into()]).map(drop)
     }
 
-    fn image_job(
+    fn image_rectangle(
         &mut self,
         op: &'static str,
         image: &Image,
         options: ImageOptions,
-    ) -> Result<ImageJob> {
+    ) -> Result<ImageRectangle> {
         let [width, height] = image.host.size;
         let rectangle = options.rectangle.unwrap_or([0, 0, width, height]);
         let check = || {
             self.check_own(&image.context)?;
-            let [x, y, columns, rows] = rectangle.map(|it| it as usize);
+            let [x, y, columns, rows] = rectangle.map(|side| side as usize);
             Spec::new(DType::U8, vec![height as usize, width as usize], Layout::Dense)?
                 .check_window(&[y, x], &[rows, columns])?;
             Fault::at_least("width", columns as i64, 1)?;
             Fault::at_least("height", rows as i64, 1)
         };
         check().map_err(|fault| fault.in_op(op))?;
-        Ok(ImageJob { image: self.slots.image(image.host), texel: image.texel, rectangle, options })
+        let (image, texel) = (self.tensors.image(image.host), image.texel);
+        Ok(ImageRectangle { image, texel, bounds: rectangle, options })
     }
 }
 
-struct ImageJob {
-    image: usize,
-    texel: Texel,
-    rectangle: [u32; 4],
-    options: ImageOptions,
+struct ReadImage {
+    rectangle: ImageRectangle,
+    dtype: DType,
 }
 
-impl ImageJob {
-    fn read(&self, builder: &mut Builder, dtype: DType) -> Result<Id, Fault> {
-        let channels = self.options.channels.unwrap_or(self.texel.channels);
-        let (texel, tensor) = self.pixels(dtype, channels)?;
+impl Op for ReadImage {
+    const NAME: &str = "read_image";
+
+    fn lower(&self, builder: &mut Builder, _: &[NodeId]) -> Result<NodeId, Fault> {
+        let image = &self.rectangle;
+        let channels = image.options.channels.unwrap_or(image.texel.channels);
+        let (texel, tensor) = (image.texel, image.tensor_layout(self.dtype, channels)?);
         let mut bands = Vec::new();
-        for band in self.tiles(builder) {
+        for band in image.tiles(builder) {
             let mut tiles = Vec::new();
             for tile @ [_, _, width, height] in band {
-                let texels = builder.push(texel.spec(width, height)?, Kind::Blank)?;
-                self.copy(builder, texels, tile, true)?;
-                tiles.push(self.convert(builder, texels, [texel, tensor], tile)?);
+                let texels = builder.push(texel.spec(width, height)?, NodeKind::Uninitialised)?;
+                image.copy(builder, texels, tile, true)?;
+                tiles.push(image.convert(builder, texels, [texel, tensor], tile)?);
             }
-            bands.push(builder.join(&tiles, tensor.row_axis() + 1)?);
+            bands.push(join(builder, &tiles, tensor.row_axis() + 1)?);
         }
-        builder.join(&bands, tensor.row_axis())
+        join(builder, &bands, tensor.row_axis())
+    }
+}
+
+struct WriteImage {
+    rectangle: ImageRectangle,
+}
+
+impl AnyOp for WriteImage {
+    fn name(&self) -> &'static str {
+        "write_image"
     }
 
-    fn write(&self, builder: &mut Builder, x: Id) -> Result<(), Fault> {
+    fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (x, image) = (operands[0], &self.rectangle);
         let Spec { dtype, shape, .. } = builder.data(x)?.clone();
         Fault::check_same_rank("x", shape.len().min(3), 3)?;
         let (leading, own) = shape.split_at(shape.len() - 3);
         let channels =
-            self.options.channels.unwrap_or(own[if self.options.channels_first { 0 } else { 2 }]);
-        let (texel, tensor) = self.pixels(dtype, channels)?;
-        let [left, top, width, height] = self.rectangle;
+            image.options.channels.unwrap_or(own[if image.options.channels_first { 0 } else { 2 }]);
+        let (texel, tensor) = (image.texel, image.tensor_layout(dtype, channels)?);
+        let [left, top, width, height] = image.bounds;
         let spec = tensor.spec(width, height)?;
         Fault::check_shape("x", &shape, &[&vec![1; leading.len()], &spec.shape[..]].concat())?;
 
-        let x = builder.push(spec, Kind::Move { x, stage: None })?;
-        for tile @ [column, row, width, height] in self.tiles(builder).into_iter().flatten() {
+        let x = builder.push(spec, NodeKind::Rearrange { x, stage: None })?;
+        for tile @ [column, row, width, height] in image.tiles(builder).into_iter().flatten() {
             let (mut start, mut size) = (vec![0; tensor.row_axis()], vec![-1; tensor.row_axis()]);
             start.extend([row - top, column - left].map(i64::from));
             size.extend([height, width].map(i64::from));
-            let part = builder.slice(x, &start, &size)?;
-            let texels = self.convert(builder, part, [tensor, texel], tile)?;
-            self.copy(builder, texels, tile, false)?;
+            let part = Slice { start, size }.lower(builder, &[x])?;
+            let texels = image.convert(builder, part, [tensor, texel], tile)?;
+            image.copy(builder, texels, tile, false)?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
+}
 
-    /// The pixels of the image and of the tensor.
-    fn pixels(&self, dtype: DType, channels: usize) -> Result<(Pixels, Pixels), Fault> {
+/// What reading and writing an image share.
+struct ImageRectangle {
+    /// An index into the batch's list of images.
+    image: usize,
+    texel: PixelLayout,
+    /// Left, top, width and height.
+    bounds: [u32; 4],
+    options: ImageOptions,
+}
+
+impl ImageRectangle {
+    fn tensor_layout(&self, dtype: DType, channels: usize) -> Result<PixelLayout, Fault> {
         if !matches!(dtype, DType::U8 | DType::F16 | DType::F32) {
             return Err(Fault::NotPixels { dtype });
         }
         Fault::check_count("channels", channels as u64, self.texel.channels as u64)?;
         Fault::at_least("channels", channels as i64, 1)?;
-        let Texel { dtype: own, channels: all, is_bgra } = self.texel;
-        Ok((
-            Pixels { dtype: own, channels: all, channels_first: false, is_bgra },
-            Pixels { dtype, channels, channels_first: self.options.channels_first, is_bgra: false },
-        ))
+        let channels_first = self.options.channels_first;
+        Ok(PixelLayout { dtype, channels, channels_first, is_bgra: false })
     }
 
-    /// Bands of rectangles that each fit one dispatch, with four f32s for each pixel.
+    /// Rows of tiles that cover the rectangle. Each tile fits one dispatch, even at 16 bytes a pixel.
     fn tiles(&self, builder: &Builder) -> Vec<Vec<[u32; 4]>> {
-        let pixels = Conversion::most_pixels(&builder.limits);
-        let [left, top, width, height] = self.rectangle;
-        let parts = |first: u32, length: u32, most: u32| {
-            (0..length).step_by(most as usize).map(move |at| (first + at, most.min(length - at)))
+        let limits = DispatchLimits::new(&builder.limits);
+        let pixels = limits.max_span(16).min(limits.units) as u32;
+        let [left, top, width, height] = self.bounds;
+        let parts = |first: u32, length: u32, max: u32| {
+            (0..length).step_by(max as usize).map(move |at| (first + at, max.min(length - at)))
         };
         let band = |(y, rows)| {
             parts(left, width, pixels).map(|(x, columns)| [x, y, columns, rows]).collect()
@@ -135,38 +155,32 @@ impl ImageJob {
     fn convert(
         &self,
         builder: &mut Builder,
-        x: Id,
-        [from, to]: [Pixels; 2],
+        x: NodeId,
+        [from, to]: [PixelLayout; 2],
         [_, _, width, height]: [u32; 4],
-    ) -> Result<Id, Fault> {
+    ) -> Result<NodeId, Fault> {
         let conversion =
-            Conversion { from, to, scale: self.options.scale, bias: self.options.bias };
+            PixelConversion { from, to, scale: self.options.scale, bias: self.options.bias };
         if from == to && !conversion.scales() {
             return Ok(x);
         }
-        builder.push(to.spec(width, height)?, Kind::Convert { x, conversion })
+        builder.push(to.spec(width, height)?, NodeKind::ConvertPixels { x, conversion })
     }
 
     fn copy(
         &self,
         builder: &mut Builder,
-        texels: Id,
+        texels: NodeId,
         [x, y, width, height]: [u32; 4],
         reads: bool,
     ) -> Result<(), Fault> {
-        let copy = ImageCopy {
-            image: self.image,
-            texels: Argument { id: texels, writes: reads },
-            corner: [x, y],
-            size: [width, height],
-            layouts: self.options.layouts(reads)?,
-        };
-        builder.effect(Kind::Image(copy))
+        let texels = KernelOperand { id: texels, writes: reads };
+        let (corner, size, layouts) = ([x, y], [width, height], self.options.layouts(reads)?);
+        let copy = ImageCopy { image: self.image, texels, corner, size, layouts };
+        builder.push_effect(NodeKind::ImageCopy(copy))
     }
 }
 
-impl Builder {
-    fn join(&mut self, parts: &[Id], axis: usize) -> Result<Id, Fault> {
-        if let [only] = parts { Ok(*only) } else { self.concat(parts, axis as i64) }
-    }
+fn join(builder: &mut Builder, parts: &[NodeId], axis: usize) -> Result<NodeId, Fault> {
+    if let [only] = parts { Ok(*only) } else { Concat { axis: axis as i64 }.lower(builder, parts) }
 }

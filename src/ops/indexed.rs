@@ -1,59 +1,13 @@
 //! What all gathers and scatters share: their options, and lowering once their indexing is known.
 
-use std::fmt;
+use super::prelude::*;
+use crate::graph::Reduction;
+use crate::map::IndexRule;
 
-use super::Builder;
-use crate::map::{Axis, IndexRule, Indexing, Stage, Step};
-use crate::plan::{Id, Kind, Reduction};
-use crate::spec::Spec;
-use crate::{DType, Fault};
-
-/// An element's operands are counted in 32 bits, and its base may be one of them.
-const MOST_SCATTER_TUPLES: u64 = u32::MAX as u64 - 1;
+/// Shaders count the updates of an element in 32 bits, and its base may add one to that count.
+const MAX_SCATTER_TUPLES: u64 = u32::MAX as u64 - 1;
 /// Scalar updates take no memory, so nothing else bounds the work that they stand for.
-const MOST_SCATTER_UPDATES: u64 = 1 << 40;
-
-/// What happens to an index that is out of range. Each coordinate is judged against its own axis.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Bounds {
-    /// It reads zeros, and its writes are dropped.
-    #[default]
-    Skip,
-    /// The nearest valid coordinate is used. An empty axis has none, so there it skips.
-    Clamp,
-    /// Data moves as with `Skip`, and then the wait for the batch fails. Every index is checked,
-    /// also where the result is empty or unused.
-    Error,
-}
-
-/// How the updates that reach one element become its value.
-///
-/// All but `Replace` need f32, f16, bf16, i32, u32 or i64. Integers wrap; f16 and bf16 accumulate in
-/// f32 and round once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Reduce {
-    /// The last update in index order.
-    Replace,
-    /// The sum, in an order that is the same on every run.
-    #[default]
-    Sum,
-    /// The sum over the number of operands, rounded down for integers.
-    Mean,
-    /// The product.
-    Mul,
-    /// The least, or NaN if an operand is NaN.
-    Min,
-    /// The greatest, or NaN if an operand is NaN.
-    Max,
-}
-
-impl fmt::Display for Reduce {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
+const MAX_SCATTER_UPDATES: u64 = 1 << 40;
 
 /// The options of a gather.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,8 +39,15 @@ impl GatherOptions {
         Self { wrap_negative, ..self }
     }
 
-    pub(super) fn rule(self) -> IndexRule {
-        IndexRule { wrap_negative: self.wrap_negative, clamp: self.bounds == Bounds::Clamp }
+    pub(super) fn indexing(
+        self,
+        axes: Vec<IndexedAxis>,
+        targets: Vec<(usize, usize)>,
+        tuple_axis: Option<usize>,
+    ) -> Indexing {
+        let rule =
+            IndexRule { wrap_negative: self.wrap_negative, clamp: self.bounds == Bounds::Clamp };
+        Indexing { axes, targets, tuple_axis, rule, is_start: false }
     }
 }
 
@@ -150,73 +111,106 @@ impl From<Reduce> for ScatterOptions {
     }
 }
 
-impl Builder {
-    pub(super) fn gather_by(
-        &mut self,
-        x: Id,
-        indices: Id,
-        indexing: Indexing,
-        bounds: Bounds,
-    ) -> Result<Id, Fault> {
-        self.check_indices(indices, &indexing, bounds)?;
-        let spec = self.spec(x).with_shape(indexing.shape())?;
-        // Every index is out of range along an empty axis.
-        let kind = if self.spec(x).is_empty() {
-            Kind::Constant(0)
-        } else {
-            Kind::Gather { x, indices, indexing }
-        };
-        self.push(spec, kind)
+pub fn lower_gather(
+    builder: &mut Builder,
+    x: NodeId,
+    indices: NodeId,
+    indexing: Indexing,
+    bounds: Bounds,
+) -> Result<NodeId, Fault> {
+    check_indices(builder, indices, &indexing, bounds)?;
+    let spec = builder.spec(x).with_shape(indexing.shape())?;
+    // Every index is out of range along an empty axis.
+    let is_empty = builder.spec(x).is_empty();
+    let kind =
+        if is_empty { NodeKind::Constant(0) } else { NodeKind::Gather { x, indices, indexing } };
+    builder.push(spec, kind)
+}
+
+pub fn lower_scatter(
+    builder: &mut Builder,
+    [base, indices, mut updates]: [NodeId; 3],
+    indexing: Indexing,
+    options: ScatterOptions,
+) -> Result<NodeId, Fault> {
+    use DType::{BF16, F16, F32, I32, I64, U32};
+
+    check_indices(builder, indices, &indexing, options.indexing.bounds)?;
+    let ScatterOptions { reduce, include_base, unique, .. } = options;
+    let (spec, shape) = (builder.spec(base).clone(), indexing.shape());
+    Fault::check_type("updates", builder.spec(updates).dtype, spec.dtype)?;
+    if reduce != Reduce::Replace && !matches!(spec.dtype, F32 | F16 | BF16 | I32 | U32 | I64) {
+        return Err(Fault::BadReduction { reduce, dtype: spec.dtype });
+    }
+    if builder.spec(updates).rank() == 0 {
+        let everywhere =
+            shape.iter().map(|&extent| Axis::new(extent as i64, Stride::ZERO)).collect();
+        let stage = Some(Stage::plain(0, everywhere));
+        let stretched = Spec::of_operand(spec.dtype, shape, spec.layout)?;
+        updates = builder.graph.push(stretched, NodeKind::Rearrange { x: updates, stage });
+    } else {
+        Fault::check_shape("updates", &builder.spec(updates).shape, &shape)?;
     }
 
-    pub(super) fn scatter_by(
-        &mut self,
-        [base, indices, mut updates]: [Id; 3],
-        indexing: Indexing,
-        options: ScatterOptions,
-    ) -> Result<Id, Fault> {
-        self.check_indices(indices, &indexing, options.indexing.bounds)?;
-        let ScatterOptions { reduce, include_base, unique, .. } = options;
-        let (spec, shape) = (self.spec(base).clone(), indexing.shape());
-        Fault::check_type("updates", self.spec(updates).dtype, spec.dtype)?;
-        if !reduce.is_defined_for(spec.dtype) {
-            return Err(Fault::BadReduction { reduce, dtype: spec.dtype });
-        }
-        if self.spec(updates).rank() == 0 {
-            let everywhere =
-                shape.iter().map(|&extent| Axis::new(extent as i64, Step::ZERO)).collect();
-            let stage = Some(Stage::view(0, everywhere));
-            updates = self.graph.push(
-                Spec::of_operand(spec.dtype, shape, spec.layout)?,
-                Kind::Move { x: updates, stage },
-            );
-        } else {
-            Fault::check_shape("updates", &self.spec(updates).shape, &shape)?;
-        }
+    let count = builder.spec(updates).len() as u64;
+    let tuples =
+        if count == 0 { 0 } else { indexing.tuple_shape().iter().product::<usize>() as u64 };
+    Fault::check_count("index tuples", tuples, MAX_SCATTER_TUPLES)?;
+    Fault::check_count("updates", count, MAX_SCATTER_UPDATES)?;
+    let reduction = Reduction { reduce, include_base, unique };
+    builder.push(spec, NodeKind::Scatter { base, indices, updates, indexing, reduction })
+}
 
-        let count = self.spec(updates).len() as u64;
-        let tuples =
-            if count == 0 { 0 } else { indexing.tuple_shape().iter().product::<usize>() as u64 };
-        Fault::check_count("index tuples", tuples, MOST_SCATTER_TUPLES)?;
-        Fault::check_count("updates", count, MOST_SCATTER_UPDATES)?;
-        let reduction = Reduction { reduce, include_base, unique };
-        self.push(spec, Kind::Scatter { base, indices, updates, indexing, reduction })
+fn check_indices(
+    builder: &mut Builder,
+    indices: NodeId,
+    indexing: &Indexing,
+    bounds: Bounds,
+) -> Result<(), Fault> {
+    let spec = builder.spec(indices);
+    if !matches!(spec.dtype, DType::I32 | DType::U32 | DType::I64) {
+        return Err(Fault::NotIndices { dtype: spec.dtype });
     }
+    if bounds == Bounds::Error {
+        let check = NodeKind::Check { indices, indexing: indexing.clone(), step: builder.step };
+        builder.graph.push(spec.clone(), check);
+    }
+    Ok(())
+}
 
-    fn check_indices(
-        &mut self,
-        indices: Id,
-        indexing: &Indexing,
-        bounds: Bounds,
-    ) -> Result<(), Fault> {
-        let spec = self.spec(indices);
-        if !matches!(spec.dtype, DType::I32 | DType::U32 | DType::I64) {
-            return Err(Fault::NotIndices { dtype: spec.dtype });
-        }
-        if bounds == Bounds::Error {
-            let check = Kind::Check { indices, indexing: indexing.clone(), step: self.step };
-            self.graph.push(spec.clone(), check);
-        }
-        Ok(())
+const REDUCTIONS: Keywords<Reduce> = Keywords(
+    &["replace", "sum", "mean", "mul", "min", "max"],
+    &[Reduce::Replace, Reduce::Sum, Reduce::Mean, Reduce::Mul, Reduce::Min, Reduce::Max],
+);
+
+pub const AXIS: Key = Key::optional("axis", KeyKind::Axis);
+pub const BATCH_DIMS: Key = Key::optional("batch_dims", KeyKind::Int);
+
+/// The keys that every scatter takes. Every gather takes the first three.
+pub const SCATTER_KEYS: &[Key] = &[
+    Key::required("indices", KeyKind::Indices),
+    Key::BOUNDS,
+    Key::optional("wrap_negative", KeyKind::Flag),
+    Key::required("updates", KeyKind::Operand),
+    REDUCTIONS.key("reduce"),
+    Key::optional("include_base", KeyKind::Flag),
+    Key::optional("unique", KeyKind::Flag),
+    Key::optional("unordered", KeyKind::Flag),
+];
+pub const GATHER_KEYS: &[Key] = SCATTER_KEYS.split_at(3).0;
+
+impl GatherOptions {
+    pub(super) fn read(keys: &KeyValues) -> Self {
+        let (batch_dims, wrap_negative) = (keys.int("batch_dims"), keys.flag("wrap_negative"));
+        Self { batch_dims, bounds: keys.bounds().unwrap_or_default(), wrap_negative }
+    }
+}
+
+impl ScatterOptions {
+    pub(super) fn read(keys: &KeyValues) -> Self {
+        let [include_base, unique, unordered] =
+            ["include_base", "unique", "unordered"].map(|key| keys.flag(key));
+        let reduce = keys.word("reduce", REDUCTIONS).unwrap_or_default();
+        Self { indexing: GatherOptions::read(keys), reduce, include_base, unique, unordered }
     }
 }

@@ -1,12 +1,9 @@
-use super::Builder;
-use crate::plan::{Id, Kind};
-use crate::{Batch, Fault, Layout, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// The values of `x` in [`Layout::Packed`], whichever layout it has.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -14,16 +11,15 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 4, 5, 3, 0, 6, 0]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn pack<'a>(&mut self, x: impl Into<Operand<'a>>) -> Result<Value> {
-        self.op("pack", [x.into()], move |builder, [x]| builder.relayout(x, Layout::Packed))
+        self.add(Pack, [x.into()])
     }
 
     /// The values of `x` in [`Layout::Dense`], whichever layout it has.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload_packed(&[1, 2, 4, 5, 3, 0, 6, 0], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -31,16 +27,38 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 3, 4, 5, 6]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn unpack<'a>(&mut self, x: impl Into<Operand<'a>>) -> Result<Value> {
-        self.op("unpack", [x.into()], move |builder, [x]| builder.relayout(x, Layout::Dense))
+        self.add(Unpack, [x.into()])
     }
 }
 
-impl Builder {
-    /// A layout matters only where a value meets memory, so this adds no stage.
-    pub fn relayout(&mut self, x: Id, layout: Layout) -> Result<Id, Fault> {
-        self.push(self.spec(x).with_layout(layout), Kind::Move { x, stage: None })
+pub struct Pack;
+
+impl Op for Pack {
+    const NAME: &str = "pack";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        relayout(builder, operands[0], Layout::Packed)
     }
 }
+
+pub struct Unpack;
+
+impl Op for Unpack {
+    const NAME: &str = "unpack";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        relayout(builder, operands[0], Layout::Dense)
+    }
+}
+
+/// A layout matters only where a value meets memory, so this adds no stage.
+fn relayout(builder: &mut Builder, x: NodeId, layout: Layout) -> Result<NodeId, Fault> {
+    builder.push(builder.spec(x).with_layout(layout), NodeKind::Rearrange { x, stage: None })
+}
+
+pub const PACK: OpSchema = OpSchema::new(Pack::NAME, &[Key::X], |batch, keys| batch.pack(keys.x()));
+pub const UNPACK: OpSchema =
+    OpSchema::new(Unpack::NAME, &[Key::X], |batch, keys| batch.unpack(keys.x()));

@@ -1,7 +1,4 @@
-use super::{Builder, narrow_shape};
-use crate::map::BorderMode;
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Scalar, Value};
+use super::prelude::*;
 
 /// A border that repeats the tensor, as in `numpy.pad`. Each example pads `a b c` by two before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +19,6 @@ impl Batch {
     /// one crops.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1u8, 2], [1, 2])?;
     /// let mut batch = gpu.batch();
@@ -30,7 +26,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<u8>()?, [9, 1, 2, 9, 9, 9]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn pad<'a>(
         &mut self,
@@ -38,8 +34,7 @@ impl Batch {
         paddings: &[(i64, i64)],
         value: impl Into<Scalar>,
     ) -> Result<Value> {
-        let (paddings, value) = (paddings.to_vec(), value.into());
-        self.op("pad", [x.into()], move |builder, [x]| builder.pad(x, &paddings, value))
+        self.add(Pad { paddings: paddings.to_vec(), value: value.into() }, [x.into()])
     }
 
     /// `x` inside a border of its own elements, which may be wider than the axis. A negative padding
@@ -47,7 +42,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::PadMode;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4], [4])?;
     /// let mut batch = gpu.batch();
@@ -55,7 +49,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [3, 2, 1, 2, 3, 4, 3]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn pad_with<'a>(
         &mut self,
@@ -63,27 +57,44 @@ impl Batch {
         paddings: &[(i64, i64)],
         mode: PadMode,
     ) -> Result<Value> {
-        let paddings = paddings.to_vec();
-        self.op("pad", [x.into()], move |builder, [x]| builder.pad_with(x, &paddings, mode))
+        self.add(PadWith { paddings: paddings.to_vec(), mode }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn pad(&mut self, x: Id, paddings: &[(i64, i64)], value: Scalar) -> Result<Id, Fault> {
-        let shape = padded(&self.spec(x).shape, paddings)?;
-        let fill = value.pattern(self.spec(x).dtype)?;
-        self.rearrange(x, shape.clone(), |stage| {
+pub struct Pad {
+    pub paddings: Vec<(i64, i64)>,
+    pub value: Scalar,
+}
+
+impl Op for Pad {
+    const NAME: &str = "pad";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, paddings) = (operands[0], &self.paddings);
+        let shape = padded(&builder.spec(x).shape, paddings)?;
+        let fill = self.value.pattern(builder.spec(x).dtype)?;
+        builder.rearrange(x, shape.clone(), |stage| {
             stage.fill = fill;
             for (axis, (&extent, &(before, _))) in shape.iter().zip(paddings).enumerate() {
-                // Further out than this, the source misses the result just the same.
+                // Past these bounds the result is all border anyway, and the clamp prevents overflow.
                 let before = before.clamp(-stage.axes[axis].extent, extent as i64);
                 stage.surround(axis, before, extent as i64, BorderMode::Constant);
             }
         })
     }
+}
 
-    pub fn pad_with(&mut self, x: Id, paddings: &[(i64, i64)], mode: PadMode) -> Result<Id, Fault> {
-        let lengths = &self.spec(x).shape;
+pub struct PadWith {
+    pub paddings: Vec<(i64, i64)>,
+    pub mode: PadMode,
+}
+
+impl Op for PadWith {
+    const NAME: &str = Pad::NAME;
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, paddings) = (operands[0], &self.paddings);
+        let lengths = &builder.spec(x).shape;
         let shape = padded(lengths, paddings)?;
         let kept = |axis: usize| {
             let (length, (before, after)) = (lengths[axis], paddings[axis]);
@@ -92,13 +103,13 @@ impl Builder {
             has_source.then_some(kept).ok_or(Fault::BadPadding { axis, length, before, after })
         };
         let kept = (0..shape.len()).map(kept).collect::<Result<Vec<_>, _>>()?;
-        let mode = match mode {
+        let mode = match self.mode {
             PadMode::Reflect => BorderMode::Reflect,
             PadMode::Symmetric => BorderMode::Symmetric,
             PadMode::Edge => BorderMode::Edge,
             PadMode::Wrap => BorderMode::Wrap,
         };
-        self.rearrange(x, shape.clone(), |stage| {
+        builder.rearrange(x, shape.clone(), |stage| {
             for (axis, &(before, _)) in paddings.iter().enumerate() {
                 stage.narrow(axis, -before.min(0), kept[axis]);
                 stage.surround(axis, before.max(0), shape[axis] as i64, mode);
@@ -116,3 +127,21 @@ fn padded(shape: &[usize], paddings: &[(i64, i64)]) -> Result<Vec<usize>, Fault>
     };
     narrow_shape((0..shape.len()).map(padded).collect::<Result<_, _>>()?)
 }
+
+const MODES: Keywords<Option<PadMode>> = {
+    use PadMode::{Edge, Reflect, Symmetric, Wrap};
+    let modes = &[None, Some(Reflect), Some(Symmetric), Some(Edge), Some(Wrap)];
+    Keywords(&["constant", "reflect", "symmetric", "edge", "wrap"], modes)
+};
+
+pub const PAD: OpSchema = OpSchema::new(
+    Pad::NAME,
+    &[Key::X, Key::required("paddings", KeyKind::PairPerAxis), Key::VALUE, MODES.key("mode")],
+    |batch, keys| {
+        let (x, paddings) = (keys.x(), keys.pairs("paddings"));
+        match keys.word("mode", MODES).flatten() {
+            Some(mode) => batch.pad_with(x, paddings, mode),
+            None => batch.pad(x, paddings, keys.scalar("value", batch.dtype(x)?)?),
+        }
+    },
+);

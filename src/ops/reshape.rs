@@ -1,6 +1,4 @@
-use super::{Builder, length};
-use crate::plan::{Id, Kind};
-use crate::{Batch, Extent, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// The elements of `x`, in row-major order, with another shape.
@@ -8,7 +6,6 @@ impl Batch {
     /// One length may be -1 and is then inferred, but not beside a 0. A packed tensor stays packed.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// // Two texels that hold [[0, 1], [2, 3], [4, 5], [6, 7]].
     /// let x = gpu.upload_packed(&[0, 1, 2, 3, 4, 5, 6, 7], [4, 2])?;
@@ -18,10 +15,28 @@ impl Batch {
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.shape(), [2, 4]);
     /// assert_eq!(y.to_vec::<i32>()?, [0, 1, 4, 5, 2, 3, 6, 7]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn reshape<'a>(&mut self, x: impl Into<Operand<'a>>, shape: &[i64]) -> Result<Value> {
         self.reshape_varying(x, shape.iter().copied())
+    }
+
+    /// [`reshape`](Self::reshape) to a shape as [`Tensor::shape`](crate::Tensor::shape) gives it.
+    ///
+    /// ```
+    /// # let gpu = restride::Context::new()?;
+    /// let (x, like) = (gpu.upload(&[1, 2, 3, 4], [4])?, gpu.upload(&[0; 4], [2, 2])?);
+    /// let mut batch = gpu.batch();
+    /// let y = batch.reshape_to(&x, like.shape())?;
+    /// assert_eq!(batch.shape(y)?, [2, 2]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn reshape_to<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Value> {
+        self.reshape_varying(x, shape.as_ref())
     }
 
     /// [`reshape`](Self::reshape) to a shape that may follow [`Length`](crate::Length)s. Where just one
@@ -31,23 +46,28 @@ impl Batch {
         x: impl Into<Operand<'a>>,
         shape: impl IntoIterator<Item = impl Into<Extent>>,
     ) -> Result<Value> {
-        let shape = length::collect(shape);
-        self.op("reshape", [x.into()], move |builder, [x]| {
-            builder.reshape(x, &builder.extents(&shape)?)
-        })
+        self.add(Reshape { shape: Extent::collect(shape) }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn reshape(&mut self, x: Id, shape: &[i64]) -> Result<Id, Fault> {
-        let spec = self.data(x)?;
+pub struct Reshape {
+    pub shape: Vec<Extent>,
+}
+
+impl Op for Reshape {
+    const NAME: &str = "reshape";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let x = operands[0];
+        let shape = self.shape.iter().map(|&extent| builder.extent(extent));
+        let shape = shape.collect::<Result<Vec<_>, _>>()?;
+        let spec = builder.data(x)?;
         let refuse =
             |reason| Fault::BadReshape { from: spec.shape.clone(), to: shape.to_vec(), reason };
         let known =
             shape.iter().map(|&length| if length == -1 { Some(1) } else { length.try_into().ok() });
-        let mut result = spec.with_shape(
-            known.collect::<Option<_>>().ok_or_else(|| refuse("a length is below -1"))?,
-        )?;
+        let known = known.collect::<Option<_>>().ok_or_else(|| refuse("a length is below-1"))?;
+        let mut result = spec.with_shape(known)?;
 
         let mut unknown = (0..shape.len()).filter(|&axis| shape[axis] == -1);
         match (unknown.next(), unknown.next()) {
@@ -59,6 +79,12 @@ impl Builder {
         if result.len() != spec.len() {
             return Err(refuse("the numbers of elements differ"));
         }
-        self.push(result, Kind::Move { x, stage: None })
+        builder.push(result, NodeKind::Rearrange { x, stage: None })
     }
 }
+
+pub const RESHAPE: OpSchema = OpSchema::new(
+    Reshape::NAME,
+    &[Key::X, Key::required("shape", KeyKind::PerAxis)],
+    |batch, keys| batch.reshape(keys.x(), keys.ints("shape")),
+);

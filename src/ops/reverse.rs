@@ -1,12 +1,9 @@
-use super::{Builder, axes};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// `x`, backwards along each of `axes`.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -14,18 +11,24 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [3, 2, 1, 6, 5, 4]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn reverse<'a>(&mut self, x: impl Into<Operand<'a>>, axes: &[i64]) -> Result<Value> {
-        let axes = axes.to_vec();
-        self.op("reverse", [x.into()], move |builder, [x]| builder.reverse(x, &axes))
+        self.add(Reverse { axes: axes.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn reverse(&mut self, x: Id, axes: &[i64]) -> Result<Id, Fault> {
-        let axes = axes::distinct(axes.iter().copied(), self.spec(x).rank())?;
-        self.rearrange(x, self.spec(x).shape.clone(), |stage| {
+pub struct Reverse {
+    pub axes: Vec<i64>,
+}
+
+impl Op for Reverse {
+    const NAME: &str = "reverse";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let x = operands[0];
+        let axes = axes::distinct(self.axes.iter().copied(), builder.spec(x).rank())?;
+        builder.rearrange(x, builder.spec(x).shape.clone(), |stage| {
             for axis in axes {
                 let extent = stage.axes[axis].extent;
                 stage.sample(axis, extent - 1, -1, extent);
@@ -33,3 +36,8 @@ impl Builder {
         })
     }
 }
+
+pub const REVERSE: OpSchema =
+    OpSchema::new(Reverse::NAME, &[Key::X, Key::required("axes", KeyKind::Axes)], |batch, keys| {
+        batch.reverse(keys.x(), keys.ints("axes"))
+    });

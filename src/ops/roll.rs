@@ -1,7 +1,4 @@
-use super::{Builder, axes};
-use crate::map::BorderMode;
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// `x`, moved by `shifts` along `axes`. What leaves at one end comes back at the other.
@@ -10,7 +7,6 @@ impl Batch {
     /// repeated axis add up.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4], [4])?;
     /// let mut batch = gpu.batch();
@@ -18,7 +14,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [4, 1, 2, 3]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn roll<'a>(
         &mut self,
@@ -26,14 +22,21 @@ impl Batch {
         shifts: &[i64],
         axes: &[i64],
     ) -> Result<Value> {
-        let (shifts, axes) = (shifts.to_vec(), axes.to_vec());
-        self.op("roll", [x.into()], move |builder, [x]| builder.roll(x, &shifts, &axes))
+        self.add(Roll { shifts: shifts.to_vec(), axes: axes.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn roll(&mut self, x: Id, shifts: &[i64], axes: &[i64]) -> Result<Id, Fault> {
-        let shape = self.spec(x).shape.clone();
+pub struct Roll {
+    pub shifts: Vec<i64>,
+    pub axes: Vec<i64>,
+}
+
+impl Op for Roll {
+    const NAME: &str = "roll";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, Self { shifts, axes }) = (operands[0], self);
+        let shape = builder.spec(x).shape.clone();
         let count = if axes.len() == 1 { shifts.len() } else { axes.len() };
         if shifts.len() != 1 {
             Fault::check_length("shifts", shifts.len(), count)?;
@@ -42,16 +45,18 @@ impl Builder {
         for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
             totals[axes::axis(axis, shape.len())?] += i128::from(shift);
         }
-        self.rearrange(x, shape, |stage| {
+        builder.rearrange(x, shape, |stage| {
             for (axis, total) in totals.into_iter().enumerate() {
                 let extent = stage.axes[axis].extent;
-                stage.surround(
-                    axis,
-                    total.rem_euclid(extent.into()) as i64,
-                    extent,
-                    BorderMode::Wrap,
-                );
+                let shift = total.rem_euclid(extent.into()) as i64;
+                stage.surround(axis, shift, extent, BorderMode::Wrap);
             }
         })
     }
 }
+
+pub const ROLL: OpSchema = OpSchema::new(
+    Roll::NAME,
+    &[Key::X, Key::required("shifts", KeyKind::Ints), Key::required("axes", KeyKind::Axes)],
+    |batch, keys| batch.roll(keys.x(), keys.ints("shifts"), keys.ints("axes")),
+);

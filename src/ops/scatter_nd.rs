@@ -1,7 +1,7 @@
-use super::Builder;
+use super::full::Full;
 use super::gather_nd::by_tuples;
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Scalar, ScatterOptions, Value};
+use super::indexed::{SCATTER_KEYS, ScatterOptions, lower_scatter};
+use super::prelude::*;
 
 impl Batch {
     /// `x`, with each element that an index tuple reaches set to the reduction of its updates.
@@ -13,7 +13,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::Reduce;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let cache = gpu.upload(&[0, 0, 1, 1, 2, 2], [3, 2])?;
     /// let rows = gpu.upload(&[1, 1], [2, 1])?;
@@ -23,7 +22,7 @@ impl Batch {
     /// batch.write(y, &cache)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(cache.to_vec::<i32>()?, [0, 0, 7, 8, 2, 2]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn scatter_nd<'a>(
         &mut self,
@@ -32,12 +31,8 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
-        let options = options.into();
-        self.op(
-            "scatter_nd",
-            [x.into(), indices.into(), updates.into()],
-            move |builder, operands| builder.scatter_nd(operands, options),
-        )
+        let op = ScatterNd { filled: None, options: options.into() };
+        self.add(op, [x.into(), indices.into(), updates.into()])
     }
 
     /// [`scatter_nd`](Self::scatter_nd) into a tensor of `shape` that holds `value` everywhere, with
@@ -45,7 +40,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::Reduce;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let bins = gpu.upload(&[2, 0, 2, 2], [4, 1])?;
     /// let one = gpu.upload(&[1u32], [])?;
@@ -54,7 +48,7 @@ impl Batch {
     /// let histogram = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(histogram.to_vec::<u32>()?, [1, 0, 3]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn scatter_nd_filled<'a>(
         &mut self,
@@ -64,23 +58,47 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         options: impl Into<ScatterOptions>,
     ) -> Result<Value> {
-        let (shape, value, options) = (shape.as_ref().to_vec(), value.into(), options.into());
-        self.op(
-            "scatter_nd",
-            [indices.into(), updates.into()],
-            move |builder, [indices, updates]| {
-                let base = builder.full(builder.spec(updates).with_shape(shape.clone())?, value)?;
-                builder.scatter_nd([base, indices, updates], options)
-            },
-        )
+        let filled = Some((shape.as_ref().to_vec(), value.into()));
+        self.add(ScatterNd { filled, options: options.into() }, [indices.into(), updates.into()])
     }
 }
 
-impl Builder {
-    pub fn scatter_nd(&mut self, operands: [Id; 3], options: ScatterOptions) -> Result<Id, Fault> {
-        let [base, indices, _] = operands;
-        let indexing =
-            by_tuples(&self.data(base)?.shape, &self.spec(indices).shape, options.indexing)?;
-        self.scatter_by(operands, indexing, options)
+pub struct ScatterNd {
+    /// The shape and value of the base, if that is not the first operand.
+    pub filled: Option<(Vec<usize>, Scalar)>,
+    pub options: ScatterOptions,
+}
+
+impl Op for ScatterNd {
+    const NAME: &str = "scatter_nd";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (indices, updates) = (operands[operands.len() - 2], operands[operands.len() - 1]);
+        let &Spec { dtype, layout, .. } = builder.spec(updates);
+        let base = match self.filled.clone() {
+            Some((shape, value)) => Full { dtype, shape, layout, value }.lower(builder, &[])?,
+            None => operands[0],
+        };
+        let (data, tuples) = (&builder.data(base)?.shape, &builder.spec(indices).shape);
+        let indexing = by_tuples(data, tuples, self.options.indexing)?;
+        lower_scatter(builder, [base, indices, updates], indexing, self.options)
     }
 }
+
+pub const SCATTER_ND: OpSchema = OpSchema::new(
+    ScatterNd::NAME,
+    &[Key::optional("x", KeyKind::Operand), Key::optional("shape", KeyKind::Shape), Key::VALUE],
+    |batch, keys| {
+        let (indices, updates) = (keys.operand("indices"), keys.operand("updates"));
+        let options = ScatterOptions::read(keys);
+        match ["x", "shape", "value"].map(|key| keys.has(key)) {
+            [true, false, false] => batch.scatter_nd(keys.x(), indices, updates, options),
+            [false, true, _] => {
+                let value = keys.scalar("value", batch.dtype(updates)?)?;
+                batch.scatter_nd_filled(keys.shape("shape"), value, indices, updates, options)
+            }
+            _ => Err(keys.conflict("the base is either `x`, or `shape` with an optional `value`")),
+        }
+    },
+)
+.and(SCATTER_KEYS);

@@ -1,7 +1,5 @@
-use super::Builder;
-use crate::plan::Id;
-use crate::spec::Spec;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
+use super::slice_at;
 
 impl Batch {
     /// The window of `x` that begins at `start` and has `size`.
@@ -10,7 +8,6 @@ impl Batch {
     /// starts are 0 and missing sizes -1. A negative start or a window past the end is an error.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[0, 1, 2, 3, 4, 5], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -18,7 +15,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 2, 4, 5]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn slice<'a>(
         &mut self,
@@ -26,24 +23,27 @@ impl Batch {
         start: &[i64],
         size: &[i64],
     ) -> Result<Value> {
-        let (start, size) = (start.to_vec(), size.to_vec());
-        self.op("slice", [x.into()], move |builder, [x]| builder.slice(x, &start, &size))
+        self.add(Slice { start: start.to_vec(), size: size.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn slice(&mut self, x: Id, start: &[i64], size: &[i64]) -> Result<Id, Fault> {
-        let (starts, shape) = window(self.spec(x), start, size)?;
-        self.rearrange(x, shape.clone(), |stage| *stage = stage.window(&starts, &shape))
+pub struct Slice {
+    pub start: Vec<i64>,
+    pub size: Vec<i64>,
+}
+
+impl Op for Slice {
+    const NAME: &str = "slice";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let x = operands[0];
+        let (starts, shape) = window(builder.spec(x), &self.start, &self.size)?;
+        builder.rearrange(x, shape.clone(), |stage| *stage = stage.window(&starts, &shape))
     }
 }
 
 /// The start and size along every axis, with their defaults filled in.
-pub(super) fn window(
-    spec: &Spec,
-    start: &[i64],
-    size: &[i64],
-) -> Result<(Vec<usize>, Vec<usize>), Fault> {
+pub fn window(spec: &Spec, start: &[i64], size: &[i64]) -> Result<(Vec<usize>, Vec<usize>), Fault> {
     for (argument, list) in [("start", start), ("size", size)] {
         Fault::check_length(argument, list.len().max(spec.rank()), spec.rank())?;
     }
@@ -51,16 +51,25 @@ pub(super) fn window(
     for (axis, &length) in spec.shape.iter().enumerate() {
         let (start, size) = (start.get(axis).map_or(0, |&n| n), size.get(axis).map_or(-1, |&n| n));
         let outside = Fault::WindowOutside { axis, start: start.into(), size: size.into(), length };
-        let Some(rest) = usize::try_from(start).ok().and_then(|start| length.checked_sub(start))
-        else {
-            return Err(outside);
-        };
-        starts.push(length - rest);
-        shape.push(if size == -1 {
-            rest
-        } else {
-            size.try_into().ok().filter(|&n| n <= rest).ok_or(outside)?
-        });
+        let rest = usize::try_from(start).ok().and_then(|start| length.checked_sub(start));
+        let kept =
+            if size == -1 { rest } else { size.try_into().ok().filter(|&n| Some(n) <= rest) };
+        shape.push(kept.ok_or(outside)?);
+        starts.push(start as usize);
     }
     Ok((starts, shape))
 }
+
+pub const SLICE: OpSchema = OpSchema::new(
+    Slice::NAME,
+    &[
+        Key::X,
+        Key::required("start", KeyKind::PerAxisOrIndices),
+        Key::required("size", KeyKind::PerAxis),
+        Key::BOUNDS,
+    ],
+    |batch, keys| match slice_at::device_start(keys)? {
+        Some((start, bounds)) => batch.slice_at(keys.x(), start, keys.ints("size"), bounds),
+        None => batch.slice(keys.x(), keys.ints("start"), keys.ints("size")),
+    },
+);

@@ -1,7 +1,5 @@
-use super::{Builder, length};
-use crate::map::{IndexedAxis, Indexing};
-use crate::plan::Id;
-use crate::{Batch, Bounds, Extent, Fault, GatherOptions, Operand, Result, Value};
+use super::indexed::{GatherOptions, lower_gather};
+use super::prelude::*;
 
 impl Batch {
     /// [`slice`](Self::slice) with a start that is read on the device: an index tensor of shape `[rank]`.
@@ -11,7 +9,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::Bounds;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4], [4])?;
     /// let start = gpu.upload(&[3], [1])?;
@@ -20,7 +17,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [3, 4]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn slice_at<'a>(
         &mut self,
@@ -40,37 +37,49 @@ impl Batch {
         size: impl IntoIterator<Item = impl Into<Extent>>,
         bounds: Bounds,
     ) -> Result<Value> {
-        let size = length::collect(size);
-        self.op("slice", [x.into(), start.into()], move |builder, [x, start]| {
-            let size = size
-                .iter()
-                .map(|&size| builder.count("size", size))
-                .collect::<Result<Vec<_>, _>>()?;
-            let indexing = builder.by_start(x, start, &size, bounds)?;
-            builder.gather_by(x, start, indexing, bounds)
-        })
+        self.add(SliceAt { size: Extent::collect(size), bounds }, [x.into(), start.into()])
     }
 }
 
-impl Builder {
-    /// The indexing of a window of `size`: one tuple, whose valid values are the starts that fit.
-    pub(super) fn by_start(
-        &self,
-        x: Id,
-        start: Id,
-        size: &[usize],
-        bounds: Bounds,
-    ) -> Result<Indexing, Fault> {
-        let spec = self.data(x)?;
-        spec.check_window(&vec![0; spec.rank()], size)?;
-        Fault::check_shape("start", &self.spec(start).shape, &[spec.rank()])?;
-        Ok(Indexing {
-            axes: (0..spec.rank()).map(|axis| IndexedAxis::of_data(size, axis)).collect(),
-            targets: (0..spec.rank())
-                .map(|axis| (axis, spec.shape[axis] - size[axis] + 1))
-                .collect(),
-            tuple_axis: Some(0),
-            rule: GatherOptions::new().bounds(bounds).rule(),
-        })
+pub struct SliceAt {
+    size: Vec<Extent>,
+    bounds: Bounds,
+}
+
+impl Op for SliceAt {
+    const NAME: &str = "slice";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, start) = (operands[0], operands[1]);
+        let size = self.size.iter().map(|&size| builder.count("size", size));
+        let indexing =
+            by_start(builder, x, start, &size.collect::<Result<Vec<_>, _>>()?, self.bounds)?;
+        lower_gather(builder, x, start, indexing, self.bounds)
+    }
+}
+
+/// The indexing of a window of `size`: one tuple, whose valid values are the starts that fit.
+pub fn by_start(
+    builder: &Builder,
+    x: NodeId,
+    start: NodeId,
+    size: &[usize],
+    bounds: Bounds,
+) -> Result<Indexing, Fault> {
+    let spec = builder.data(x)?;
+    spec.check_window(&vec![0; spec.rank()], size)?;
+    Fault::check_shape("start", &builder.spec(start).shape, &[spec.rank()])?;
+    let axes = (0..spec.rank()).map(|axis| IndexedAxis::of_data(size, axis)).collect();
+    let targets = (0..spec.rank()).map(|at| (at, spec.shape[at] - size[at] + 1)).collect();
+    let indexing = GatherOptions::new().bounds(bounds).indexing(axes, targets, Some(0));
+    Ok(Indexing { is_start: true, ..indexing })
+}
+
+/// The `start` and `bounds` of a step whose `start` names a tensor.
+pub(super) fn device_start<'a>(keys: &KeyValues<'a>) -> Result<Option<(Operand<'a>, Bounds)>> {
+    match (keys.operands("start"), keys.bounds()) {
+        (&[start], bounds) => Ok(Some((start, bounds.unwrap_or(Bounds::Clamp)))),
+        (_, None) => Ok(None),
+        _ => Err(keys.conflict("`bounds` goes only with a `start` that names a tensor")),
     }
 }

@@ -1,12 +1,10 @@
-use super::{Builder, axes};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
+use super::slice::Slice;
 
 impl Batch {
     /// `x`, cut along `axis` into parts of `sizes`, which add up to its length.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -14,7 +12,7 @@ impl Batch {
     /// let y = batch.output(parts[1])?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [2, 3, 5, 6]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn split<'a>(
         &mut self,
@@ -22,30 +20,43 @@ impl Batch {
         axis: i64,
         sizes: &[i64],
     ) -> Result<Vec<Value>> {
-        let sizes = sizes.to_vec();
-        self.variadic_op("split", [x.into()], move |builder, x| builder.split(x[0], axis, &sizes))
+        self.add_any(Split { axis, sizes: sizes.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn split(&mut self, x: Id, axis: i64, sizes: &[i64]) -> Result<Vec<Id>, Fault> {
-        let rank = self.spec(x).rank();
-        let axis = axes::axis(axis, rank)?;
-        let total = sizes
-            .iter()
-            .map(|&size| Fault::at_least("sizes", size, 0).map(|size| size as u128))
-            .sum::<Result<u128, _>>()?;
-        let length = self.spec(x).shape[axis];
+struct Split {
+    axis: i64,
+    sizes: Vec<i64>,
+}
+
+impl AnyOp for Split {
+    fn name(&self) -> &'static str {
+        SPLIT.name
+    }
+
+    fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (x, sizes) = (operands[0], &self.sizes);
+        let rank = builder.spec(x).rank();
+        let axis = axes::axis(self.axis, rank)?;
+        let wide = |&size| Fault::at_least("sizes", size, 0).map(|size| size as u128);
+        let total = sizes.iter().map(wide).sum::<Result<u128, _>>()?;
+        let length = builder.spec(x).shape[axis];
         if total != length as u128 {
             return Err(Fault::SizesDoNotAddUp { total, axis, length });
         }
-        let (mut start, mut shape) = (vec![0; rank], vec![-1; rank]);
+        let mut slice = Slice { start: vec![0; rank], size: vec![-1; rank] };
         let part = |&size: &i64| {
-            shape[axis] = size;
-            let part = self.slice(x, &start, &shape);
-            start[axis] += size;
+            slice.size[axis] = size;
+            let part = slice.lower(builder, operands);
+            slice.start[axis] += size;
             part
         };
         sizes.iter().map(part).collect()
     }
 }
+
+pub const SPLIT: OpSchema = OpSchema::many(
+    "split",
+    &[Key::X, Key::required("axis", KeyKind::Axis), Key::required("sizes", KeyKind::Ints)],
+    |batch, keys| batch.split(keys.x(), keys.int("axis"), keys.ints("sizes")),
+);

@@ -1,12 +1,9 @@
-use super::Builder;
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// Python's `x[start:end:step]` along each leading axis, with its defaults, negatives and clamping.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -14,7 +11,7 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [6, 4]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn strided_slice<'a>(
         &mut self,
@@ -23,22 +20,23 @@ impl Batch {
         end: &[Option<i64>],
         step: &[i64],
     ) -> Result<Value> {
-        let (start, end, step) = (start.to_vec(), end.to_vec(), step.to_vec());
-        self.op("strided_slice", [x.into()], move |builder, [x]| {
-            builder.strided_slice(x, &start, &end, &step)
-        })
+        let op = StridedSlice { start: start.to_vec(), end: end.to_vec(), step: step.to_vec() };
+        self.add(op, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn strided_slice(
-        &mut self,
-        x: Id,
-        start: &[Option<i64>],
-        end: &[Option<i64>],
-        step: &[i64],
-    ) -> Result<Id, Fault> {
-        let mut shape = self.spec(x).shape.clone();
+pub struct StridedSlice {
+    pub start: Vec<Option<i64>>,
+    pub end: Vec<Option<i64>>,
+    pub step: Vec<i64>,
+}
+
+impl Op for StridedSlice {
+    const NAME: &str = "strided_slice";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, Self { start, end, step }) = (operands[0], self);
+        let mut shape = builder.spec(x).shape.clone();
         Fault::check_length("start", start.len().max(shape.len()), shape.len())?;
         Fault::check_length("end", end.len(), start.len())?;
         Fault::check_length("step", step.len(), start.len())?;
@@ -58,10 +56,24 @@ impl Builder {
             };
             firsts.push(from);
         }
-        self.rearrange(x, shape.clone(), |stage| {
+        builder.rearrange(x, shape.clone(), |stage| {
             for (axis, first) in firsts.into_iter().enumerate() {
                 stage.sample(axis, first, step[axis], shape[axis] as i64);
             }
         })
     }
 }
+
+pub const STRIDED_SLICE: OpSchema = OpSchema::new(
+    StridedSlice::NAME,
+    &[
+        Key::X,
+        Key::required("start", KeyKind::PerAxisOrNull),
+        Key::required("end", KeyKind::PerAxisOrNull),
+        Key::required("step", KeyKind::PerAxisOrNull),
+    ],
+    |batch, keys| {
+        let step: Vec<_> = keys.nullable("step").iter().map(|step| step.unwrap_or(1)).collect();
+        batch.strided_slice(keys.x(), keys.nullable("start"), keys.nullable("end"), &step)
+    },
+);

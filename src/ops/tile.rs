@@ -1,13 +1,9 @@
-use super::{Builder, narrow_shape};
-use crate::map::{Axis, Step};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// `x`, repeated along each axis as often as `repeats` says.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2], [2, 1])?;
     /// let mut batch = gpu.batch();
@@ -15,27 +11,39 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 1, 2, 2, 1, 1, 2, 2]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn tile<'a>(&mut self, x: impl Into<Operand<'a>>, repeats: &[i64]) -> Result<Value> {
-        let repeats = repeats.to_vec();
-        self.op("tile", [x.into()], move |builder, [x]| builder.tile(x, &repeats))
+        self.add(Tile { repeats: repeats.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn tile(&mut self, x: Id, repeats: &[i64]) -> Result<Id, Fault> {
-        let spec = self.spec(x);
+pub struct Tile {
+    pub repeats: Vec<i64>,
+}
+
+impl Op for Tile {
+    const NAME: &str = "tile";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, repeats) = (operands[0], &self.repeats);
+        let spec = builder.spec(x);
         Fault::check_length("repeats", repeats.len(), spec.rank())?;
         let tiled = |(&length, &count): (&usize, &i64)| {
             Ok(length as u128 * Fault::at_least("repeats", count, 0)? as u128)
         };
         let shape =
             narrow_shape(spec.shape.iter().zip(repeats).map(tiled).collect::<Result<_, _>>()?)?;
-        self.rearrange(x, shape, |stage| {
+        builder.rearrange(x, shape, |stage| {
             let axes = stage.axes.iter().zip(repeats);
             stage.axes =
-                axes.flat_map(|(&axis, &count)| [Axis::new(count, Step::ZERO), axis]).collect();
+                axes.flat_map(|(&axis, &count)| [Axis::new(count, Stride::ZERO), axis]).collect();
         })
     }
 }
+
+pub const TILE: OpSchema = OpSchema::new(
+    Tile::NAME,
+    &[Key::X, Key::required("repeats", KeyKind::PerAxis)],
+    |batch, keys| batch.tile(keys.x(), keys.ints("repeats")),
+);

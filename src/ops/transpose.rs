@@ -1,12 +1,9 @@
-use super::{Builder, axes};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 impl Batch {
     /// `x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`.
     ///
     /// ```
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4, 5, 6], [2, 3])?;
     /// let mut batch = gpu.batch();
@@ -14,22 +11,34 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn transpose<'a>(&mut self, x: impl Into<Operand<'a>>, perm: &[i64]) -> Result<Value> {
-        let perm = perm.to_vec();
-        self.op("transpose", [x.into()], move |builder, [x]| builder.transpose(x, &perm))
+        self.add(Transpose { perm: perm.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn transpose(&mut self, x: Id, perm: &[i64]) -> Result<Id, Fault> {
-        let spec = self.spec(x);
+pub struct Transpose {
+    pub perm: Vec<i64>,
+}
+
+impl Op for Transpose {
+    const NAME: &str = "transpose";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, perm) = (operands[0], &self.perm);
+        let spec = builder.spec(x);
         Fault::check_length("perm", perm.len(), spec.rank())?;
         let perm = axes::distinct(perm.iter().copied(), spec.rank())?;
         let shape = perm.iter().map(|&axis| spec.shape[axis]).collect();
-        self.rearrange(x, shape, |stage| {
+        builder.rearrange(x, shape, |stage| {
             stage.axes = perm.iter().map(|&axis| stage.axes[axis]).collect()
         })
     }
 }
+
+pub const TRANSPOSE: OpSchema = OpSchema::new(
+    Transpose::NAME,
+    &[Key::X, Key::required("perm", KeyKind::PerAxis)],
+    |batch, keys| batch.transpose(keys.x(), keys.ints("perm")),
+);

@@ -1,6 +1,4 @@
-use super::{Builder, axes};
-use crate::plan::Id;
-use crate::{Batch, Fault, Operand, Result, Value};
+use super::prelude::*;
 
 /// How a window slides along one axis, for [`Batch::windows`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +33,6 @@ impl Batch {
     ///
     /// ```
     /// # use restride::Slide;
-    /// # fn main() -> restride::Result<()> {
     /// # let gpu = restride::Context::new()?;
     /// let x = gpu.upload(&[1, 2, 3, 4], [4])?;
     /// let mut batch = gpu.batch();
@@ -43,31 +40,34 @@ impl Batch {
     /// let y = batch.output(y)?;
     /// batch.submit()?.wait()?;
     /// assert_eq!(y.to_vec::<i32>()?, [1, 3, 2, 4]);
-    /// # Ok(()) }
+    /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn windows<'a>(&mut self, x: impl Into<Operand<'a>>, slides: &[Slide]) -> Result<Value> {
-        let slides = slides.to_vec();
-        self.op("windows", [x.into()], move |builder, [x]| builder.windows(x, &slides))
+        self.add(Windows { slides: slides.to_vec() }, [x.into()])
     }
 }
 
-impl Builder {
-    pub fn windows(&mut self, x: Id, slides: &[Slide]) -> Result<Id, Fault> {
-        let mut shape = self.spec(x).shape.clone();
+pub struct Windows {
+    slides: Vec<Slide>,
+}
+
+impl Op for Windows {
+    const NAME: &str = "windows";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, slides) = (operands[0], &self.slides);
+        let mut shape = builder.spec(x).shape.clone();
         let axes = axes::distinct(slides.iter().map(|slide| slide.axis), shape.len())?;
         for (&axis, slide) in axes.iter().zip(slides) {
             let (size, length) = (Fault::at_least("sizes", slide.size, 1)?, shape[axis]);
             let width =
                 (size as u128 - 1) * Fault::at_least("dilations", slide.dilation, 1)? as u128 + 1;
-            let slack = (length as u128).checked_sub(width).ok_or(Fault::WindowTooWide {
-                axis,
-                width,
-                length,
-            })?;
+            let too_wide = Fault::WindowTooWide { axis, width, length };
+            let slack = (length as u128).checked_sub(width).ok_or(too_wide)?;
             shape[axis] = slack as usize / Fault::at_least("steps", slide.step, 1)? + 1;
             shape.push(size);
         }
-        self.rearrange(x, shape.clone(), |stage| {
+        builder.rearrange(x, shape.clone(), |stage| {
             for (axis, slide) in axes.into_iter().zip(slides) {
                 stage.axes.push(stage.axes[axis]);
                 stage.sample(stage.axes.len() - 1, 0, slide.dilation, slide.size);
@@ -76,3 +76,27 @@ impl Builder {
         })
     }
 }
+
+pub const WINDOWS: OpSchema = OpSchema::new(
+    Windows::NAME,
+    &[
+        Key::X,
+        Key::required("axes", KeyKind::Axes),
+        Key::required("sizes", KeyKind::Ints),
+        Key::optional("steps", KeyKind::Ints),
+        Key::optional("dilations", KeyKind::Ints),
+    ],
+    |batch, keys| {
+        let axes = keys.ints("axes");
+        let list = |key| {
+            let list = if keys.has(key) { keys.ints(key).to_vec() } else { vec![1; axes.len()] };
+            Fault::check_length(key, list.len(), axes.len())
+                .map_err(|fault| fault.in_op(Windows::NAME))?;
+            Ok(list)
+        };
+        let (sizes, steps, dilations) = (list("sizes")?, list("steps")?, list("dilations")?);
+        let slide =
+            |at: usize| Slide::new(axes[at], sizes[at]).step(steps[at]).dilation(dilations[at]);
+        batch.windows(keys.x(), &(0..axes.len()).map(slide).collect::<Vec<_>>())
+    },
+);

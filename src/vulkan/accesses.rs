@@ -2,11 +2,10 @@
 
 use ash::vk::{self, AccessFlags, Handle, PipelineStageFlags};
 
-use super::recorder::Bound;
+use super::{Accesses, BoundPlan, BufferAccess, ImageAccess};
 use crate::plan::{Area, Command};
-use crate::{Accesses, BufferAccess, ImageAccess};
 
-pub fn accesses(Bound { plan, buffers, .. }: Bound) -> Accesses {
+pub fn accesses(BoundPlan { plan, buffers, .. }: BoundPlan) -> Accesses {
     let (mut ranges, mut images) = (Vec::new(), Vec::<ImageAccess>::new());
     for command in &plan.commands {
         for binding in command.bindings() {
@@ -19,7 +18,7 @@ pub fn accesses(Bound { plan, buffers, .. }: Bound) -> Accesses {
             let (offset, size) = (start + binding.offset, binding.size);
             ranges.push(BufferAccess { buffer, offset, size, stages, access });
         }
-        if let Command::Image(copy) = command {
+        if let Command::ImageCopy(copy) = command {
             let host = buffers.images[copy.image];
             let (image, level, layer) = (host.raw, host.level, host.layer);
             let [before, after] = copy.layouts.map(vk::ImageLayout::from_raw);
@@ -27,10 +26,9 @@ pub fn accesses(Bound { plan, buffers, .. }: Bound) -> Accesses {
             let changes = [before, after] != [super::images::layout_for(copy); 2];
             let (stages, mut access) = flags(true, !copy.texels.writes);
             access |= if changes { AccessFlags::TRANSFER_WRITE } else { AccessFlags::empty() };
-            match images
-                .iter_mut()
-                .find(|it| (it.image, it.level, it.layer) == (image, level, layer))
-            {
+            let is_same =
+                |own: &&mut ImageAccess| (own.image, own.level, own.layer) == host.identity();
+            match images.iter_mut().find(is_same) {
                 Some(earlier) => (earlier.after, earlier.access) = (after, earlier.access | access),
                 None => {
                     images.push(ImageAccess { image, level, layer, before, after, stages, access })
@@ -52,14 +50,12 @@ pub fn accesses(Bound { plan, buffers, .. }: Bound) -> Accesses {
 }
 
 fn flags(is_transfer: bool, writes: bool) -> (PipelineStageFlags, AccessFlags) {
+    let (transfer, shader) = (PipelineStageFlags::TRANSFER, PipelineStageFlags::COMPUTE_SHADER);
     match (is_transfer, writes) {
-        (true, false) => (PipelineStageFlags::TRANSFER, AccessFlags::TRANSFER_READ),
-        (true, true) => (PipelineStageFlags::TRANSFER, AccessFlags::TRANSFER_WRITE),
-        (false, false) => (PipelineStageFlags::COMPUTE_SHADER, AccessFlags::SHADER_READ),
+        (true, false) => (transfer, AccessFlags::TRANSFER_READ),
+        (true, true) => (transfer, AccessFlags::TRANSFER_WRITE),
+        (false, false) => (shader, AccessFlags::SHADER_READ),
         // A word that is shared with a neighbour is read as well.
-        (false, true) => (
-            PipelineStageFlags::COMPUTE_SHADER,
-            AccessFlags::SHADER_READ | AccessFlags::SHADER_WRITE,
-        ),
+        (false, true) => (shader, AccessFlags::SHADER_READ | AccessFlags::SHADER_WRITE),
     }
 }

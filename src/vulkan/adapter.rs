@@ -2,16 +2,13 @@
 
 use ash::{khr, vk};
 
-use super::Named;
 use super::instance::{Instance, lists};
-use crate::{ContextOptions, DeviceChoice, DeviceInfo, DeviceKind, Limits, Result};
+use super::{ContextOptions, VkResultExt};
+use crate::types::{DeviceChoice, DeviceInfo, DeviceKind, Limits, Result};
 
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    let devices: Vec<_> = Instance::new(&ContextOptions::new())?
-        .adapters()?
-        .into_iter()
-        .map(|adapter| adapter.info)
-        .collect();
+    let adapters = Instance::new(&ContextOptions::new())?.adapters()?;
+    let devices: Vec<_> = adapters.into_iter().map(|adapter| adapter.info).collect();
     DeviceChoice::Best.choose(&devices)?;
     Ok(devices)
 }
@@ -34,7 +31,7 @@ impl Instance {
         let all = match unsafe { self.raw.enumerate_physical_devices() } {
             // What the loader says when it has drivers, but none of them has hardware.
             Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
-            listed => listed.of("vkEnumeratePhysicalDevices")?,
+            listed => listed.context("vkEnumeratePhysicalDevices")?,
         };
         let mut adapters = Vec::new();
         for raw in all {
@@ -52,7 +49,7 @@ impl Instance {
     ) -> Result<Option<Adapter>> {
         // SAFETY: the handle comes from this instance.
         let extensions = unsafe { self.raw.enumerate_device_extension_properties(raw) };
-        let extensions = extensions.of("vkEnumerateDeviceExtensionProperties")?;
+        let extensions = extensions.context("vkEnumerateDeviceExtensionProperties")?;
         Ok(self.describe(raw, index, family, &extensions))
     }
 
@@ -73,8 +70,8 @@ impl Instance {
         };
         let version =
             Some(properties.api_version).filter(|&version| version >= vk::API_VERSION_1_1)?;
-        let queue_family = families.iter().zip(0..).position(|(it, at)| {
-            it.queue_flags.contains(vk::QueueFlags::COMPUTE)
+        let queue_family = families.iter().zip(0..).position(|(own, at)| {
+            own.queue_flags.contains(vk::QueueFlags::COMPUTE)
                 && family.is_none_or(|family| family == at)
         })?;
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
@@ -107,13 +104,10 @@ impl Instance {
             binding_alignment: own.min_storage_buffer_offset_alignment,
             max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
         };
+        let name = properties.device_name_as_c_str().unwrap_or_default();
         let info = DeviceInfo {
             index,
-            name: properties
-                .device_name_as_c_str()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            name: name.to_string_lossy().into_owned(),
             kind: match properties.device_type {
                 vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
                 vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
@@ -126,13 +120,7 @@ impl Instance {
             limits: limits.within(limits),
         };
         let timestamp_bits = families[queue_family].timestamp_valid_bits;
-        Some(Adapter {
-            raw,
-            queue_family: queue_family as u32,
-            info,
-            memory_bytes,
-            properties,
-            timestamp_bits,
-        })
+        let queue_family = queue_family as u32;
+        Some(Adapter { raw, queue_family, info, memory_bytes, properties, timestamp_bits })
     }
 }

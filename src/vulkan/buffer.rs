@@ -9,9 +9,8 @@ use gpu_allocator::vulkan::{
 };
 use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, MemoryLocation};
 
-use super::device::Device;
-use super::{Named, lock};
-use crate::{Error, Result};
+use super::{Device, VkResultExt, lock};
+use crate::types::{Error, Result};
 
 /// The last three are for a host that we lend a tensor to.
 pub const BUFFER_USAGE: Usage = Usage::from_raw(
@@ -60,7 +59,7 @@ impl Buffer {
         log::debug!("allocating {size} bytes, {location:?}");
         let info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE);
         // SAFETY: the device is alive, and callers never ask for size 0.
-        let raw = unsafe { device.create_buffer(&info, None) }.of("vkCreateBuffer")?;
+        let raw = unsafe { device.create_buffer(&info, None) }.context("vkCreateBuffer")?;
         let mut buffer = Self { raw, allocation: None, heap: heap.clone() };
 
         let request = AllocationCreateDesc {
@@ -71,12 +70,11 @@ impl Buffer {
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = buffer
-            .allocation
-            .insert(lock(&heap.allocator).allocate(&request).map_err(allocation_error)?);
+        let allocation = lock(&heap.allocator).allocate(&request).map_err(allocation_error)?;
+        let allocation = buffer.allocation.insert(allocation);
         // SAFETY: the allocation meets the buffer's requirements, and is freed only after the buffer.
         unsafe { device.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
-            .of("vkBindBufferMemory")?;
+            .context("vkBindBufferMemory")?;
         Ok(buffer)
     }
 

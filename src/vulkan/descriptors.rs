@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Named;
-use super::device::Device;
-use super::layout::Layout;
-use crate::Result;
+use super::pipeline_layout::PipelineLayout;
+use super::{Device, VkResultExt};
+use crate::types::Result;
 
 const SETS_PER_POOL: usize = 64;
 
 /// The sets of one layout. They are never freed, only written again.
 struct Sets {
-    layout: Arc<Layout>,
+    layout: Arc<PipelineLayout>,
     all: Vec<vk::DescriptorSet>,
     used: usize,
 }
@@ -41,7 +40,7 @@ impl Descriptors {
     /// There must be a range that is valid to bind for each of the layout's descriptors.
     pub unsafe fn write(
         &mut self,
-        layout: &Arc<Layout>,
+        layout: &Arc<PipelineLayout>,
         buffers: &[vk::DescriptorBufferInfo],
     ) -> Result<vk::DescriptorSet> {
         let at = self.position(layout);
@@ -62,7 +61,7 @@ impl Descriptors {
     }
 
     /// Makes sure that there are `count` sets of a layout, used or not.
-    pub fn reserve(&mut self, layout: &Arc<Layout>, count: usize) -> Result<()> {
+    pub fn reserve(&mut self, layout: &Arc<PipelineLayout>, count: usize) -> Result<()> {
         let at = self.position(layout);
         while self.sets[at].all.len() < count {
             let more = self.allocate(layout)?;
@@ -71,7 +70,7 @@ impl Descriptors {
         Ok(())
     }
 
-    fn position(&mut self, layout: &Arc<Layout>) -> usize {
+    fn position(&mut self, layout: &Arc<PipelineLayout>) -> usize {
         let at = self.sets.iter().take_while(|sets| !Arc::ptr_eq(&sets.layout, layout)).count();
         if at == self.sets.len() {
             self.sets.push(Sets { layout: layout.clone(), all: Vec::new(), used: 0 });
@@ -79,7 +78,7 @@ impl Descriptors {
         at
     }
 
-    fn allocate(&mut self, layout: &Layout) -> Result<Vec<vk::DescriptorSet>> {
+    fn allocate(&mut self, layout: &PipelineLayout) -> Result<Vec<vk::DescriptorSet>> {
         let size = |&ty| vk::DescriptorPoolSize { ty, descriptor_count: SETS_PER_POOL as u32 };
         let sizes: Vec<_> = layout.descriptors.iter().map(size).collect();
         let info = vk::DescriptorPoolCreateInfo::default()
@@ -87,13 +86,14 @@ impl Descriptors {
             .pool_sizes(&sizes);
         // SAFETY: the device is alive.
         let pool = unsafe { self.device.raw.create_descriptor_pool(&info, None) }
-            .of("vkCreateDescriptorPool")?;
+            .context("vkCreateDescriptorPool")?;
         self.pools.push(pool);
         let layouts = [layout.set; SETS_PER_POOL];
         let info =
             vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
         // SAFETY: the pool is new, and has room for exactly these sets.
-        unsafe { self.device.raw.allocate_descriptor_sets(&info) }.of("vkAllocateDescriptorSets")
+        unsafe { self.device.raw.allocate_descriptor_sets(&info) }
+            .context("vkAllocateDescriptorSets")
     }
 }
 

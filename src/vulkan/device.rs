@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::{ext, khr, vk};
 
-use super::Named;
 use super::adapter::Adapter;
+use super::host::QueueLock;
 use super::instance::{Instance, lists};
-use crate::host::QueueLock;
-use crate::{ContextOptions, Error, HostDevice, Result};
+use super::{ContextOptions, HostDevice, VkResultExt};
+use crate::types::{Error, Result};
 
 pub struct Device {
     pub(super) raw: ash::Device,
@@ -29,7 +29,7 @@ impl Device {
 
         // SAFETY: the adapter comes from this instance.
         let offered = unsafe { instance.raw.enumerate_device_extension_properties(adapter.raw) };
-        let offered = offered.of("vkEnumerateDeviceExtensionProperties")?;
+        let offered = offered.context("vkEnumerateDeviceExtensionProperties")?;
         // A device that offers this extension must have it enabled.
         let portability = Some(khr::portability_subset::NAME).filter(|name| lists(&offered, name));
         let extensions: Vec<_> = portability.iter().map(|name| name.as_ptr()).collect();
@@ -40,20 +40,14 @@ impl Device {
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions);
         // SAFETY: everything that `info` points to outlives the call, and the instance outlives the device.
-        let raw =
-            unsafe { instance.raw.create_device(adapter.raw, &info, None) }.of("vkCreateDevice")?;
+        let raw = unsafe { instance.raw.create_device(adapter.raw, &info, None) }
+            .context("vkCreateDevice")?;
         // SAFETY: the device was just made with one queue of this family.
         let queue = unsafe { raw.get_device_queue(adapter.queue_family, 0) };
         let labels =
             options.debug_labels.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
-        Ok(Self {
-            raw,
-            adapter,
-            queue: Some((queue, None)),
-            labels,
-            is_lost: false.into(),
-            instance,
-        })
+        let queue = Some((queue, None));
+        Ok(Self { raw, adapter, queue, labels, is_lost: false.into(), instance })
     }
 
     /// # Safety

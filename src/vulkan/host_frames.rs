@@ -1,10 +1,9 @@
-//! What runs in the host's command buffers hold, until the host says that their frames are finished.
+//! Keeps alive what a recorded run uses, until the host says that its frame has finished.
 
 use std::sync::{Arc, Mutex};
 
-use super::lock;
-use super::resources::Resources;
 use super::workspace::Workspace;
+use super::{Resources, lock};
 
 #[derive(Default)]
 pub struct HostFrames(Mutex<State>);

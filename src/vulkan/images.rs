@@ -2,13 +2,12 @@
 
 use ash::vk::{self, AccessFlags, ImageLayout};
 
-use crate::HostImage;
-use crate::plan::{Area, Binding, ImageCopy};
-
-type Copy = ImageCopy<Binding<Area>>;
+use super::HostImage;
+use crate::graph::ImageCopy;
+use crate::plan::{Area, Binding};
 
 /// The layout during the copy.
-pub fn layout_for(copy: &Copy) -> ImageLayout {
+pub fn layout_for(copy: &ImageCopy<Binding<Area>>) -> ImageLayout {
     match ImageLayout::from_raw(copy.layouts[0]) {
         ImageLayout::GENERAL => ImageLayout::GENERAL,
         _ if copy.texels.writes => ImageLayout::TRANSFER_SRC_OPTIMAL,
@@ -24,7 +23,7 @@ pub fn layout_for(copy: &Copy) -> ImageLayout {
 pub unsafe fn record(
     device: &ash::Device,
     commands: vk::CommandBuffer,
-    copy: &Copy,
+    copy: &ImageCopy<Binding<Area>>,
     image: HostImage,
     texels: vk::DescriptorBufferInfo,
 ) {

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use ash::{ext, khr, vk};
 
-use super::Named;
-use super::validation::{self, Reports};
-use crate::{ContextOptions, Error, Result};
+use super::validation::{self, ValidationLog};
+use super::{ContextOptions, VkResultExt};
+use crate::types::{Error, Result};
 
 pub struct Instance {
     pub raw: ash::Instance,
     messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
-    pub reports: Arc<Reports>,
+    pub reports: Arc<ValidationLog>,
     /// If not, it is the host's, and so is the device.
     pub is_ours: bool,
 }
@@ -29,7 +29,7 @@ impl Instance {
         };
         // SAFETY: the call has no requirements.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
-        let offered = offered.of("vkEnumerateInstanceExtensionProperties")?;
+        let offered = offered.context("vkEnumerateInstanceExtensionProperties")?;
 
         let application = vk::ApplicationInfo::default()
             .engine_name(c"restride")
@@ -71,13 +71,12 @@ impl Instance {
             }
         }
 
+        let info = info.enabled_extension_names(&extensions);
         // SAFETY: everything that `info` points to outlives the call.
-        let raw = match unsafe {
-            entry.create_instance(&info.enabled_extension_names(&extensions), None)
-        } {
+        let raw = match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err(Error::NoDevice),
             Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => return Err(Error::NoValidationLayer),
-            created => created.of("vkCreateInstance")?,
+            created => created.context("vkCreateInstance")?,
         };
         let mut instance = Self { raw, messenger: None, reports: Arc::default(), is_ours: true };
         if validate {
@@ -86,7 +85,8 @@ impl Instance {
             let messenger = unsafe {
                 utils.create_debug_utils_messenger(&instance.reports.messenger_info(), None)
             };
-            instance.messenger = Some((utils, messenger.of("vkCreateDebugUtilsMessengerEXT")?));
+            instance.messenger =
+                Some((utils, messenger.context("vkCreateDebugUtilsMessengerEXT")?));
         }
         Ok(instance)
     }

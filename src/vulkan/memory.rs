@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::buffer::{Buffer, Heap};
 use super::free_ranges::FreeRanges;
 use super::lock;
-use crate::{MemoryUsage, Result};
+use crate::types::Result;
 
 /// The largest alignment that any binding needs.
 const ALIGNMENT: u64 = 256;
@@ -20,6 +20,19 @@ const LARGEST_SHARED_BLOCK: u64 = 256 << 10;
 const SHARED_BUFFERS: (u64, u64) = (1 << 20, 64 << 20);
 /// A shared block's address has its slab's id above this many bits of offset.
 const OFFSET_BITS: u32 = 27;
+
+/// The memory of a context, on the device and for staging.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryUsage {
+    /// The bytes of the buffers that tensors, programs and work in flight use.
+    pub used_bytes: u64,
+    /// The bytes of the buffers that are only kept for reuse. See
+    /// [`ContextOptions::max_cached_bytes`](crate::ContextOptions::max_cached_bytes).
+    pub cached_bytes: u64,
+    /// The number of `VkBuffer`s of both kinds. Small tensors share one.
+    pub buffers: usize,
+}
 
 /// Blocks for different purposes never share a buffer. A dispatch that binds many tensors at once
 /// therefore binds no scratch among them.
@@ -62,8 +75,8 @@ struct Slabs {
 }
 
 impl Slabs {
-    fn release_idle_beyond(&mut self, most_bytes: u64) {
-        while self.idle_bytes > most_bytes
+    fn release_idle_beyond(&mut self, max_bytes: u64) {
+        while self.idle_bytes > max_bytes
             && let Some(id) = self.idle.pop_front()
             && let Some(slab) = self.by_id.remove(&id)
         {
@@ -72,16 +85,11 @@ impl Slabs {
         }
     }
 
-    fn add(
-        &mut self,
-        heap: &Arc<Heap>,
-        purpose: Purpose,
-        bytes: u64,
-        is_shared: bool,
-    ) -> Result<u64> {
+    fn add(&mut self, heap: &Arc<Heap>, purpose: Purpose, bytes: u64, shared: bool) -> Result<u64> {
         let buffer = Arc::new(Buffer::new(heap, bytes, purpose.location())?);
         self.next_id += 1;
-        self.by_id.insert(self.next_id, Slab { buffer, bytes, purpose, blocks: 0, is_shared });
+        self.by_id
+            .insert(self.next_id, Slab { buffer, bytes, purpose, blocks: 0, is_shared: shared });
         self.idle.push_back(self.next_id);
         self.idle_bytes += bytes;
         Ok(self.next_id)
@@ -110,21 +118,17 @@ impl Slabs {
     }
 }
 
-pub struct Memory {
+pub struct MemoryPool {
     heap: Arc<Heap>,
     largest_block: u64,
-    most_idle_bytes: u64,
+    max_idle_bytes: u64,
     slabs: Mutex<Slabs>,
 }
 
-impl Memory {
-    pub fn new(heap: Heap, largest_block: u64, most_idle_bytes: u64) -> Arc<Self> {
-        Arc::new(Self {
-            heap: Arc::new(heap),
-            largest_block,
-            most_idle_bytes,
-            slabs: Mutex::default(),
-        })
+impl MemoryPool {
+    pub fn new(heap: Heap, largest_block: u64, max_idle_bytes: u64) -> Arc<Self> {
+        let heap = Arc::new(heap);
+        Arc::new(Self { heap, largest_block, max_idle_bytes, slabs: Mutex::default() })
     }
 
     /// At least `bytes`, rounded up to a multiple of 16, with unspecified contents.
@@ -140,14 +144,8 @@ impl Memory {
             slabs.idle.retain(|&other| other != id);
             slabs.idle_bytes -= slab.bytes;
         }
-        Ok(Block {
-            buffer: slab.buffer.clone(),
-            offset,
-            size,
-            purpose,
-            slab: id,
-            memory: self.clone(),
-        })
+        let buffer = slab.buffer.clone();
+        Ok(Block { buffer, offset, size, purpose, slab: id, memory: self.clone() })
     }
 
     pub fn release_idle(&self) {
@@ -157,11 +155,8 @@ impl Memory {
     pub fn usage(&self) -> MemoryUsage {
         let slabs = lock(&self.slabs);
         let all: u64 = slabs.by_id.values().map(|slab| slab.bytes).sum();
-        MemoryUsage {
-            used_bytes: all - slabs.idle_bytes,
-            cached_bytes: slabs.idle_bytes,
-            buffers: slabs.by_id.len(),
-        }
+        let cached_bytes = slabs.idle_bytes;
+        MemoryUsage { used_bytes: all - cached_bytes, cached_bytes, buffers: slabs.by_id.len() }
     }
 
     /// Large sizes come in few classes, so that buffers can be reused. That wastes at most an eighth.
@@ -181,7 +176,7 @@ pub struct Block {
     pub(super) size: u64,
     purpose: Purpose,
     slab: u64,
-    memory: Arc<Memory>,
+    memory: Arc<MemoryPool>,
 }
 
 impl Block {
@@ -200,13 +195,9 @@ impl Block {
 
     /// The host's view of the block. For staging it is coherent, and otherwise it may be empty.
     fn mapped(&self) -> *mut [u8] {
-        match self.buffer.mapped() {
-            Some(start) => std::ptr::slice_from_raw_parts_mut(
-                start.as_ptr().wrapping_add(self.offset as usize),
-                self.size as usize,
-            ),
-            None => &mut [],
-        }
+        let Some(start) = self.buffer.mapped() else { return &mut [] };
+        let start = start.as_ptr().wrapping_add(self.offset as usize);
+        std::ptr::slice_from_raw_parts_mut(start, self.size as usize)
     }
 
     /// # Safety
@@ -237,7 +228,7 @@ impl Drop for Block {
         if slab.blocks == 0 {
             slabs.idle.push_back(self.slab);
             slabs.idle_bytes += slab.bytes;
-            slabs.release_idle_beyond(self.memory.most_idle_bytes);
+            slabs.release_idle_beyond(self.memory.max_idle_bytes);
         }
     }
 }

@@ -7,15 +7,17 @@ mod accesses;
 mod adapter;
 mod buffer;
 mod cache;
+mod command_buffer;
 mod descriptors;
 mod device;
-mod frame;
 mod free_ranges;
+mod host;
 mod host_frames;
 mod images;
 mod instance;
-mod layout;
 mod memory;
+mod options;
+mod pipeline_layout;
 mod pipelines;
 mod queries;
 mod queue;
@@ -35,23 +37,29 @@ pub use accesses::accesses;
 pub use adapter::devices;
 pub use buffer::BUFFER_USAGE;
 pub use device::Device;
-pub use memory::Block;
-pub use pipelines::{Pipeline, Source};
-pub use recorder::Bound;
+pub use host::{
+    Accesses, BufferAccess, Features, HostBuffer, HostDevice, HostImage, ImageAccess, Recording,
+    check_usage,
+};
+pub use memory::{Block, MemoryUsage};
+pub use options::ContextOptions;
+pub use pipelines::{Pipeline, ShaderSource};
+pub use recorder::BoundPlan;
 pub use replay::Replays;
 pub use resources::{Buffers, Resources};
 pub use runtime::{Runtime, Ticket};
-pub use workspace::Needs;
+pub use staging::PIECE_BYTES;
+pub use workspace::WorkspaceSize;
 
-use crate::{Error, Result};
+use crate::types::{Error, Result};
 
-trait Named<T> {
+trait VkResultExt<T> {
     /// The result of the Vulkan function `call`, with its error as ours.
-    fn of(self, call: &'static str) -> Result<T>;
+    fn context(self, call: &'static str) -> Result<T>;
 }
 
-impl<T> Named<T> for Result<T, vk::Result> {
-    fn of(self, call: &'static str) -> Result<T> {
+impl<T> VkResultExt<T> for Result<T, vk::Result> {
+    fn context(self, call: &'static str) -> Result<T> {
         self.map_err(|code| match code {
             vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {
                 Error::OutOfMemory { call }

@@ -6,18 +6,17 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::cache::Cache;
-use super::device::Device;
-use super::layout::Layout;
-use super::{Named, lock};
-use crate::Result;
-use crate::plan::Kernel;
+use super::cache::PipelineCache;
+use super::pipeline_layout::PipelineLayout;
+use super::{Device, VkResultExt, lock};
+use crate::plan::PipelineKey;
+use crate::types::Result;
 
 const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
 
 pub struct Pipeline {
     pub(super) raw: vk::Pipeline,
-    pub(super) layout: Arc<Layout>,
+    pub(super) layout: Arc<PipelineLayout>,
     device: Arc<Device>,
 }
 
@@ -29,19 +28,19 @@ impl Drop for Pipeline {
 }
 
 /// A compute shader, and the values of its specialisation constants by id.
-pub struct Source<'a> {
+pub struct ShaderSource<'a> {
     pub spirv: &'a [u32],
     pub entry_point: &'a CStr,
     pub constants: &'a [(u32, u32)],
 }
 
 pub struct Pipelines {
-    compiled: Mutex<FxHashMap<Kernel, Arc<Pipeline>>>,
+    compiled: Mutex<FxHashMap<PipelineKey, Arc<Pipeline>>>,
     /// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
-    pub(super) layout: Arc<Layout>,
+    pub(super) layout: Arc<PipelineLayout>,
     /// For the caller's kernels, by their number of bindings.
-    other_layouts: Mutex<FxHashMap<usize, Arc<Layout>>>,
-    cache: Cache,
+    other_layouts: Mutex<FxHashMap<usize, Arc<PipelineLayout>>>,
+    cache: PipelineCache,
     device: Arc<Device>,
 }
 
@@ -51,9 +50,9 @@ impl Pipelines {
             vec![STORAGE, STORAGE, STORAGE, STORAGE, vk::DescriptorType::UNIFORM_BUFFER];
         Ok(Self {
             compiled: Mutex::default(),
-            layout: Layout::new(&device, descriptors)?,
+            layout: PipelineLayout::new(&device, descriptors)?,
             other_layouts: Mutex::default(),
-            cache: Cache::new(&device)?,
+            cache: PipelineCache::new(&device)?,
             device,
         })
     }
@@ -62,20 +61,21 @@ impl Pipelines {
         lock(&self.compiled).len()
     }
 
-    pub fn has(&self, kernel: &Kernel) -> bool {
-        lock(&self.compiled).contains_key(kernel)
+    pub fn has(&self, key: &PipelineKey) -> bool {
+        lock(&self.compiled).contains_key(key)
     }
 
-    pub fn get(&self, kernel: &Kernel) -> Result<Arc<Pipeline>> {
-        if let Some(pipeline) = lock(&self.compiled).get(kernel) {
+    pub fn get(&self, key: &PipelineKey) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = lock(&self.compiled).get(key) {
             return Ok(pipeline.clone());
         }
-        let source = Source { spirv: &kernel.specialised(), entry_point: c"main", constants: &[] };
-        log::debug!("compiling {} with {:?}", kernel.shader.name(), kernel.constants);
+        let source =
+            ShaderSource { spirv: &key.specialised(), entry_point: c"main", constants: &[] };
+        log::debug!("compiling {} with {:?}", key.shader.name(), key.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
         // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature, and has this layout.
         let pipeline = unsafe { self.compile(&source, self.layout.clone()) }?;
-        Ok(lock(&self.compiled).entry(*kernel).or_insert(pipeline).clone())
+        Ok(lock(&self.compiled).entry(*key).or_insert(pipeline).clone())
     }
 
     /// # Safety
@@ -83,12 +83,12 @@ impl Pipelines {
     /// 0 and push constants, and the device must allow that many.
     pub unsafe fn compile_foreign(
         &self,
-        source: &Source,
+        source: &ShaderSource,
         bindings: usize,
     ) -> Result<Arc<Pipeline>> {
         let known = lock(&self.other_layouts).get(&bindings).cloned();
         let layout =
-            known.map_or_else(|| Layout::new(&self.device, vec![STORAGE; bindings]), Ok)?;
+            known.map_or_else(|| PipelineLayout::new(&self.device, vec![STORAGE; bindings]), Ok)?;
         let layout = lock(&self.other_layouts).entry(bindings).or_insert(layout).clone();
         // SAFETY: as the caller promises.
         unsafe { self.compile(source, layout) }
@@ -96,38 +96,39 @@ impl Pipelines {
 
     pub fn save(&self) -> Result<Vec<u8>> {
         self.device.check_alive()?;
-        let kernels: Vec<_> = lock(&self.compiled).keys().copied().collect();
-        self.cache.save(&kernels)
+        let keys: Vec<_> = lock(&self.compiled).keys().copied().collect();
+        self.cache.save(&keys)
     }
 
     /// Whether the file suits this device and build. If so, its kernels are compiled.
     pub fn load(&self, file: &[u8]) -> Result<bool> {
         self.device.check_alive()?;
-        let Some(kernels) = self.cache.load(file)? else {
+        let Some(keys) = self.cache.load(file)? else {
             log::warn!(
-                "ignoring a pipeline cache that is damaged, or from another device, driver or release"
+                "ignoring a pipeline cache that is damaged, or not for this device and release"
             );
             return Ok(false);
         };
-        kernels.iter().try_for_each(|kernel| self.get(kernel).map(drop)).map(|()| true)
+        keys.iter().try_for_each(|key| self.get(key).map(drop)).map(|()| true)
     }
 
     /// # Safety
     /// The shader must be valid on this device, and match the layout.
-    unsafe fn compile(&self, source: &Source, layout: Arc<Layout>) -> Result<Arc<Pipeline>> {
+    unsafe fn compile(
+        &self,
+        source: &ShaderSource,
+        layout: Arc<PipelineLayout>,
+    ) -> Result<Arc<Pipeline>> {
         self.device.check_alive()?;
         let device = &self.device.raw;
         let info = vk::ShaderModuleCreateInfo::default().code(source.spirv);
         // SAFETY: as the caller promises.
         let module =
-            unsafe { device.create_shader_module(&info, None) }.of("vkCreateShaderModule")?;
+            unsafe { device.create_shader_module(&info, None) }.context("vkCreateShaderModule")?;
 
-        let entry = |(&(constant_id, _), at): (_, u32)| vk::SpecializationMapEntry {
-            constant_id,
-            offset: 4 * at,
-            size: 4,
-        };
-        let entries: Vec<_> = source.constants.iter().zip(0..).map(entry).collect();
+        let entry = |(id, offset)| vk::SpecializationMapEntry { constant_id: id, offset, size: 4 };
+        let ids = source.constants.iter().map(|&(id, _)| id);
+        let entries: Vec<_> = ids.zip((0..).step_by(4)).map(entry).collect();
         let values: Vec<u32> = source.constants.iter().map(|&(_, value)| value).collect();
         let constants = vk::SpecializationInfo::default()
             .map_entries(&entries)
@@ -144,7 +145,7 @@ impl Pipelines {
             device.destroy_shader_module(module, None);
             created
         });
-        let raw = created.map_err(|(_, code)| code).of("vkCreateComputePipelines")?[0];
+        let raw = created.map_err(|(_, code)| code).context("vkCreateComputePipelines")?[0];
         Ok(Arc::new(Pipeline { raw, layout, device: self.device.clone() }))
     }
 }

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Named;
-use super::device::Device;
-use crate::Result;
+use super::{Device, VkResultExt};
+use crate::types::Result;
 
 pub struct Queries {
     pub raw: vk::QueryPool,
@@ -21,7 +20,8 @@ impl Queries {
             .query_type(vk::QueryType::TIMESTAMP)
             .query_count(count);
         // SAFETY: the device is alive, and the count is not 0.
-        let raw = unsafe { device.raw.create_query_pool(&info, None) }.of("vkCreateQueryPool")?;
+        let raw =
+            unsafe { device.raw.create_query_pool(&info, None) }.context("vkCreateQueryPool")?;
         Ok(Self { raw, count, device: device.clone() })
     }
 }

@@ -6,39 +6,38 @@ use std::time::Duration;
 
 use ash::vk;
 
-use super::device::Device;
-use super::frame::Frame;
-use super::resources::Resources;
-use super::{Named, lock};
-use crate::{Error, Result};
+use super::command_buffer::CommandBuffer;
+use super::{Device, Resources, VkResultExt, lock};
+use crate::types::{Error, Result};
 
-/// More finished frames than this are destroyed rather than kept for reuse.
-const MOST_SPARE_FRAMES: usize = 16;
+/// More finished command buffers than this are destroyed rather than kept for reuse.
+const MAX_SPARE_COMMAND_BUFFERS: usize = 16;
 const NO_QUEUE: Error = Error::Unsupported { what: "queue" };
+
+type Pending = (Arc<CommandBuffer>, Resources);
 
 #[derive(Default)]
 struct State {
     /// The serial of the first of `pending`. All before it have finished.
     first_pending: u64,
-    pending: VecDeque<(Arc<Frame>, Resources)>,
-    spare: Vec<Frame>,
+    pending: VecDeque<Pending>,
+    spare: Vec<CommandBuffer>,
 }
 
 impl State {
     fn retire(&mut self) -> Result<()> {
-        while let Some((frame, _)) = self.pending.front()
-            && frame.is_finished()?
+        while let Some((buffer, _)) = self.pending.front()
+            && buffer.is_finished()?
         {
             self.first_pending += 1;
-            // Otherwise the frame is a program's, or a thread that still waits on it will destroy it.
-            if let Some(mut frame) =
-                self.pending.pop_front().and_then(|(frame, _)| Arc::into_inner(frame))
-            {
-                frame.workspace.vacate();
-                self.spare.push(frame);
+            // A command buffer with another holder is a program's, or a waiting thread will destroy it.
+            let last_holder = self.pending.pop_front().and_then(|(own, _)| Arc::into_inner(own));
+            if let Some(mut buffer) = last_holder {
+                buffer.workspace.release_memory();
+                self.spare.push(buffer);
             }
         }
-        self.spare.truncate(MOST_SPARE_FRAMES);
+        self.spare.truncate(MAX_SPARE_COMMAND_BUFFERS);
         Ok(())
     }
 }
@@ -58,35 +57,35 @@ impl Queue {
         self.device.queue.is_some()
     }
 
-    pub fn spare_frame(&self) -> Result<Frame> {
+    pub fn spare_command_buffer(&self) -> Result<CommandBuffer> {
         self.device.queue.as_ref().ok_or(NO_QUEUE)?;
         self.retire()?;
         let spare = lock(&self.state).spare.pop();
-        spare.map_or_else(|| Frame::new(&self.device), Ok)
+        spare.map_or_else(|| CommandBuffer::new(&self.device), Ok)
     }
 
-    /// Submits a frame that has been recorded for `resources` and whose fence is reset, and keeps both
+    /// Submits a command buffer that has been recorded for `resources` and whose fence is reset, and keeps both
     /// until it has finished. Returns its serial.
-    pub fn submit(&self, frame: Arc<Frame>, resources: Resources) -> Result<u64> {
+    pub fn submit(&self, buffer: Arc<CommandBuffer>, resources: Resources) -> Result<u64> {
         let (queue, host_lock) = self.device.queue.as_ref().ok_or(NO_QUEUE)?;
-        let Some(under_lock) = host_lock else { return self.submit_to(*queue, frame, resources) };
+        let work = (buffer, resources);
+        let Some(under_lock) = host_lock else { return self.submit_to(*queue, work) };
         // The host's lock comes before ours, since its holder may be calling us.
-        let (mut work, mut serial) = (Some((frame, resources)), Err(NO_QUEUE));
+        let (mut work, mut serial) = (Some(work), Err(NO_QUEUE));
         under_lock(&mut || {
-            if let Some((frame, resources)) = work.take() {
-                serial = self.submit_to(*queue, frame, resources);
-            }
+            work.take().into_iter().for_each(|work| serial = self.submit_to(*queue, work))
         });
         serial
     }
 
-    fn submit_to(&self, queue: vk::Queue, frame: Arc<Frame>, resources: Resources) -> Result<u64> {
+    fn submit_to(&self, queue: vk::Queue, (buffer, resources): Pending) -> Result<u64> {
         let mut state = lock(&self.state);
-        let info = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&frame.commands));
+        let info =
+            vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&buffer.commands));
         // SAFETY: the locks guard the queue, and `pending` keeps all that the commands use.
-        let submitted = unsafe { self.device.raw.queue_submit(queue, &[info], frame.fence) };
-        self.device.noting_loss(submitted.of("vkQueueSubmit"))?;
-        state.pending.push_back((frame, resources));
+        let submitted = unsafe { self.device.raw.queue_submit(queue, &[info], buffer.fence) };
+        self.device.noting_loss(submitted.context("vkQueueSubmit"))?;
+        state.pending.push_back((buffer, resources));
         Ok(state.first_pending + state.pending.len() as u64 - 1)
     }
 
@@ -99,22 +98,22 @@ impl Queue {
     /// Whether the submission finished within `timeout`. Other threads can submit meanwhile.
     pub fn wait(&self, serial: u64, timeout: Duration) -> Result<bool> {
         self.device.check_alive()?;
-        let frame = {
+        let buffer = {
             let state = lock(&self.state);
             let at = serial.checked_sub(state.first_pending);
-            at.and_then(|at| state.pending.get(at as usize)).map(|(frame, _)| frame.clone())
+            at.and_then(|at| state.pending.get(at as usize)).map(|(buffer, _)| buffer.clone())
         };
-        let finished = frame.map_or(Ok(true), |frame| frame.wait(timeout))?;
+        let finished = buffer.map_or(Ok(true), |buffer| buffer.wait(timeout))?;
         self.retire()?;
         Ok(finished)
     }
 
     /// Waits for everything that has been submitted so far.
     pub fn drain(&self, timeout: Duration) -> Result<()> {
-        let frames: Vec<_> =
-            lock(&self.state).pending.iter().map(|(frame, _)| frame.clone()).collect();
-        for frame in frames {
-            frame.wait(timeout)?.then_some(()).ok_or(Error::TimedOut)?;
+        let buffers: Vec<_> =
+            lock(&self.state).pending.iter().map(|(buffer, _)| buffer.clone()).collect();
+        for buffer in buffers {
+            buffer.wait(timeout)?.then_some(()).ok_or(Error::TimedOut)?;
         }
         self.retire()
     }
@@ -122,9 +121,9 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        for (frame, _) in &lock(&self.state).pending {
+        for (buffer, _) in &lock(&self.state).pending {
             // Work counts as finished if its wait reports a lost device, but not if that lacked memory.
-            while let Err(Error::OutOfMemory { .. }) = frame.wait(Duration::MAX) {
+            while let Err(Error::OutOfMemory { .. }) = buffer.wait(Duration::MAX) {
                 std::thread::yield_now();
             }
         }

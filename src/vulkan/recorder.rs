@@ -5,20 +5,16 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::images;
-use super::memory::Block;
-use super::pipelines::Pipeline;
-use super::resources::{Buffers, Resources};
-use super::runtime::Runtime;
 use super::workspace::Workspace;
-use crate::Result;
-use crate::plan::{Area, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan};
-
-type Binding = crate::plan::Binding<Area>;
+use super::{Block, Buffers, Pipeline, Resources, Runtime, images};
+use crate::plan::{
+    Area, Binding, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
+};
+use crate::types::{Limits, Result};
 
 /// A plan, and what it runs on. `resources` must hold each of `buffers`.
 #[derive(Clone, Copy)]
-pub struct Bound<'a> {
+pub struct BoundPlan<'a> {
     pub plan: &'a Plan,
     pub buffers: &'a Buffers,
     pub resources: &'a Resources,
@@ -29,7 +25,7 @@ pub struct Recorder<'a> {
     runtime: &'a Runtime,
     device: &'a ash::Device,
     commands: vk::CommandBuffer,
-    bound: Bound<'a>,
+    bound: BoundPlan<'a>,
     workspace: &'a mut Workspace,
     pipeline: vk::Pipeline,
 }
@@ -37,22 +33,16 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     /// # Safety
     /// The command buffer must be recording, outside a render pass. The workspace must have just been
-    /// furnished for the plan, and the resources be as the plan was told. Both must stay alive until
+    /// prepared for the plan, and the resources be as the plan was told. Both must stay alive until
     /// the commands have finished.
     pub unsafe fn new(
         runtime: &'a Runtime,
         commands: vk::CommandBuffer,
-        bound: Bound<'a>,
+        bound: BoundPlan<'a>,
         workspace: &'a mut Workspace,
     ) -> Self {
-        Self {
-            runtime,
-            device: &runtime.device.raw,
-            commands,
-            bound,
-            workspace,
-            pipeline: vk::Pipeline::null(),
-        }
+        let device = &runtime.device.raw;
+        Self { runtime, device, commands, bound, workspace, pipeline: vk::Pipeline::null() }
     }
 
     /// Records the plan. Without `adds_barriers`, it waits only for earlier use of our own scratch.
@@ -60,12 +50,11 @@ impl<'a> Recorder<'a> {
         use vk::AccessFlags as Access;
         let (plan, everything) = (self.bound.plan, vk::PipelineStageFlags::ALL_COMMANDS);
         let is_among_others = adds_barriers && self.runtime.is_guest();
+        let uses_own_scratch = !(plan.scratch.is_empty() || self.bound.buffers.scratch_is_given);
         self.labelled(Some(c"restride"), |recorder| {
             if is_among_others {
                 recorder.barrier_after((everything, Access::MEMORY_WRITE), STAGES, READS | WRITES);
-            } else if adds_barriers
-                || !(plan.scratch.is_empty() || recorder.bound.buffers.scratch_is_given)
-            {
+            } else if adds_barriers || uses_own_scratch {
                 recorder.barrier(STAGES, READS | WRITES);
             }
             recorder.commands()?;
@@ -110,27 +99,18 @@ impl<'a> Recorder<'a> {
         }
 
         if timestamps > 0 {
-            let (buffer, start) = self.area(Area::Outbox);
-            let (offset, flags) = (
-                start + plan.report.timestamps.start,
-                vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
-            );
-            // SAFETY: each of the queries has been written, and the outbox has 8 bytes for each.
+            let (buffer, start) = self.area(Area::Readback);
+            let (at, count) = (start + plan.report.timestamps.start, timestamps);
+            let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+            let (device, commands) = (self.device, self.commands);
+            // SAFETY: each of the queries has been written, and the readback buffer has 8 bytes for each.
             unsafe {
-                self.device.cmd_copy_query_pool_results(
-                    self.commands,
-                    queries,
-                    0,
-                    timestamps,
-                    buffer,
-                    offset,
-                    8,
-                    flags,
-                )
+                device
+                    .cmd_copy_query_pool_results(commands, queries, 0, count, buffer, at, 8, flags)
             };
         }
         // Waiting on a fence alone does not make writes visible to the host.
-        if plan.outbox_bytes > 0 {
+        if plan.readback_bytes > 0 {
             self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ);
         }
         Ok(())
@@ -142,12 +122,8 @@ impl<'a> Recorder<'a> {
             Command::Barrier => self.barrier(STAGES, READS | WRITES),
             // SAFETY: the query has been reset, and the queue has timestamps.
             Command::Timestamp(query) => unsafe {
-                device.cmd_write_timestamp(
-                    commands,
-                    vk::PipelineStageFlags::BOTTOM_OF_PIPE,
-                    queries,
-                    *query,
-                );
+                let last_stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+                device.cmd_write_timestamp(commands, last_stage, queries, *query);
             },
             Command::Fill { to, word } => {
                 let to = self.range(to);
@@ -155,7 +131,7 @@ impl<'a> Recorder<'a> {
                 unsafe { device.cmd_fill_buffer(commands, to.buffer, to.offset, to.range, *word) };
             }
             Command::Copy { from, to, regions } => self.copy(from.slot, to.slot, regions),
-            Command::Image(copy) => {
+            Command::ImageCopy(copy) => {
                 let (image, texels) =
                     (self.bound.buffers.images[copy.image], self.range(&copy.texels));
                 // SAFETY: the host has vouched for the image, the op checked the rectangle, and the
@@ -163,13 +139,11 @@ impl<'a> Recorder<'a> {
                 unsafe { images::record(device, commands, copy, image, texels) };
             }
             Command::Dispatch(dispatch) => self.own_dispatch(dispatch)?,
-            Command::Call(call) => {
-                let mut buffers =
-                    [vk::DescriptorBufferInfo::default(); crate::Limits::MOST_BINDINGS];
-                buffers
-                    .iter_mut()
-                    .zip(&call.bindings)
-                    .for_each(|(to, binding)| *to = self.range(binding));
+            Command::UserDispatch(call) => {
+                let mut buffers = [vk::DescriptorBufferInfo::default(); Limits::MAX_BINDINGS];
+                for (to, binding) in buffers.iter_mut().zip(&call.bindings) {
+                    *to = self.range(binding);
+                }
                 let pipeline = &self.bound.resources.kernels[call.kernel];
                 self.dispatch(pipeline, &buffers, &call.pushed, call.workgroups)?;
             }
@@ -187,8 +161,8 @@ impl<'a> Recorder<'a> {
         self.workspace.regions.clear();
         self.workspace.regions.extend(regions.iter().map(moved));
         // The validation layer compares every pair of a command's regions, which can take minutes.
-        let most = if self.runtime.device.instance.validates() { 64 } else { usize::MAX };
-        for regions in self.workspace.regions.chunks(most) {
+        let max = if self.runtime.device.instance.validates() { 64 } else { usize::MAX };
+        for regions in self.workspace.regions.chunks(max) {
             // SAFETY: the planner's regions are not empty, lie inside their slots, and write no byte that
             // another reads or writes.
             unsafe { self.device.cmd_copy_buffer(self.commands, from, to, regions) };
@@ -196,25 +170,18 @@ impl<'a> Recorder<'a> {
     }
 
     fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {
-        let stand_in = &self.runtime.stand_in;
-        let or_stand_in = |binding: Option<Binding>, range| match binding {
+        let (buffer, offset) = self.runtime.dummy.location();
+        let or_dummy = |binding: Option<Binding<Area>>, range| match binding {
             Some(binding) => self.range(&binding),
-            None => vk::DescriptorBufferInfo {
-                buffer: stand_in.buffer(),
-                offset: stand_in.offset,
-                range,
-            },
+            None => vk::DescriptorBufferInfo { buffer, offset, range },
         };
-        let overflow = (dispatch.overflow_offset).map(|offset| Binding {
-            slot: Area::Inbox,
-            offset,
-            size: OVERFLOW_BYTES,
-            writes: false,
-        });
-        let [a, b, c, d] = dispatch.bindings.map(|binding| or_stand_in(binding, 16));
-        let buffers = [a, b, c, d, or_stand_in(overflow, OVERFLOW_BYTES)];
+        let uniform =
+            |offset| Binding { slot: Area::Upload, offset, size: OVERFLOW_BYTES, writes: false };
+        let overflow = dispatch.overflow_offset.map(uniform);
+        let [a, b, c, d] = dispatch.bindings.map(|binding| or_dummy(binding, 16));
+        let buffers = [a, b, c, d, or_dummy(overflow, OVERFLOW_BYTES)];
         let [x, y] = dispatch.workgroups;
-        let pipeline = self.runtime.pipelines.get(&dispatch.kernel)?;
+        let pipeline = self.runtime.pipelines.get(&dispatch.pipeline)?;
         self.dispatch(&pipeline, &buffers, bytemuck::cast_slice(&dispatch.parameters), [x, y, 1])
     }
 
@@ -230,7 +197,7 @@ impl<'a> Recorder<'a> {
         let len = parameters.len().min(pushed.len());
         pushed[..len].copy_from_slice(&parameters[..len]);
         let (device, commands, layout) = (self.device, self.commands, &pipeline.layout);
-        let point = vk::PipelineBindPoint::COMPUTE;
+        let (point, stage) = (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
         // SAFETY: the planner keeps bindings and workgroup counts within the device's limits. Our
         // kernels stay within their bindings, and the caller has promised that theirs do.
         unsafe {
@@ -239,13 +206,7 @@ impl<'a> Recorder<'a> {
             }
             let set = self.workspace.descriptors.write(layout, buffers)?;
             device.cmd_bind_descriptor_sets(commands, point, layout.raw, 0, &[set], &[]);
-            device.cmd_push_constants(
-                commands,
-                layout.raw,
-                vk::ShaderStageFlags::COMPUTE,
-                0,
-                &pushed,
-            );
+            device.cmd_push_constants(commands, layout.raw, stage, 0, &pushed);
             device.cmd_dispatch(commands, x, y, z);
         }
         Ok(())
@@ -275,13 +236,13 @@ impl<'a> Recorder<'a> {
         let block: Option<&Block> = match area {
             Area::Buffer(buffer) => return (self.bound.buffers.tensors[buffer], 0),
             Area::Scratch(scratch) => return self.bound.buffers.scratch[scratch],
-            Area::Inbox => self.workspace.inbox.as_ref(),
-            Area::Outbox => self.workspace.outbox.as_deref(),
+            Area::Upload => self.workspace.upload.as_ref(),
+            Area::Readback => self.workspace.readback.as_deref(),
         };
         block.map_or_else(Default::default, Block::location)
     }
 
-    fn range(&self, binding: &Binding) -> vk::DescriptorBufferInfo {
+    fn range(&self, binding: &Binding<Area>) -> vk::DescriptorBufferInfo {
         let (buffer, start) = self.area(binding.slot);
         vk::DescriptorBufferInfo { buffer, offset: start + binding.offset, range: binding.size }
     }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::frame::Frame;
-use super::recorder::{Bound, Recorder};
-use super::resources::Resources;
-use super::runtime::{Progress, Runtime, Ticket};
-use super::workspace::{Needs, Workspace};
-use crate::{Recording, Result};
+use super::command_buffer::CommandBuffer;
+use super::recorder::Recorder;
+use super::runtime::Progress;
+use super::workspace::Workspace;
+use super::{BoundPlan, Recording, Resources, Runtime, Ticket, WorkspaceSize};
+use crate::types::Result;
 
 struct Replay {
-    frame: Arc<Frame>,
+    commands: Arc<CommandBuffer>,
     /// Names the plan and the resources that the commands are for.
     key: Option<u64>,
 }
@@ -23,7 +23,7 @@ pub struct Replays {
     own: Vec<Replay>,
     for_host: Vec<Arc<Workspace>>,
     /// What each workspace has room for, so that it can serve any of the program's plans.
-    pub reserved: Needs,
+    pub reserved: WorkspaceSize,
 }
 
 impl Replays {
@@ -33,27 +33,23 @@ impl Replays {
         &mut self,
         runtime: &Runtime,
         key: u64,
-        bound: Bound,
+        bound: BoundPlan,
         variables: &[&[u8]],
     ) -> Result<Ticket> {
         runtime.queue.retire()?;
-        let (mut frame, recorded) = match self.take_idle(key) {
+        let (mut commands, recorded) = match self.take_idle(key) {
             Some(idle) => idle,
-            None => (runtime.queue.spare_frame()?, None),
+            None => (runtime.queue.spare_command_buffer()?, None),
         };
         if recorded != Some(key) {
-            runtime.record(
-                &mut frame,
-                bound,
-                &self.reserved,
-                vk::CommandBufferUsageFlags::empty(),
-            )?;
+            let reusable = vk::CommandBufferUsageFlags::empty();
+            runtime.record(&mut commands, bound, &self.reserved, reusable)?;
         }
-        let results = frame.workspace.load(bound.plan, variables.iter().copied());
-        frame.reset_fence()?;
-        let frame = Arc::new(frame);
-        let serial = runtime.queue.submit(frame.clone(), bound.resources.clone())?;
-        self.own.push(Replay { frame, key: Some(key) });
+        let results = commands.workspace.load(bound.plan, variables.iter().copied());
+        commands.reset_fence()?;
+        let commands = Arc::new(commands);
+        let serial = runtime.queue.submit(commands.clone(), bound.resources.clone())?;
+        self.own.push(Replay { commands, key: Some(key) });
         Ok(Ticket { progress: Progress::Serial(serial), results })
     }
 
@@ -65,18 +61,16 @@ impl Replays {
         &mut self,
         runtime: &Runtime,
         Recording { commands, frame, adds_barriers }: Recording,
-        bound: Bound,
+        bound: BoundPlan,
         variables: &[&[u8]],
     ) -> Result<Ticket> {
         runtime.device.check_alive()?;
-        let idle = self.for_host.iter().enumerate().filter(|(_, it)| Arc::strong_count(it) == 1);
-        let idle = idle.min_by_key(|(_, it)| it.holds_results()).map(|(at, _)| at);
-        let mut shared = idle.map_or_else(
-            || Arc::new(Workspace::new(&runtime.device)),
-            |at| self.for_host.remove(at),
-        );
+        let idle = self.for_host.iter().enumerate().filter(|(_, own)| Arc::strong_count(own) == 1);
+        let idle = idle.min_by_key(|(_, own)| own.holds_results()).map(|(at, _)| at);
+        let new = || Arc::new(Workspace::new(&runtime.device));
+        let mut shared = idle.map_or_else(new, |at| self.for_host.remove(at));
         let workspace = Arc::get_mut(&mut shared).expect("only this list had it");
-        workspace.furnish(runtime, bound, &self.reserved)?;
+        workspace.prepare_for(runtime, bound, &self.reserved)?;
         let results = workspace.load(bound.plan, variables.iter().copied());
         // SAFETY: as the caller promises, and the runtime holds the rest until the frame is finished.
         unsafe { Recorder::new(runtime, commands, bound, workspace) }.record(adds_barriers)?;
@@ -95,13 +89,14 @@ impl Replays {
     ) -> Result<()> {
         runtime.queue.retire()?;
         while runtime.queue.exists() && self.own.len() < count {
-            self.own.insert(0, Replay { frame: Arc::new(runtime.queue.spare_frame()?), key: None });
+            let commands = Arc::new(runtime.queue.spare_command_buffer()?);
+            self.own.insert(0, Replay { commands, key: None });
         }
         while runtime.is_guest() && self.for_host.len() < count {
             self.for_host.insert(0, Arc::new(Workspace::new(&runtime.device)));
         }
-        let own = self.own.iter_mut().filter_map(|Replay { frame, key }| {
-            let workspace = &mut Arc::get_mut(frame)?.workspace;
+        let own = self.own.iter_mut().filter_map(|Replay { commands, key }| {
+            let workspace = &mut Arc::get_mut(commands)?.workspace;
             *key = key.filter(|_| workspace.has_blocks_for(self.reserved));
             Some(workspace)
         });
@@ -117,11 +112,13 @@ impl Replays {
     }
 
     /// The idle command buffer that suits best: one with this key, or else the oldest.
-    fn take_idle(&mut self, key: u64) -> Option<(Frame, Option<u64>)> {
-        let idle = self.own.iter().enumerate().filter(|(_, it)| Arc::strong_count(&it.frame) == 1);
-        let (at, _) =
-            idle.min_by_key(|(_, it)| (it.key != Some(key), it.frame.workspace.holds_results()))?;
-        let Replay { frame, key } = self.own.remove(at);
-        Some((Arc::into_inner(frame)?, key))
+    fn take_idle(&mut self, key: u64) -> Option<(CommandBuffer, Option<u64>)> {
+        let idle =
+            self.own.iter().enumerate().filter(|(_, own)| Arc::strong_count(&own.commands) == 1);
+        let (at, _) = idle.min_by_key(|(_, own)| {
+            (own.key != Some(key), own.commands.workspace.holds_results())
+        })?;
+        let Replay { commands, key } = self.own.remove(at);
+        Some((Arc::into_inner(commands)?, key))
     }
 }

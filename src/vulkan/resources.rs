@@ -5,9 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::memory::Block;
-use super::pipelines::Pipeline;
-use crate::HostImage;
+use super::{Block, HostImage, Pipeline};
 
 /// The handles that a plan's numbers stand for. It keeps none of them alive.
 #[derive(Clone, Default)]
@@ -38,7 +36,7 @@ impl Buffers {
 #[derive(Clone, Default)]
 #[allow(dead_code, reason = "some fields only keep memory alive")]
 pub struct Resources {
-    /// Between them, these have a block of each tensor of ours.
+    /// The blocks of the batch's own tensors, and of those that the run was given in their place.
     pub tensors: Arc<[Arc<Block>]>,
     pub substitutes: Vec<Arc<Block>>,
     /// A block for each of the plan's scratch areas, unless the caller gave those.

@@ -6,16 +6,16 @@ use std::time::Duration;
 use ash::vk;
 
 use super::buffer::Heap;
-use super::device::Device;
-use super::frame::Frame;
+use super::command_buffer::CommandBuffer;
 use super::host_frames::HostFrames;
-use super::memory::{Block, Memory, Purpose};
+use super::memory::{MemoryPool, Purpose};
 use super::pipelines::Pipelines;
 use super::queue::Queue;
-use super::recorder::{Bound, Recorder};
-use super::workspace::{Needs, Results};
-use crate::plan::{Kernel, OVERFLOW_BYTES};
-use crate::{ContextOptions, DeviceInfo, Error, MemoryUsage, Result};
+use super::recorder::Recorder;
+use super::workspace::RunResults;
+use super::{Block, BoundPlan, ContextOptions, Device, MemoryUsage, WorkspaceSize};
+use crate::plan::{OVERFLOW_BYTES, PipelineKey};
+use crate::types::{DeviceInfo, Error, Result};
 
 /// What says that a run has finished.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub(super) enum Progress {
 /// A run that has been started.
 pub struct Ticket {
     pub(super) progress: Progress,
-    pub(super) results: Option<Arc<Results>>,
+    pub(super) results: Option<Arc<RunResults>>,
 }
 
 pub struct Runtime {
@@ -35,28 +35,28 @@ pub struct Runtime {
     pub(super) queue: Queue,
     pub frames: HostFrames,
     pub pipelines: Pipelines,
-    memory: Arc<Memory>,
+    memory: Arc<MemoryPool>,
     timeout: Duration,
     /// Bound for reading wherever a kernel declares what it does not use.
-    pub(super) stand_in: Block,
+    pub(super) dummy: Block,
     pub(super) device: Arc<Device>,
 }
 
 impl Runtime {
     pub fn new(device: Device, options: &ContextOptions) -> Result<Self> {
         let device = Arc::new(device);
-        let most_cached =
+        let max_cached =
             if device.instance.is_ours { device.adapter.memory_bytes / 8 } else { 16 << 20 };
-        let memory = Memory::new(
+        let memory = MemoryPool::new(
             Heap::new(device.clone())?,
             device.adapter.info.limits.max_tensor_bytes,
-            options.max_cached_bytes.unwrap_or(most_cached),
+            options.max_cached_bytes.unwrap_or(max_cached),
         );
         Ok(Self {
             queue: Queue::new(device.clone()),
             frames: HostFrames::default(),
             pipelines: Pipelines::new(device.clone())?,
-            stand_in: memory.allocate(Purpose::Scratch, OVERFLOW_BYTES)?,
+            dummy: memory.allocate(Purpose::Scratch, OVERFLOW_BYTES)?,
             memory,
             timeout: options.timeout.unwrap_or(Duration::MAX),
             device,
@@ -76,9 +76,9 @@ impl Runtime {
         self.device.labels.is_some()
     }
 
-    pub fn compile<'a>(&self, kernels: impl IntoIterator<Item = &'a Kernel>) -> Result<()> {
+    pub fn compile<'a>(&self, keys: impl IntoIterator<Item = &'a PipelineKey>) -> Result<()> {
         self.device.check_alive()?;
-        kernels.into_iter().try_for_each(|kernel| self.pipelines.get(kernel).map(drop))
+        keys.into_iter().try_for_each(|key| self.pipelines.get(key).map(drop))
     }
 
     /// Device-local memory for a tensor.
@@ -118,38 +118,34 @@ impl Runtime {
     /// Runs a plan once. `variables` has the data of each of its variables.
     pub fn submit<'a>(
         &self,
-        bound: Bound,
+        bound: BoundPlan,
         variables: impl Iterator<Item = &'a [u8]>,
     ) -> Result<Ticket> {
-        let mut frame = self.queue.spare_frame()?;
-        self.record(
-            &mut frame,
-            bound,
-            &Needs::default(),
-            vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT,
-        )?;
-        let results = frame.workspace.load(bound.plan, variables);
-        frame.reset_fence()?;
-        let serial = self.queue.submit(Arc::new(frame), bound.resources.clone())?;
+        let mut commands = self.queue.spare_command_buffer()?;
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        self.record(&mut commands, bound, &WorkspaceSize::default(), once)?;
+        let results = commands.workspace.load(bound.plan, variables);
+        commands.reset_fence()?;
+        let serial = self.queue.submit(Arc::new(commands), bound.resources.clone())?;
         Ok(Ticket { progress: Progress::Serial(serial), results })
     }
 
     pub(super) fn record(
         &self,
-        frame: &mut Frame,
-        bound: Bound,
-        reserved: &Needs,
+        commands: &mut CommandBuffer,
+        bound: BoundPlan,
+        reserved: &WorkspaceSize,
         flags: vk::CommandBufferUsageFlags,
     ) -> Result<()> {
-        frame.workspace.furnish(self, bound, reserved)?;
-        frame.record(flags, |commands, workspace| {
-            // SAFETY: the frame hands over a recording command buffer. The queue will keep the frame
-            // and the resources until they are finished with.
-            unsafe { Recorder::new(self, commands, bound, workspace) }.record(true)
+        commands.workspace.prepare_for(self, bound, reserved)?;
+        commands.record(flags, |raw, workspace| {
+            // SAFETY: the command buffer is recording. The queue will keep it, its workspace and the
+            // resources until it has finished.
+            unsafe { Recorder::new(self, raw, bound, workspace) }.record(true)
         })
     }
 
-    /// Once the run has finished, what `reader` makes of its outbox; or `None` after `timeout`.
+    /// Once the run has finished, what `reader` makes of its readback buffer; or `None` after `timeout`.
     pub fn wait<T>(
         &self,
         ticket: &Ticket,

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use super::memory::{Block, Purpose};
-use super::recorder::Bound;
-use super::resources::{Buffers, Resources};
-use super::runtime::{Runtime, Ticket};
-use crate::Result;
+use super::memory::Purpose;
+use super::{Block, BoundPlan, Buffers, Resources, Runtime, Ticket};
 use crate::plan::{Area, Binding, Command, CopyRegion, Plan};
+use crate::types::{Element, Result};
 
 /// Two pieces are in use at a time: the host works on one while the device copies the other.
-const PIECE_BYTES: usize = 8 << 20;
+pub const PIECE_BYTES: usize = 8 << 20;
 
 impl Runtime {
     /// A copy of `data` that the device can read.
@@ -36,15 +34,25 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn download(&self, from: &Arc<Block>, offset: u64, data: &mut [u8]) -> Result<()> {
-        let receive = |(ticket, piece): (Ticket, &mut [u8])| {
-            self.finish(&ticket, |outbox| piece.copy_from_slice(&outbox[..piece.len()]))
+    /// Fills `data` from `offset` in a block, through pieces of at most `piece_bytes`.
+    pub fn download<T: Element>(
+        &self,
+        from: &Arc<Block>,
+        offset: u64,
+        data: &mut [T],
+        piece_bytes: usize,
+    ) -> Result<()> {
+        let receive = |(ticket, piece): (Ticket, &mut [T])| {
+            self.finish(&ticket, |readback| {
+                T::copy_from_bytes(piece, &readback[..size_of_val(piece)])
+            })
         };
-        let mut in_flight = None;
-        for (piece, offset) in data.chunks_mut(PIECE_BYTES).zip((offset..).step_by(PIECE_BYTES)) {
-            let region = CopyRegion { from: from.offset + offset, to: 0, size: piece.len() as u64 };
-            let ticket = self.copy(std::slice::from_ref(from), Area::Outbox, region)?;
+        let (mut in_flight, mut offset) = (None, from.offset + offset);
+        for piece in data.chunks_mut(piece_bytes / size_of::<T>()) {
+            let region = CopyRegion { from: offset, to: 0, size: size_of_val(piece) as u64 };
+            let ticket = self.copy(std::slice::from_ref(from), Area::Readback, region)?;
             in_flight.replace((ticket, piece)).map_or(Ok(()), receive)?;
+            offset += region.size;
         }
         in_flight.map_or(Ok(()), receive)
     }
@@ -54,21 +62,14 @@ impl Runtime {
         if blocks.is_empty() || !self.queue.exists() {
             return Ok(());
         }
-        let mut buffers = Buffers::default();
-        let fill = |block: &Arc<Block>| {
-            let slot = Area::Buffer(buffers.number(block.buffer(), false));
+        let fill = |(at, block): (usize, &Arc<Block>)| {
+            let (offset, size) = (block.offset, block.size);
             Command::Fill {
-                to: Binding { slot, offset: block.offset, size: block.size, writes: true },
+                to: Binding { slot: Area::Buffer(at), offset, size, writes: true },
                 word: 0,
             }
         };
-        let plan = Plan::of(blocks.iter().map(fill).collect());
-        let resources = Resources { tensors: blocks.into(), ..Resources::default() };
-        self.submit(
-            Bound { plan: &plan, buffers: &buffers, resources: &resources },
-            std::iter::empty(),
-        )
-        .map(drop)
+        self.submit_on(&blocks, Plan::of(blocks.iter().enumerate().map(fill).collect())).map(drop)
     }
 
     /// Copies from the buffer of the first block.
@@ -79,13 +80,16 @@ impl Runtime {
             to: binding(to, region.to).for_writing(),
             regions: vec![region],
         }]);
-        plan.outbox_bytes = if to == Area::Outbox { region.size } else { 0 };
+        plan.readback_bytes = if to == Area::Readback { region.size } else { 0 };
+        self.submit_on(blocks, plan)
+    }
+
+    /// Runs a plan whose buffers are those of `blocks`, in order.
+    fn submit_on(&self, blocks: &[Arc<Block>], plan: Plan) -> Result<Ticket> {
         let mut buffers = Buffers::default();
         buffers.tensors = blocks.iter().map(|block| block.buffer()).collect();
         let resources = Resources { tensors: blocks.into(), ..Resources::default() };
-        self.submit(
-            Bound { plan: &plan, buffers: &buffers, resources: &resources },
-            std::iter::empty(),
-        )
+        let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
+        self.submit(bound, std::iter::empty())
     }
 }

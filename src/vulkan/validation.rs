@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use ash::vk;
 
-use super::{Named, lock};
-use crate::{Error, Result};
+use super::{VkResultExt, lock};
+use crate::types::{Error, Result};
 
 pub const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
@@ -16,9 +16,9 @@ pub const SETTINGS: [&CStr; 2] = [c"validate_sync", c"syncval_shader_accesses_he
 
 /// The first few errors. Later ones mostly follow from them.
 #[derive(Default)]
-pub struct Reports(Mutex<Vec<String>>);
+pub struct ValidationLog(Mutex<Vec<String>>);
 
-impl Reports {
+impl ValidationLog {
     /// The messenger must be destroyed before `self` is moved or dropped.
     pub fn messenger_info(&self) -> vk::DebugUtilsMessengerCreateInfoEXT<'static> {
         use vk::DebugUtilsMessageTypeFlagsEXT as Type;
@@ -31,28 +31,23 @@ impl Reports {
 
     pub fn check(&self) -> Result<()> {
         let messages = lock(&self.0);
-        if messages.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::Validation { messages: messages.clone() })
-        }
+        let failed = || Error::Validation { messages: messages.clone() };
+        if messages.is_empty() { Ok(()) } else { Err(failed()) }
     }
 }
 
 /// Whether the layer takes [`SETTINGS`]. An older one takes `VK_EXT_validation_features`.
 pub fn layer_takes_settings(entry: &ash::Entry) -> Result<bool> {
     // SAFETY: the call has no requirements.
-    match unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) } {
-        Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => Err(Error::NoValidationLayer),
-        listed => Ok(super::instance::lists(
-            &listed.of("vkEnumerateInstanceExtensionProperties")?,
-            ash::ext::layer_settings::NAME,
-        )),
-    }
+    let listed = match unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) } {
+        Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => return Err(Error::NoValidationLayer),
+        listed => listed.context("vkEnumerateInstanceExtensionProperties")?,
+    };
+    Ok(super::instance::lists(&listed, ash::ext::layer_settings::NAME))
 }
 
 /// # Safety
-/// `data` must be valid, and `reports` must point to live [`Reports`].
+/// `data` must be valid, and `reports` must point to a live [`ValidationLog`].
 unsafe extern "system" fn collect(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
@@ -60,7 +55,8 @@ unsafe extern "system" fn collect(
     reports: *mut c_void,
 ) -> vk::Bool32 {
     // SAFETY: the layer passes valid data, and the pointer that `messenger_info` gave it.
-    let (message, reports) = unsafe { ((*data).message_as_c_str(), &*reports.cast::<Reports>()) };
+    let (message, reports) =
+        unsafe { ((*data).message_as_c_str(), &*reports.cast::<ValidationLog>()) };
     let message = message.unwrap_or_default().to_string_lossy();
     log::error!("{message}");
     let mut messages = lock(&reports.0);

@@ -1,79 +1,72 @@
-//! What each run in flight needs for itself: descriptors, queries, and its inbox and outbox.
+//! What each run in flight needs for itself: descriptors, queries, and its upload and readback buffers.
 
 use std::sync::{Arc, Mutex, Weak};
 
 use ash::vk;
 
 use super::descriptors::Descriptors;
-use super::device::Device;
-use super::lock;
-use super::memory::{Block, Purpose};
+use super::memory::Purpose;
 use super::queries::Queries;
-use super::recorder::Bound;
-use super::resources::Resources;
-use super::runtime::Runtime;
-use crate::Result;
-use crate::plan::{Check, Command, OVERFLOW_BYTES, Plan};
+use super::{Block, BoundPlan, Device, Resources, Runtime, lock};
+use crate::plan::{Command, OVERFLOW_BYTES, Plan, Verdict};
+use crate::types::Result;
 
 /// The sizes of a workspace's parts.
 #[derive(Clone, Copy, Default)]
-pub struct Needs {
-    inbox: u64,
-    outbox: u64,
+pub struct WorkspaceSize {
+    upload: u64,
+    readback: u64,
     queries: u32,
     /// Descriptor sets for our own kernels, and for the caller's.
     sets: usize,
-    calls: usize,
+    user_sets: usize,
 }
 
-impl Needs {
+impl WorkspaceSize {
     pub fn of(plan: &Plan) -> Self {
         // A dispatch binds a whole uniform block, however few words it has there.
         let spare = if plan.parameters.words.is_empty() { 0 } else { OVERFLOW_BYTES };
+        let is_user_dispatch = |command: &&_| matches!(command, Command::UserDispatch(_));
         Self {
-            inbox: plan.parameters.end() + spare,
-            outbox: plan.outbox_bytes,
+            upload: plan.parameters.end() + spare,
+            readback: plan.readback_bytes,
             queries: plan.report.timestamp_count(),
-            sets: plan.dispatches().count(),
-            calls: plan
-                .commands
-                .iter()
-                .filter(|command| matches!(command, Command::Call(_)))
-                .count(),
+            sets: plan.pipelines().count(),
+            user_sets: plan.commands.iter().filter(is_user_dispatch).count(),
         }
     }
 
     pub fn largest_block(self) -> u64 {
-        self.inbox.max(self.outbox)
+        self.upload.max(self.readback)
     }
 
-    pub fn or(self, other: Self) -> Self {
+    pub fn max(self, other: Self) -> Self {
         Self {
-            inbox: self.inbox.max(other.inbox),
-            outbox: self.outbox.max(other.outbox),
+            upload: self.upload.max(other.upload),
+            readback: self.readback.max(other.readback),
             queries: self.queries.max(other.queries),
             sets: self.sets.max(other.sets),
-            calls: self.calls.max(other.calls),
+            user_sets: self.user_sets.max(other.user_sets),
         }
     }
 }
 
-/// What a run left in its outbox. It moves to the heap if a later run needs that memory.
-pub struct Results(Mutex<Kept>);
+/// What a run left in its readback buffer. It moves to the heap if a later run needs that memory.
+pub struct RunResults(Mutex<Location>);
 
-enum Kept {
-    InOutbox(Arc<Block>, usize),
-    OnHeap(Vec<u8>),
+enum Location {
+    Mapped(Arc<Block>, usize),
+    Heap(Vec<u8>),
 }
 
-impl Results {
+impl RunResults {
     /// # Safety
     /// The run must have finished.
     pub(super) unsafe fn read<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> T {
         match &*lock(&self.0) {
             // SAFETY: the run released its writes to the host, and no other has begun to use the block.
-            Kept::InOutbox(block, _) => reader(unsafe { block.bytes() }),
-            Kept::OnHeap(bytes) => reader(bytes),
+            Location::Mapped(block, _) => reader(unsafe { block.bytes() }),
+            Location::Heap(bytes) => reader(bytes),
         }
     }
 }
@@ -82,11 +75,11 @@ impl Results {
 pub struct Workspace {
     pub descriptors: Descriptors,
     pub queries: Option<Queries>,
-    pub inbox: Option<Block>,
-    pub outbox: Option<Arc<Block>>,
+    pub upload: Option<Block>,
+    pub readback: Option<Arc<Block>>,
     /// Room for the regions of one copy command.
     pub regions: Vec<vk::BufferCopy>,
-    last_results: Weak<Results>,
+    last_results: Weak<RunResults>,
     device: Arc<Device>,
 }
 
@@ -95,8 +88,8 @@ impl Workspace {
         Self {
             descriptors: Descriptors::new(device.clone()),
             queries: None,
-            inbox: None,
-            outbox: None,
+            upload: None,
+            readback: None,
             regions: Vec::new(),
             last_results: Weak::new(),
             device: device.clone(),
@@ -104,8 +97,8 @@ impl Workspace {
     }
 
     /// Gives back the memory, and leaves the last run's results to their holder.
-    pub fn vacate(&mut self) {
-        (self.inbox, self.outbox, self.last_results) = (None, None, Weak::new());
+    pub fn release_memory(&mut self) {
+        (self.upload, self.readback, self.last_results) = (None, None, Weak::new());
     }
 
     pub fn holds_results(&self) -> bool {
@@ -113,78 +106,81 @@ impl Workspace {
     }
 
     /// Whether making room would replace nothing that recorded commands may name.
-    pub fn has_blocks_for(&self, needs: Needs) -> bool {
-        self.inbox.as_ref().map_or(0, |block| block.size) >= needs.inbox
-            && self.outbox.as_ref().map_or(0, |block| block.size) >= needs.outbox
+    pub fn has_blocks_for(&self, needs: WorkspaceSize) -> bool {
+        self.upload.as_ref().map_or(0, |block| block.size) >= needs.upload
+            && self.readback.as_ref().map_or(0, |block| block.size) >= needs.readback
             && self.queries.as_ref().map_or(0, |queries| queries.count) >= needs.queries
     }
 
-    /// Commands that were recorded earlier must not run again, unless it had the blocks already.
+    /// Grows what is too small. If anything grew, commands that were recorded earlier must not run again.
     pub fn make_room(
         &mut self,
         runtime: &Runtime,
-        needs: Needs,
+        needs: WorkspaceSize,
         resources: &Resources,
     ) -> Result<()> {
-        if self.inbox.as_ref().map_or(0, |block| block.size) < needs.inbox {
-            self.inbox = Some(runtime.allocate_for(Purpose::ToDevice, needs.inbox)?);
+        if self.upload.as_ref().map_or(0, |block| block.size) < needs.upload {
+            self.upload = Some(runtime.allocate_for(Purpose::ToDevice, needs.upload)?);
         }
-        if self.outbox.as_ref().map_or(0, |block| block.size) < needs.outbox {
-            self.outbox = Some(Arc::new(runtime.allocate_for(Purpose::ToHost, needs.outbox)?));
+        if self.readback.as_ref().map_or(0, |block| block.size) < needs.readback {
+            self.readback = Some(Arc::new(runtime.allocate_for(Purpose::ToHost, needs.readback)?));
         }
         if self.queries.as_ref().map_or(0, |queries| queries.count) < needs.queries {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
         }
         self.descriptors.reserve(&runtime.pipelines.layout, needs.sets)?;
         let mut kernels = resources.kernels.iter();
-        kernels.try_for_each(|kernel| self.descriptors.reserve(&kernel.layout, needs.calls))
+        kernels.try_for_each(|kernel| self.descriptors.reserve(&kernel.layout, needs.user_sets))
     }
 
     /// Readies the workspace for a plan, with room for `reserved` too. Commands that were recorded
     /// earlier must not run again.
-    pub fn furnish(&mut self, runtime: &Runtime, bound: Bound, reserved: &Needs) -> Result<()> {
+    pub fn prepare_for(
+        &mut self,
+        runtime: &Runtime,
+        bound: BoundPlan,
+        reserved: &WorkspaceSize,
+    ) -> Result<()> {
         let plan = bound.plan;
-        self.make_room(runtime, Needs::of(plan).or(*reserved), bound.resources)?;
-        self.fill_inbox(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
+        self.make_room(runtime, WorkspaceSize::of(plan).max(*reserved), bound.resources)?;
+        self.write_upload(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
         // SAFETY: no run is in flight, and the earlier commands are given up.
         unsafe { self.descriptors.reset() };
         Ok(())
     }
 
-    /// Readies one run of the plan that was furnished. `variables` has the data of each of its variables.
+    /// Readies one run of the plan that the workspace was prepared for. `variables` has the data of each of
+    /// its variables.
     pub fn load<'a>(
         &mut self,
         plan: &Plan,
         variables: impl Iterator<Item = &'a [u8]>,
-    ) -> Option<Arc<Results>> {
-        plan.variables
-            .iter()
-            .zip(variables)
-            .for_each(|(range, data)| self.fill_inbox(range.start, data));
-        let outbox = self.outbox.as_mut().filter(|_| plan.outbox_bytes > 0)?;
+    ) -> Option<Arc<RunResults>> {
+        for (range, data) in plan.variables.iter().zip(variables) {
+            self.write_upload(range.start, data);
+        }
+        let readback = self.readback.as_mut().filter(|_| plan.readback_bytes > 0)?;
         if let Some(results) = self.last_results.upgrade() {
             let mut kept = lock(&results.0);
-            if let Kept::InOutbox(block, len) = &*kept {
+            if let Location::Mapped(block, len) = &*kept {
                 // SAFETY: no run is in flight, so the one that wrote the block has finished.
-                *kept = Kept::OnHeap(unsafe { block.bytes() }[..*len].to_vec());
+                *kept = Location::Heap(unsafe { block.bytes() }[..*len].to_vec());
             }
         }
-        for check in &plan.report.checks {
+        for verdict in &plan.report.verdicts {
             // SAFETY: no run is in flight, and no results refer to the block any more.
-            unsafe { outbox.write(check.offset, &Check::PASSED.to_ne_bytes()) };
+            unsafe { readback.write(verdict.offset, &Verdict::PASSED.to_ne_bytes()) };
         }
-        let results = Arc::new(Results(Mutex::new(Kept::InOutbox(
-            outbox.clone(),
-            plan.outbox_bytes as usize,
-        ))));
+        let location = Location::Mapped(readback.clone(), plan.readback_bytes as usize);
+        let results = Arc::new(RunResults(Mutex::new(location)));
         self.last_results = Arc::downgrade(&results);
         Some(results)
     }
 
-    fn fill_inbox(&mut self, offset: u64, data: &[u8]) {
-        if let Some(inbox) = &self.inbox {
+    fn write_upload(&mut self, offset: u64, data: &[u8]) {
+        if let Some(upload) = &self.upload {
             // SAFETY: no run is in flight, and only this workspace has the block.
-            unsafe { inbox.write(offset, data) };
+            unsafe { upload.write(offset, data) };
         }
     }
 }

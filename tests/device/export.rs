@@ -84,7 +84,8 @@ impl<'a> Runner<'a> {
         )
     }
 
-    /// Runs a plan on the buffers that are given for its tensors, and on new ones for the rest, which it returns.
+    /// Runs a plan on the buffers that are given for its tensors, and on new ones for the rest, which it
+    /// returns.
     pub fn run(&mut self, plan: &ExportedPlan, given: &[(&Tensor, &Buffer)]) -> Vec<Buffer<'a>> {
         let (engine, device) = (self.engine, &self.engine.device);
         let new = |it: &restride::ExportedBuffer| {

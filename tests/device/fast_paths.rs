@@ -1,11 +1,11 @@
 //! Random cases that are shaped to reach each specialised kernel, against the reference.
 
-use restride::{Context, DType, Layout, Profile, Reduce};
+use restride::{Context, DType, Layout, Reduce};
 
 use crate::case::{Case, Pair};
 use crate::host::Host;
 use crate::seeds::seeds;
-use crate::{AUTO, GPU, SMALL_BINDINGS, bits, open, random_family, random_ops};
+use crate::{GPU, SMALL_BINDINGS, SOFTWARE, bits, open_as_software, random_family, random_ops};
 
 pub const SHAPED: [fn(&mut Case); 5] =
     [squares, packed_blocks, chunk_scatters, few_bins, linear_moves];
@@ -43,7 +43,7 @@ fn squares(case: &mut Case) {
 
 #[test]
 fn transposes_in_squares() {
-    reaches("move_squares", &[&AUTO], 3, squares);
+    reaches("move_squares", &[&SOFTWARE], 3, squares);
 }
 
 fn packed_blocks(case: &mut Case) {
@@ -83,27 +83,32 @@ fn few_bins(case: &mut Case) {
 
 #[test]
 fn reductions_into_few_bins() {
-    let small_bindings = open(Profile::Auto, |limits| limits.max_binding_bytes = 4096);
-    reaches("scatter_bins", &[&AUTO, &small_bindings], 3, few_bins);
+    let small_bindings = open_as_software(|limits| limits.max_binding_bytes = 4096);
+    reaches("scatter_bins", &[&SOFTWARE, &small_bindings], 3, few_bins);
 }
 
-/// Transposed updates of rank 3 need the general form, which loops most.
+/// Transposed updates of rank 3 need the general form, which loops most. Where a block that keeps to the limit
+/// would be too short to pay, the tuples are sorted instead.
 #[test]
 fn bins_stay_within_lavapipes_loop_limit() {
-    let cases: [(usize, &[usize]); 4] =
-        [(512, &[1]), (512, &[7]), (256, &[2, 2, 2]), (512, &[2, 2, 2])];
-    for (keys, columns) in cases {
+    let cases: [(usize, &[usize], bool); 4] =
+        [(512, &[1], true), (512, &[7], true), (256, &[2, 2, 2], true), (512, &[2, 2, 2], false)];
+    for (keys, columns, has_bins) in cases {
         let (count, width) = (10_000, columns.iter().product::<usize>());
         let rows: Vec<_> = (0..count).map(|at| (at * 7 % keys) as i32).collect();
-        let indices = AUTO.upload(&rows, [count, 1]).unwrap();
-        let ones = AUTO.upload(&vec![1; count * width], [&[count], columns].concat()).unwrap();
+        let indices = SOFTWARE.upload(&rows, [count, 1]).unwrap();
+        let ones = SOFTWARE.upload(&vec![1; count * width], [&[count], columns].concat()).unwrap();
         let perm: Vec<_> = [0].into_iter().chain((1..=columns.len() as i64).rev()).collect();
 
-        let (mut batch, shape) = (AUTO.batch(), [&[keys], columns].concat());
+        let (mut batch, shape) = (SOFTWARE.batch(), [&[keys], columns].concat());
         let updates = batch.transpose(&ones, &perm).unwrap();
         let y = batch.scatter_nd_filled(shape, 0, &indices, updates, Reduce::Sum).unwrap();
         let y = batch.download(y).unwrap();
-        assert!(keys * width > 3000 || batch.explain().contains("scatter_bins"));
+        assert_eq!(
+            batch.explain().contains("scatter_bins"),
+            has_bins,
+            "{keys} keys of {columns:?}"
+        );
         let hits = |key| rows.iter().filter(|&&row| row == key).count() as i32;
         let expected = (0..keys as i32).flat_map(|key| vec![hits(key); width]);
         assert!(batch.submit().unwrap().to_vec::<i32>(y).unwrap().into_iter().eq(expected));
@@ -112,7 +117,7 @@ fn bins_stay_within_lavapipes_loop_limit() {
 
 #[test]
 fn a_float_sum_has_the_same_bits_from_general_kernels() {
-    let (gpu, mut rng) = (open(Profile::Auto, |_| {}), fastrand::Rng::with_seed(1));
+    let (gpu, mut rng) = (open_as_software(|_| {}), fastrand::Rng::with_seed(1));
     let values: Vec<_> = (0..4 * 3001).map(|_| rng.f32()).collect();
     let rows: Vec<_> = (0..3000).map(|_| rng.i32(0..5)).collect();
     let (indices, all) =
@@ -146,5 +151,5 @@ fn linear_moves(case: &mut Case) {
 
 #[test]
 fn tables_of_linear_moves() {
-    reaches("move_linear_table", &[&AUTO, &GPU, &SMALL_BINDINGS], 10, linear_moves);
+    reaches("move_linear_table", &[&SOFTWARE, &GPU, &SMALL_BINDINGS], 10, linear_moves);
 }

@@ -15,6 +15,7 @@ mod fusion;
 mod guest;
 mod host;
 mod images;
+mod lengths;
 mod loader;
 mod overhead;
 mod own_kernels;
@@ -28,24 +29,44 @@ mod rules;
 mod runtime;
 mod scatter;
 mod seeds;
+mod software;
 #[path = "../strict_driver/mod.rs"]
 mod strict_driver;
 mod tensorflow_js;
+mod views;
 
 use std::sync::LazyLock;
 
 use restride::{
-    Batch, Context, ContextOptions, Element, Error, Fault, Limits, Profile, Stats, Tensor, Value,
+    Batch, Context, ContextOptions, DeviceChoice, Element, Error, Fault, Limits, Profile, Stats,
+    Tensor, Value,
 };
 
-fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
-    let mut limits =
-        restride::devices().unwrap().into_iter().min_by_key(|device| device.kind).unwrap().limits;
+fn options(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> ContextOptions {
+    let best = restride::devices().unwrap().into_iter().min_by_key(|device| device.kind).unwrap();
+    let mut limits = best.limits;
     shrink(&mut limits);
-    Context::with_options(ContextOptions::new().profile(profile).limits(limits).validate(true))
-        .unwrap()
+    ContextOptions::new()
+        .device(DeviceChoice::Index(best.index))
+        .profile(profile)
+        .limits(limits)
+        .validate(true)
 }
 
+fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
+    Context::with_options(options(profile, shrink)).unwrap()
+}
+
+/// A context that plans as for a software driver, on any device.
+fn open_as_software(shrink: impl FnOnce(&mut Limits)) -> Context {
+    // SAFETY: the function passes every call on to the system's loader.
+    Context::with_options(unsafe {
+        options(Profile::Auto, shrink).loader(software::instance_function)
+    })
+    .unwrap()
+}
+
+static SOFTWARE: LazyLock<Context> = LazyLock::new(|| open_as_software(|_| {}));
 static AUTO: LazyLock<Context> = LazyLock::new(|| open(Profile::Auto, |_| {}));
 static GPU: LazyLock<Context> = LazyLock::new(|| open(Profile::Gpu, |_| {}));
 static MINIMUM: LazyLock<Context> = LazyLock::new(|| open(Profile::Minimum, |_| {}));

@@ -1,15 +1,18 @@
 //! Seeded random batches against the naive reference, under every profile and with shrunken limits.
 
-use restride::{Arguments, Batch, Context, ContextOptions, DType, Layout, Limits, Profile, Tensor};
+use restride::{
+    Arguments, Batch, Context, ContextOptions, DType, Layout, Limits, Profile, Reduce,
+    ScatterOptions, Tensor,
+};
 
 use crate::case::{Case, Handle, Pair};
 use crate::engine::{Buffer, Engine};
 use crate::export::Runner;
-use crate::host::{Host, coordinates};
+use crate::host::{Host, coordinates, elements, float, float_bits};
 use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
 use crate::seeds::seeds;
-use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, guest, open};
+use crate::{AUTO, FEW_WORKGROUPS, GPU, MINIMUM, SMALL_BINDINGS, guest, open, reference};
 
 fn cases() -> impl Iterator<Item = Case<'static>> {
     let settings = [
@@ -70,6 +73,47 @@ fn gather_nd() {
 #[test]
 fn scatter_nd() {
     alone(random_ops::scatter_nd);
+}
+
+/// Vulkan lets a division be 2.5 units in the last place off, so a float mean cannot be part of a chain that
+/// is compared bit for bit. Its operands here are small integers, whose sum is exact in any order.
+#[test]
+fn a_float_mean_is_the_sum_over_the_count_as_closely_as_vulkan_divides() {
+    for mut case in cases() {
+        let (dtype, rank) =
+            (case.pick(&[DType::F32, DType::F16, DType::BF16]), case.rng.usize(1..=3));
+        let small = |case: &mut Case, shape: &[usize]| {
+            let host = case.host(dtype, shape, |rng, _| float_bits(rng.i8(..).into(), dtype));
+            case.input(host)
+        };
+        let shape = case.shape(rank, case.size / 8);
+        let x = small(&mut case, &shape);
+        let (indices, rule, update_shape) = random_ops::tuples(&mut case, &shape, 0);
+        let (updates, include_base) = (small(&mut case, &update_shape), case.one_in(2));
+        let placed = coordinates(&update_shape).filter_map(|at| {
+            Some((rule.locate_nd(&shape, &indices.host, 0, &at)?, updates.host.get(&at)))
+        });
+        let expected = reference::scatter(&x.host, placed, Reduce::Mean, include_base);
+
+        let options = ScatterOptions::from(Reduce::Mean)
+            .bounds(rule.bounds())
+            .wrap_negative(rule.wrap_negative)
+            .include_base(include_base);
+        let y = case
+            .batch
+            .scatter_nd(x.operand(), indices.operand(), updates.operand(), options)
+            .unwrap();
+        let (y, log) =
+            (case.batch.unpack(y).and_then(|y| case.batch.download(y)).unwrap(), case.log.clone());
+        let got = elements(&case.batch.submit().unwrap().to_bytes(y).unwrap(), dtype);
+        let last_places = if dtype == DType::F32 { 3 } else { 1 };
+        assert_eq!(got.len(), expected.data.len());
+        for (got, &expected) in got.into_iter().zip(&expected.data) {
+            let is_close = got.abs_diff(expected) <= last_places
+                || float(got, dtype) == float(expected, dtype);
+            assert!(is_close, "{got:x} for {expected:x}, after {log:#?}");
+        }
+    }
 }
 
 /// A chain of 1 to 8 ops, which may branch and have more outputs than its last result.

@@ -143,7 +143,7 @@ impl Rule {
 }
 
 /// Index tuples into `data`, and the shape of what they address.
-fn tuples(case: &mut Case, data: &[usize], batch: usize) -> (Pair, Rule, Vec<usize>) {
+pub fn tuples(case: &mut Case, data: &[usize], batch: usize) -> (Pair, Rule, Vec<usize>) {
     let depth = case.pick(&[0, 1, 1, 1, 1, 2, 2, 3, 8]).min(data.len() - batch);
     let (outer, inner) = (&data[..batch], &data[batch + depth..]);
     let rank = case.pick(&[0, 1, 1, 1, 2, 3]).min(8 - outer.len() - inner.len());

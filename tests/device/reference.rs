@@ -70,13 +70,15 @@ fn fold(operands: &[u64], reduce: Reduce, dtype: DType) -> u64 {
         operands.iter().map(|&bits| float(bits, dtype)).collect::<Option<Vec<_>>>()
     {
         let combine = |a: f32, b: f32| match reduce {
-            Reduce::Sum => a + b,
             Reduce::Mul => a * b,
             Reduce::Min => a.min(b),
             Reduce::Max => a.max(b),
-            _ => panic!("a float mean is not exact"),
+            _ => a + b,
         };
-        return float_bits(floats.into_iter().reduce(combine).unwrap(), dtype);
+        let total = floats.into_iter().reduce(combine).unwrap();
+        // A device's division may differ from this one in the last places.
+        let mean = (reduce == Reduce::Mean).then(|| total / operands.len() as f32);
+        return float_bits(mean.unwrap_or(total), dtype);
     }
     let wrap = |value: i128| integer(truncate(value as u64, dtype), dtype);
     let combine = |a: i128, b: i128| match reduce {

@@ -1,15 +1,22 @@
 //! Makes any bytes into a batch whose numbers lie at the edges of their types and of its tensors.
+//!
+//! The ops come from the library's list, and their arguments from the kinds of their keys. So a new op needs
+//! nothing here.
 
+use std::collections::BTreeSet;
+
+use restride::schema::{KeyKind, KeyValue, Number, OPS, OpSchema};
 use restride::{
-    Arguments, Batch, BlockOptions, Bounds, Context, DType, Error, GatherOptions, Layout, PadMode,
-    Profile, Reduce, Result, ScatterOptions, Slide, Tensor, Value,
+    Arguments, Batch, Context, DType, Error, Layout, Operand, Profile, Result, Tensor, Value,
 };
 
 use crate::strict_driver;
 
-const MOST_TENSOR_BYTES: u64 = 1 << 36;
+const MAX_TENSOR_BYTES: u64 = 1 << 36;
 /// A batch with more commands is planned, but not run.
-const MOST_COMMANDS: usize = 40;
+const MAX_COMMANDS: usize = 40;
+/// Keys are chosen one by one, so it may take several tries before they agree with each other.
+const MAX_TRIES: usize = 12;
 
 /// What became of a batch that did not go wrong.
 #[derive(Debug, Default)]
@@ -17,13 +24,15 @@ pub struct Outcome {
     pub accepted: usize,
     pub refused: usize,
     pub ran: bool,
+    /// The ops that were accepted.
+    pub ops: BTreeSet<&'static str>,
 }
 
 /// Only the ends of each dispatch run on these, since that is where addresses are largest.
 pub fn contexts() -> [Context; 3] {
     strict_driver::run_only_the_ends(1);
     [Profile::Auto, Profile::Gpu, Profile::Minimum].map(|profile| {
-        strict_driver::open(profile, |limits| limits.max_tensor_bytes = MOST_TENSOR_BYTES)
+        strict_driver::open(profile, |limits| limits.max_tensor_bytes = MAX_TENSOR_BYTES)
     })
 }
 
@@ -37,13 +46,12 @@ pub fn attempt(contexts: &[Context], bytes: &[u8]) -> Outcome {
     let fuses = !maker.choices.one_in(8);
     maker.batch.set_fusion(fuses);
     for _ in 0..=maker.choices.below(6) {
-        let y = maker.op(x);
-        x = maker.count(y).unwrap_or(x);
+        x = maker.op(x).unwrap_or(x);
     }
     let output = maker.batch.output(x);
     maker.count(output);
     let (program, mut outcome) = (maker.batch.prepare().unwrap(), maker.outcome);
-    outcome.ran = program.stats().dispatches + program.stats().transfers <= MOST_COMMANDS;
+    outcome.ran = program.stats().dispatches + program.stats().transfers <= MAX_COMMANDS;
     if outcome.ran {
         let waited = program.run_with(&Arguments::new()).unwrap().wait();
         assert!(matches!(waited, Ok(()) | Err(Error::IndexOutOfRange { .. })), "{waited:?}");
@@ -84,6 +92,26 @@ impl Choices<'_> {
 
     fn numbers(&mut self, shape: &[usize], usual: impl Fn(usize) -> i64) -> Vec<i64> {
         shape.iter().map(|&length| self.number(usual(length), length)).collect()
+    }
+
+    /// A list with an entry for each axis. It strays from one of the patterns that ops accept.
+    fn per_axis(&mut self, shape: &[usize]) -> Vec<i64> {
+        let whole = |length: usize| length as i64;
+        match self.below(12) {
+            0..3 => self.numbers(shape, |_| 0),
+            3..5 => self.numbers(shape, |_| 1),
+            5 => self.numbers(shape, |_| -1),
+            6 => self.numbers(shape, whole),
+            7 => self.numbers(shape, |length| whole(length) / 2),
+            8 => self.numbers(shape, |length| whole(length) - 1),
+            9 => [vec![self.edge(3)], self.numbers(shape, whole)].concat(),
+            10 => [vec![-1], self.numbers(&shape[shape.len().min(1)..], whole)].concat(),
+            _ => {
+                let mut perm: Vec<_> = (0..shape.len() as i64).collect();
+                (1..shape.len()).for_each(|at| perm.swap(at, self.below(at + 1)));
+                perm
+            }
+        }
     }
 
     fn lengths(&mut self, shape: &[usize], usual: impl Fn(usize) -> i64) -> Vec<usize> {
@@ -133,137 +161,135 @@ impl Maker<'_> {
     }
 
     /// They are few, because a sort needs all of its workgroups to run.
-    fn indices(&mut self, shape: &[usize], length: usize) -> Result<Tensor> {
+    fn indices(&mut self, shape: &[usize], length: usize) -> Result<Value> {
         let dtype = self.choices.pick(&[DType::I64, DType::I32, DType::U32]);
         let index = |_| {
             self.choices.number(length as i64 - 1, length).to_le_bytes()[..dtype.size()].to_vec()
         };
         let bytes: Vec<_> = (0..shape.iter().product()).flat_map(index).collect();
-        self.gpu.upload_bytes(&bytes, dtype, shape, Layout::Dense)
+        self.batch.unpack(&self.gpu.upload_bytes(&bytes, dtype, shape, Layout::Dense)?)
     }
 
-    fn op(&mut self, x: Value) -> Result<Value> {
-        let (batch, choices) = (&mut self.batch, &mut self.choices);
-        let (shape, dtype) = (batch.shape(x)?.to_vec(), batch.dtype(x)?);
-        let (rank, whole) = (shape.len(), |length: usize| length as i64);
-        let axis = choices.below(rank.max(1));
-        let (length, axis) =
-            (shape.get(axis).copied().unwrap_or(1), choices.number(axis as i64, rank));
-        let pairs = |choices: &mut Choices| -> Vec<_> {
-            choices.numbers(&shape, |_| 0).into_iter().zip(choices.numbers(&shape, |_| 0)).collect()
-        };
-        let some = |numbers: Vec<i64>| numbers.into_iter().map(Some).collect::<Vec<_>>();
-        match choices.below(24) {
-            0 => batch.slice(x, &choices.numbers(&shape, |_| 0), &choices.numbers(&shape, |_| -1)),
-            1 => batch.pad(x, &pairs(choices), 1),
-            2 => {
-                let mode = choices.pick(&[
-                    PadMode::Edge,
-                    PadMode::Wrap,
-                    PadMode::Reflect,
-                    PadMode::Symmetric,
-                ]);
-                batch.pad_with(x, &pairs(choices), mode)
-            }
-            3 => batch.reshape(
-                x,
-                &[-1, choices.number(1, length), choices.number(whole(length), length)],
-            ),
-            4 => {
-                let [start, end] =
-                    [choices.numbers(&shape, |_| 0), choices.numbers(&shape, whole)].map(some);
-                batch.strided_slice(x, &start, &end, &choices.numbers(&shape, |_| 1))
-            }
-            5 => {
-                let mut perm: Vec<_> = (0..rank as i64).collect();
-                (1..rank).for_each(|at| perm.swap(at, choices.below(at + 1)));
-                batch.transpose(x, &perm)
-            }
-            6 => batch.concat([x, x], axis),
-            7 => {
-                let first = choices.number(1, length);
-                Ok(batch.split(x, axis, &[first, whole(length).wrapping_sub(first)])?[1])
-            }
-            8 => batch.tile(x, &choices.numbers(&shape, |_| 1)),
-            9 => batch
-                .broadcast(x, &[vec![choices.edge(3)], choices.numbers(&shape, whole)].concat()),
-            10 => batch.reverse(x, &[axis]),
-            11 => batch.roll(x, &[choices.edge(length), choices.edge(length)], &[axis]),
-            12 => {
-                let [size, step, dilation] = [2, 1, 1].map(|usual| choices.number(usual, length));
-                batch.windows(x, &[Slide::new(axis, size).step(step).dilation(dilation)])
-            }
-            13 => {
-                let (block, options) = (
-                    choices.number(2, length),
-                    BlockOptions::new().channels_last(choices.one_in(2)),
-                );
-                if choices.one_in(2) {
-                    batch.depth_to_space(x, block, options)
-                } else {
-                    batch.space_to_depth(x, block, options)
-                }
-            }
-            14 => batch.cast(x, choices.pick(&[DType::F32, DType::F16, DType::BF16])),
-            15 => batch.bitcast(x, choices.pick(DType::ALL)),
-            16 => {
-                if choices.one_in(2) {
-                    batch.unpack(x)
-                } else {
-                    batch.pack(x)
-                }
-            }
-            17 => {
-                let bound = batch.length(choices.number(whole(length), length) as usize);
-                let [numerator, denominator, factor, offset] =
-                    [1, 1, 1, 0].map(|usual| choices.number(usual, length));
-                batch.shorten(
-                    x,
-                    axis,
-                    bound.scaled(numerator as u32, denominator as u32).times(factor).plus(offset),
-                )
-            }
-            18 => {
-                let part = batch.full(dtype, choices.lengths(&shape, |_| 1), Layout::Dense, 1)?;
-                batch.update_slice(x, part, &choices.numbers(&shape, |length| whole(length) - 1))
-            }
-            _ => self.indexed_op(x, &shape, axis, length),
-        }
+    /// One of the listed ops on `x`, or `shorten`, which plan files lack. `None` if every try is refused.
+    fn op(&mut self, x: Value) -> Option<Value> {
+        let op = OPS.get(self.choices.below(OPS.len() + 1));
+        (0..MAX_TRIES).find_map(|_| {
+            let shape = self.batch.shape(x).unwrap().to_vec();
+            let axis = self.choices.below(shape.len().max(1));
+            let length = shape.get(axis).copied().unwrap_or(1);
+            let axis = self.choices.number(axis as i64, shape.len());
+            let y = match op {
+                Some(op) => self.listed(op, x, &shape, axis, length),
+                None => self.shorten(x, axis, length),
+            };
+            let y = self.count(y)?;
+            self.outcome.ops.extend(op.map(|op| op.name));
+            Some(y)
+        })
     }
 
-    fn indexed_op(&mut self, x: Value, shape: &[usize], axis: i64, length: usize) -> Result<Value> {
-        let (kind, rank) = (self.choices.below(8), shape.len());
-        let tuples = match kind / 2 {
-            0 => vec![3, self.choices.below(rank + 1)],
-            1 => vec![3],
-            2 => vec![1; rank],
-            _ => vec![rank],
-        };
-        let indices = self.indices(&tuples, length)?;
-        let (batch, choices) = (&mut self.batch, &mut self.choices);
-        let (bounds, wraps) =
-            (choices.pick(&[Bounds::Skip, Bounds::Clamp, Bounds::Error]), choices.one_in(2));
-        let gather = GatherOptions::new().bounds(bounds).wrap_negative(wraps);
-        let reduce = choices.pick(&[Reduce::Replace, Reduce::Replace, Reduce::Sum, Reduce::Mean]);
-        let scatter =
-            ScatterOptions::from(reduce).bounds(bounds).wrap_negative(wraps).include_base(true);
-        let (dtype, size) = (batch.dtype(x)?, choices.lengths(shape, |length| length as i64 / 2));
-        let update =
-            batch.full(dtype, if kind == 7 { &size[..] } else { &[] }, Layout::Dense, 1)?;
-        match kind {
-            0 => batch.gather_nd_with(x, &indices, gather),
-            1 => batch.scatter_nd(x, &indices, update, scatter),
-            2 => batch.gather(x, &indices, axis, gather),
-            3 => batch.scatter(x, &indices, update, axis, scatter),
-            4 => batch.gather_elements(x, &indices, axis, gather),
-            5 => batch.scatter_elements(x, &indices, update, axis, scatter),
-            6 => batch.slice_at(
-                x,
-                &indices,
-                &size.iter().map(|&it| it as i64).collect::<Vec<_>>(),
-                bounds,
-            ),
-            _ => batch.update_slice_at(x, update, &indices, bounds),
+    fn shorten(&mut self, x: Value, axis: i64, length: usize) -> Result<Value> {
+        let bound = self.batch.length(self.choices.number(length as i64, length) as usize);
+        let [numerator, denominator, factor, offset, term] =
+            [1, 1, 1, 0, 0].map(|usual| self.choices.number(usual, length));
+        let extent = bound.scaled(numerator as u32, denominator as u32).times(factor).plus(offset);
+        if self.choices.one_in(2) {
+            return self.batch.shorten(x, axis, extent);
         }
+        let sum = self.batch.sum_lengths([extent, term.into()])?;
+        self.batch.shorten(x, axis, sum)
+    }
+
+    /// `length` is that of the axis which the op is likely to work along.
+    fn listed(
+        &mut self,
+        op: &OpSchema,
+        x: Value,
+        shape: &[usize],
+        axis: i64,
+        length: usize,
+    ) -> Result<Value> {
+        let (mut values, mut operands) = (Vec::new(), Vec::<Value>::new());
+        for (at, key) in op.keys().enumerate() {
+            if !key.is_required && self.choices.one_in(2) {
+                continue;
+            }
+            let first = operands.len();
+            match key.kind {
+                KeyKind::Operand if at == 0 => operands.push(x),
+                KeyKind::Operand => operands.push(self.updates(x, shape)?),
+                KeyKind::Operands => operands.extend([x, x]),
+                KeyKind::Indices => {
+                    let tuples = [
+                        vec![3, self.choices.below(shape.len() + 1)],
+                        vec![3],
+                        vec![1; shape.len()],
+                    ];
+                    let tuples = &tuples[self.choices.below(3)];
+                    operands.push(self.indices(tuples, length)?);
+                }
+                KeyKind::PerAxisOrIndices if self.choices.one_in(2) => {
+                    operands.push(self.indices(&[shape.len()], length)?)
+                }
+                _ => {}
+            }
+            let choices = &mut self.choices;
+            let value = match key.kind {
+                _ if operands.len() > first => KeyValue::Operands(first..operands.len()),
+                KeyKind::Operand | KeyKind::Operands | KeyKind::Indices => unreachable!(),
+                KeyKind::Int => {
+                    let usual = choices.pick(&[0, 1, 2]);
+                    KeyValue::Int(choices.number(usual, length))
+                }
+                KeyKind::Axis => KeyValue::Int(axis),
+                KeyKind::Axes => KeyValue::Ints(vec![axis]),
+                KeyKind::Ints => {
+                    let [usual, edge] = [choices.pick(&[1, 2]), choices.edge(length)];
+                    let first = choices.number(usual, length);
+                    let lists = [
+                        vec![first],
+                        vec![first],
+                        vec![edge, first],
+                        vec![first, (length as i64).wrapping_sub(first)],
+                    ];
+                    KeyValue::Ints(lists[choices.below(4)].clone())
+                }
+                KeyKind::PerAxis | KeyKind::PerAxisOrIndices => {
+                    KeyValue::Ints(choices.per_axis(shape))
+                }
+                KeyKind::PerAxisOrNull => {
+                    let list = choices.per_axis(shape);
+                    KeyValue::Nullable(
+                        list.into_iter().map(|at| (!choices.one_in(4)).then_some(at)).collect(),
+                    )
+                }
+                KeyKind::PairPerAxis => {
+                    let [before, after] = [(); 2].map(|()| choices.numbers(shape, |_| 0));
+                    KeyValue::Pairs(before.into_iter().zip(after).collect())
+                }
+                KeyKind::Shape => KeyValue::Shape(choices.lengths(shape, |length| length as i64)),
+                // A false promise of `unique` indices is the one race that the library allows.
+                KeyKind::Flag => KeyValue::Flag(choices.one_in(2) && key.name != "unique"),
+                KeyKind::Number => {
+                    let whole = choices.number(1, length);
+                    KeyValue::Number(Number { nearest: whole as f64, whole: Some(whole.into()) })
+                }
+                KeyKind::DType => KeyValue::DType(choices.pick(DType::ALL)),
+                KeyKind::Word(words) => KeyValue::Word(choices.below(words.len())),
+            };
+            values.push((key.name, value));
+        }
+        let operands: Vec<Operand> = operands.into_iter().map(Into::into).collect();
+        Ok(op.add(&mut self.batch, &values, &operands)?.pop().unwrap_or(x))
+    }
+
+    /// A constant of the type of `x`: a scalar, or a part of `x`.
+    fn updates(&mut self, x: Value, shape: &[usize]) -> Result<Value> {
+        let shape = match self.choices.below(4) {
+            0 => self.choices.lengths(shape, |_| 1),
+            1 => self.choices.lengths(shape, |length| length as i64 / 2),
+            _ => Vec::new(),
+        };
+        self.batch.full(self.batch.dtype(x)?, shape, Layout::Dense, 1)
     }
 }

@@ -14,7 +14,7 @@ mod strict_driver;
 fn hostile_numbers_are_refused_or_stay_inside_their_tensors() {
     let contexts = batches::contexts();
     let attempt = |seed| {
-        let mut bytes = [0; 400];
+        let mut bytes = [0; 2000];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
         println!("seed {seed}");
         batches::attempt(&contexts, &bytes)
@@ -28,4 +28,9 @@ fn hostile_numbers_are_refused_or_stay_inside_their_tensors() {
         accepted.min(refused).min(2 * ran) > outcomes.len() / 2,
         "{accepted}, {refused}, {ran}"
     );
+    for op in restride::schema::OPS {
+        let batches = outcomes.iter().filter(|outcome| outcome.ops.contains(op.name)).count();
+        println!("{}: {batches}", op.name);
+        assert!(batches > outcomes.len() / 1000, "only {batches} batches have a {}", op.name);
+    }
 }

@@ -7,6 +7,7 @@ use restride::{Batch, Context, Error, Operand, Tensor, Value};
 
 use crate::inputs::Inputs;
 use crate::plan_file::Plan;
+use crate::step::Step;
 
 /// What names stand for, at some point of a plan.
 struct Scope<'a> {
@@ -31,25 +32,23 @@ impl<'a> Scope<'a> {
                     + name.chars().rev().zip(other.chars().rev()).take_while(same).count()
             };
             names.sort_by_key(|&other| (std::cmp::Reverse(alike(other)), other));
-            let more = if names.len() > SHOWN {
-                format!(" and {} more", names.len() - SHOWN)
-            } else {
-                String::new()
-            };
-            anyhow!(
-                "no tensor is named `{name}`; the names so far are {:?}{more}",
-                &names[..names.len().min(SHOWN)]
-            )
+            let rest = names.split_off(names.len().min(SHOWN)).len();
+            let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+            anyhow!("no tensor is named `{name}`; the names so far are {names:?}{more}")
         })
     }
 
-    fn define(&mut self, names: &'a [String], values: Vec<Value>) -> Result<()> {
-        ensure!(
-            names.len() == values.len(),
-            "`out` has {} names, but needs {}",
-            names.len(),
-            values.len()
-        );
+    fn add(&mut self, batch: &mut Batch, step: &'a Step) -> Result<()> {
+        let operands =
+            step.operands.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        // The message will name the step, and with it the op.
+        let without_op = |error| match error {
+            Error::Invalid { fault, .. } => anyhow::Error::from(fault),
+            other => other.into(),
+        };
+        let values = step.op.add(batch, &step.values, &operands).map_err(without_op)?;
+        let (names, count) = (&step.out, values.len());
+        ensure!(names.len() == count, "`out` has {} names, but needs {count}", names.len());
         for (name, value) in names.iter().zip(values) {
             let is_new = !self.inputs.contains(name) && self.results.insert(name, value).is_none();
             ensure!(is_new, "the name `{name}` is given twice");
@@ -69,14 +68,7 @@ pub fn build<'a>(
     batch.set_fusion(fuses);
     let mut scope = Scope { gpu, inputs, results: HashMap::new() };
     for step in &plan.steps {
-        let added = step.op.add_to(&mut batch, &|name| scope.find(name));
-        let defined = added.and_then(|values| scope.define(&step.out, values));
-        // The label already names the op.
-        let without_op = |error: anyhow::Error| match error.downcast_ref() {
-            Some(Error::Invalid { op, fault }) if *op == step.label.op => fault.clone().into(),
-            _ => error,
-        };
-        defined.map_err(without_op).with_context(|| step.label.clone())?;
+        scope.add(&mut batch, step).with_context(|| step.to_string())?;
     }
 
     let (mut outputs, mut seen) = (Vec::new(), HashSet::new());

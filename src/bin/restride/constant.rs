@@ -8,8 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::json::{check_rank, within};
-use crate::number::Number;
-use crate::words::Word;
+use crate::{number, step};
 
 pub struct Constant {
     pub dtype: DType,
@@ -21,7 +20,8 @@ pub struct Constant {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ConstantText<'a> {
-    dtype: Word<DType>,
+    #[serde(borrow)]
+    dtype: &'a RawValue,
     #[serde(borrow)]
     shape: &'a RawValue,
     #[serde(borrow)]
@@ -30,16 +30,14 @@ pub struct ConstantText<'a> {
 
 impl ConstantText<'_> {
     pub fn parse(&self) -> anyhow::Result<Constant> {
-        let dtype = self.dtype.0;
+        let dtype = step::dtype(self.dtype).map_err(|error| within("dtype", &error))?;
         check_rank("shape", self.shape)?;
         let shape =
             Vec::<usize>::deserialize(self.shape).map_err(|error| within("shape", &error))?;
         let bytes =
             self.data.deserialize_seq(Elements(dtype)).map_err(|error| within("data", &error))?;
-        let (count, needed) = (
-            bytes.len() / dtype.size(),
-            shape.iter().fold(1, |product: usize, &length| product.saturating_mul(length)),
-        );
+        let count = bytes.len() / dtype.size();
+        let needed = shape.iter().copied().fold(1, usize::saturating_mul);
         anyhow::ensure!(count == needed, "`data` has {count} entries, but needs {needed}");
         Ok(Constant { dtype, shape, bytes })
     }
@@ -56,8 +54,9 @@ impl<'de> Visitor<'de> for Elements {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Vec<u8>, A::Error> {
         let mut bytes = Vec::new();
-        while let Some(number) = numbers.next_element::<Number>()? {
-            let element = number.for_type(self.0).and_then(|it| Ok(it.to_bytes(self.0)?));
+        while let Some(text) = numbers.next_element()? {
+            let number = number::parse(text).map_err(A::Error::custom)?;
+            let element = number.for_type(self.0).and_then(|scalar| scalar.to_bytes(self.0));
             bytes.extend(element.map_err(A::Error::custom)?);
         }
         Ok(bytes)

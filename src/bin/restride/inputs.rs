@@ -38,20 +38,14 @@ impl InputFile {
         }
     }
 
-    #[allow(
-        unsafe_code,
-        reason = "mapping lets a plan use a few tensors of a file larger than memory"
-    )]
+    #[allow(unsafe_code, reason = "a plan may use a few tensors of a file larger than memory")]
     pub fn map(&self) -> Result<Mmap> {
         // Opening a pipe would block.
-        ensure!(
-            self.path.is_file() || !self.path.exists(),
-            "{}: this is not a regular file",
-            self.path.display()
-        );
+        let (path, is_special) = (self.path.display(), self.path.exists() && !self.path.is_file());
+        ensure!(!is_special, "{path}: this is not a regular file");
         // SAFETY: the bytes are only read, and the manual asks that inputs not change during a run.
         let mapped = File::open(&self.path).and_then(|file| unsafe { Mmap::map(&file) });
-        mapped.with_context(|| self.path.display().to_string())
+        mapped.with_context(|| path.to_string())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use anyhow::{anyhow, ensure};
 use restride::MAX_RANK;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
@@ -13,10 +14,7 @@ use serde_json::value::RawValue;
 pub fn check_rank(key: &str, value: &RawValue) -> anyhow::Result<()> {
     let is_list = value.get().starts_with('[');
     let count = if is_list { Vec::<IgnoredAny>::deserialize(value)?.len() } else { 0 };
-    anyhow::ensure!(
-        count <= 2 * MAX_RANK,
-        "`{key}`: rank {count} is above the limit of {MAX_RANK}"
-    );
+    ensure!(count <= 2 * MAX_RANK, "`{key}`: rank {count} is above the limit of {MAX_RANK}");
     Ok(())
 }
 
@@ -27,7 +25,7 @@ pub fn cause(error: &serde_json::Error) -> String {
 }
 
 pub fn within(key: &str, error: &serde_json::Error) -> anyhow::Error {
-    anyhow::anyhow!("`{key}`: {}", cause(error))
+    anyhow!("`{key}`: {}", cause(error))
 }
 
 /// An object's entries in order. A map would hide a key that is given twice.

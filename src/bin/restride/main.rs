@@ -3,17 +3,15 @@
 mod batch;
 mod constant;
 mod dtypes;
-mod indexed_op;
 mod inputs;
 mod json;
 mod npy;
 mod number;
-mod op;
 mod output;
 mod plan_file;
 mod run;
+mod step;
 mod timing;
-mod words;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -95,13 +93,11 @@ fn main() -> ExitCode {
 fn list_devices() -> Result<()> {
     for device in restride::devices()? {
         let [major, minor, patch] = device.vulkan_version;
+        let restride::DeviceInfo { index, name, kind, limits, .. } = device;
+        let (version, mib) = (format!("{major}.{minor}.{patch}"), limits.max_tensor_bytes >> 20);
         writeln!(
             io::stdout(),
-            "{}: {} ({}, Vulkan {major}.{minor}.{patch}, tensors up to {} MiB)",
-            device.index,
-            device.name,
-            device.kind,
-            device.limits.max_tensor_bytes >> 20,
+            "{index}: {name} ({kind}, Vulkan {version}, tensors up to {mib} MiB)"
         )?;
     }
     Ok(())

@@ -12,8 +12,8 @@ use restride::{Context, DType, Layout, Tensor};
 use crate::dtypes;
 
 /// NumPy's own limit. A plain array's header is far shorter, and has two brackets.
-const MOST_HEADER_BYTES: usize = 10_000;
-const MOST_BRACKETS: usize = 8;
+const MAX_HEADER_BYTES: usize = 10_000;
+const MAX_BRACKETS: usize = 8;
 
 /// The parser's time doubles with each level of brackets.
 fn check_header(file: &[u8]) -> Result<()> {
@@ -25,12 +25,12 @@ fn check_header(file: &[u8]) -> Result<()> {
         _ => bail!("this is not a .npy file"),
     };
     ensure!(
-        length <= MOST_HEADER_BYTES,
-        "a header of {length} bytes is above the limit of {MOST_HEADER_BYTES}"
+        length <= MAX_HEADER_BYTES,
+        "a header of {length} bytes is above the limit of {MAX_HEADER_BYTES}"
     );
     let header = rest.get(..length).context("the file ends inside its header")?;
     let brackets = header.iter().filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= MOST_BRACKETS, "records are not supported");
+    ensure!(brackets <= MAX_BRACKETS, "records are not supported");
     Ok(())
 }
 
@@ -55,19 +55,13 @@ impl Array {
         let npyz::DType::Plain(stored) = header.dtype() else { bail!("records are not supported") };
         let dtype =
             dtypes::from_npy(&stored).with_context(|| format!("type {stored} is not supported"))?;
-        let shape = header
-            .shape()
-            .iter()
-            .map(|&length| length.try_into())
-            .collect::<Result<Vec<usize>, _>>()?;
+        let shape = header.shape().iter().map(|&length| length.try_into());
+        let shape = shape.collect::<Result<Vec<usize>, _>>()?;
         let bytes = shape.iter().try_fold(dtype.size(), |bytes, &length| bytes.checked_mul(length));
         let bytes = bytes.context("the shape is too large for any tensor")?;
         let cause = if data.len() < bytes { "the file is cut off" } else { "the file is too long" };
-        ensure!(
-            data.len() == bytes,
-            "{cause}: it has {} bytes of data, and its header says {bytes}",
-            data.len()
-        );
+        let len = data.len();
+        ensure!(len == bytes, "{cause}: it has {len} bytes of data, and its header says {bytes}");
         let strides = header.strides().iter().map(|&stride| stride as isize).collect();
         Ok(Self {
             dtype,

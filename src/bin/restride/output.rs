@@ -10,7 +10,7 @@ use safetensors::tensor::TensorView;
 
 use crate::{dtypes, npy};
 
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 /// The safetensors metadata key whose value is [`PackedShapes`], as JSON.
 pub const PACKED_KEY: &str = "restride.packed";
 /// The logical shape of each packed tensor, by name.
@@ -45,12 +45,10 @@ impl OutputFile {
     fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         // A link stays a link, and its target is replaced, or made.
         let target = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-        let old = std::iter::successors(Some(self.0.clone()), target)
-            .take(MOST_LINKS)
-            .last()
-            .unwrap_or_default();
+        let links = std::iter::successors(Some(self.0.clone()), target);
+        let old = links.take(MAX_LINKS).last().unwrap_or_default();
         // Renaming would put a file in the place of a device or a pipe.
-        let is_regular = old.symlink_metadata().ok().is_none_or(|it| it.is_file());
+        let is_regular = old.symlink_metadata().ok().is_none_or(|old| old.is_file());
         ensure!(is_regular, "this is not a regular file");
         let folder = old.parent().unwrap_or(Path::new("."));
         let new = tempfile::Builder::new()

@@ -5,7 +5,7 @@
 use std::iter::{Product, Sum};
 use std::ops::{Add, Mul};
 
-use crate::map::Step;
+use crate::map::Stride;
 
 const PRIME: u64 = (1 << 61) - 1;
 const BASE: Fingerprint = Fingerprint(0x1234_5678_9abc_def5);
@@ -22,9 +22,9 @@ impl Fingerprint {
     }
 
     /// The offsets of `count` positions, each times `scale`.
-    pub fn along(step: Step, count: i64, scale: i64) -> Self {
-        let pairs = |count| Self::of(2 * step.stride * scale).power_and_series(count).1;
-        pairs((count + 1) / 2) + Self::of(step.at(1) * scale) * pairs(count / 2)
+    pub fn along(stride: Stride, count: i64, scale: i64) -> Self {
+        let pairs = |count| Self::of(2 * stride.linear * scale).power_and_series(count).1;
+        pairs((count + 1) / 2) + Self::of(stride.at(1) * scale) * pairs(count / 2)
     }
 
     pub fn inverse(self) -> Self {
@@ -71,9 +71,9 @@ impl Product for Fingerprint {
 
 #[test]
 fn a_range_has_the_fingerprint_of_its_members() {
-    let step = Step { stride: -6, odd: 4 };
+    let stride = Stride { linear: -6, odd: 4 };
     let members =
-        |positions: &[i64]| positions.iter().map(|&at| Fingerprint::of(2 * step.at(at))).sum();
-    assert_eq!(Fingerprint::along(step, 5, 2), members(&[0, 1, 2, 3, 4]));
-    assert_ne!(Fingerprint::along(step, 5, 2), members(&[0, 1, 1, 4, 4]));
+        |positions: &[i64]| positions.iter().map(|&at| Fingerprint::of(2 * stride.at(at))).sum();
+    assert_eq!(Fingerprint::along(stride, 5, 2), members(&[0, 1, 2, 3, 4]));
+    assert_ne!(Fingerprint::along(stride, 5, 2), members(&[0, 1, 1, 4, 4]));
 }

@@ -1,24 +1,60 @@
 //! The planner alone, at sizes that no test device holds.
 
+mod case;
 mod costs;
 mod fingerprint;
+mod passes;
 mod property;
+mod reads;
 
-use super::{Area, Graph, Id, Kind, OVERFLOW_BYTES, Place, Plan, Settings};
-use crate::map::{Region, Slot};
-use crate::ops::Builder;
-use crate::profile::Tuning;
-use crate::spec::Spec;
-use crate::{DType, Layout, Limits, Transfers};
+use super::fuse::{FuseOptions, fuse};
+use super::ir::SlotTable;
+use super::split::{Piece, split};
+use crate::graph::{Builder, Extent, Graph, NodeId, NodeKind, Op};
+use crate::map::{Slot, View};
+use crate::ops::gather_nd::GatherNd;
+use crate::ops::pad::Pad;
+use crate::ops::reshape::Reshape;
+use crate::ops::scatter_nd::ScatterNd;
+use crate::ops::slice::Slice;
+use crate::ops::{GatherOptions, ScatterOptions};
+use crate::plan::{Area, Command, Dispatch, OVERFLOW_BYTES, Plan, PlanOptions, TensorSlot};
+use crate::types::{DType, DispatchLimits, Fault, Layout, Limits, Result, Spec, Transfers};
 
-struct Planned {
+fn slice(start: &[i64], size: &[i64]) -> Slice {
+    Slice { start: start.to_vec(), size: size.to_vec() }
+}
+
+fn pad(paddings: &[(i64, i64)], value: i32) -> Pad {
+    Pad { paddings: paddings.to_vec(), value: value.into() }
+}
+
+fn reshape(shape: &[i64]) -> Reshape {
+    Reshape { shape: Extent::collect(shape.iter().copied()) }
+}
+
+fn gather_nd() -> GatherNd {
+    GatherNd { options: GatherOptions::new() }
+}
+
+fn scatter_nd(options: impl Into<ScatterOptions>) -> ScatterNd {
+    ScatterNd { filled: None, options: options.into() }
+}
+
+fn dispatches(plan: &Plan) -> impl Iterator<Item = &Dispatch<Area>> {
+    plan.commands.iter().filter_map(|command| {
+        if let Command::Dispatch(dispatch) = command { Some(dispatch) } else { None }
+    })
+}
+
+struct Fixture {
     builder: Builder,
     limits: Limits,
     /// Of each tensor.
     bytes: Vec<u64>,
 }
 
-impl Planned {
+impl Fixture {
     fn new() -> Self {
         Self::within(Limits { max_tensor_bytes: 1 << 40, ..Limits::GUARANTEED })
     }
@@ -27,62 +63,84 @@ impl Planned {
         Self { builder: Builder::new(0, limits), limits, bytes: Vec::new() }
     }
 
-    fn region(&mut self, spec: &Spec) -> Region {
+    fn view(&mut self, spec: &Spec) -> View {
         self.bytes.push(spec.storage_bytes());
-        spec.region(Slot::Tensor(self.bytes.len() - 1))
+        View::whole(spec, Slot::Tensor(self.bytes.len() - 1))
     }
 
-    fn input(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Id {
+    fn input(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> NodeId {
         let spec = Spec::new(dtype, shape.to_vec(), layout).unwrap();
-        let region = self.region(&spec);
-        self.builder.graph.push(spec, Kind::Input(region))
+        let view = self.view(&spec);
+        self.builder.graph.push(spec, NodeKind::Input(view))
     }
 
-    fn output(&mut self, value: Id) {
+    fn try_add(&mut self, op: impl Op, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let id = op.lower(&mut self.builder, operands)?;
+        self.builder.graph.nodes[id].result_of = Some(self.builder.step);
+        Ok(id)
+    }
+
+    fn add(&mut self, op: impl Op, operands: &[NodeId]) -> NodeId {
+        self.try_add(op, operands).unwrap()
+    }
+
+    fn output(&mut self, value: NodeId) {
         let spec = self.builder.spec(value).clone();
-        let to = self.region(&spec);
-        self.builder.graph.push(spec, Kind::Write { value, to });
+        let to = self.view(&spec);
+        self.builder.graph.push(spec, NodeKind::Write { value, to });
     }
 
     fn graph(&self) -> &Graph {
         &self.builder.graph
     }
 
-    fn places(&self) -> Vec<Place> {
-        let place = |(buffer, &bytes)| Place { buffer, bytes, ..Place::default() };
-        self.bytes.iter().enumerate().map(place).collect()
+    fn tensors(&self) -> Vec<TensorSlot> {
+        let slot = |(buffer, &bytes)| TensorSlot { buffer, bytes, ..TensorSlot::default() };
+        self.bytes.iter().enumerate().map(slot).collect()
     }
 
-    fn settings(&self) -> Settings<'static> {
-        Settings {
+    fn options(&self) -> PlanOptions {
+        PlanOptions {
             limits: self.limits,
-            tuning: Tuning::GPU.with_transfers(Transfers::Never),
+            is_software: false,
+            transfers: Transfers::Never,
             fuses: true,
             merges: true,
             takes_notes: false,
             takes_times: false,
-            most_early_scratch: 4 << 20,
-            binds_whole_buffers: false,
-            compiled: None,
+            max_early_scratch: 4 << 20,
+            is_for_export: false,
         }
+    }
+
+    /// The first two passes.
+    fn pieces(&self, slots: &mut SlotTable) -> Vec<Piece> {
+        let limits = DispatchLimits::new(&self.limits);
+        let writes =
+            fuse(self.graph(), slots, &limits, FuseOptions { fuses: true, takes_notes: false });
+        split(writes, slots, limits, &|_, _| false)
+            .list
+            .into_iter()
+            .map(|(piece, _)| piece)
+            .collect()
     }
 
     /// Checks that each dispatch keeps to the limits, and each binding to its tensor.
     fn plan(&self) -> Plan {
         let (plan, limits) =
-            (Plan::new(self.graph(), &self.places(), self.settings()), self.limits);
-        for dispatch in plan.dispatches() {
+            (super::plan(self.graph(), &self.tensors(), &self.options(), None), self.limits);
+        for dispatch in dispatches(&plan) {
             assert!(
                 dispatch.workgroups.iter().all(|count| (1..=limits.max_workgroups).contains(count))
             );
-            assert!(dispatch.kernel.workgroup_size() <= limits.max_workgroup_size);
+            assert!(dispatch.pipeline.workgroup_size() <= limits.max_workgroup_size.into());
             assert!(size_of_val(dispatch.overflow()) as u64 <= OVERFLOW_BYTES);
             for binding in dispatch.bindings.iter().flatten() {
                 let slot_bytes = match binding.slot {
                     Area::Buffer(tensor) => self.bytes[tensor],
                     Area::Scratch(scratch) => plan.scratch[scratch],
-                    Area::Inbox => plan.parameters.end(),
-                    Area::Outbox => plan.outbox_bytes,
+                    Area::Upload => plan.parameters.end(),
+                    Area::Readback => plan.readback_bytes,
                 };
                 assert!(binding.offset.is_multiple_of(limits.binding_alignment), "{binding:?}");
                 assert!(

@@ -1,218 +1,125 @@
-//! Random ops on up to four tebibytes write each element once, and keep within their bindings.
+//! Random ops on up to four tebibytes write each element once, read the right one, and keep within their
+//! bindings.
 
-use fastrand::Rng;
-
-use super::Planned;
+use super::case::{Case, LAYOUTS};
 use super::fingerprint::Fingerprint;
-use crate::map::{Coordinate, Slot, Span, Stage, Step};
-use crate::plan::emitter::Emitter;
-use crate::plan::job::Job;
-use crate::plan::task::{Move, Task, Work};
-use crate::plan::{Binding, Id, lower};
-use crate::{DType, Fault, GatherOptions, Layout, Limits, PadMode, Reduce, ScatterOptions};
+use super::{reads, scatter_nd};
+use crate::graph::NodeId;
+use crate::map::{Coordinate, Slot, Span, Stage, Stride};
+use crate::ops::ScatterOptions;
+use crate::plan::Binding;
+use crate::plan::ir::SlotTable;
+use crate::plan::kernels::{Target, moves};
+use crate::plan::split::{Move, Piece};
+use crate::types::{Layout, Reduce};
 
-const TYPES: [DType; 4] = [DType::U8, DType::F16, DType::F32, DType::I64];
-const LAYOUTS: [Layout; 3] = [Layout::Dense, Layout::Dense, Layout::Packed];
 /// Sets a tuple's place in the indices apart from an address.
 const TUPLE_WEIGHT: i64 = 0x1f3_5a7c;
 
-struct Case {
-    planned: Planned,
-    rng: Rng,
-    /// The logarithm of the input's bytes.
-    bits: u32,
-}
-
 impl Case {
-    /// The input takes from one binding to `2^most_windows`.
-    fn new(seed: u64, most_windows: u32) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let (binding, binding_alignment) = [(27, 256), (30, 16)][rng.usize(..2)];
-        let bits = binding + rng.u32(0..=most_windows);
-        let limits = Limits {
-            max_tensor_bytes: 4 << bits,
-            max_binding_bytes: 1 << binding,
-            binding_alignment,
-            ..Limits::GUARANTEED
-        };
-        Self { planned: Planned::within(limits), rng, bits }
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.rng.usize(..items.len())]
-    }
-
-    /// Each length is a power of two, next to one, or anywhere below one.
-    fn shape(&mut self, rank: usize, mut bits: u32) -> Vec<usize> {
-        let mut shape = Vec::new();
-        for left in (0..rank).rev() {
-            let own = if left == 0 { bits } else { self.rng.u32(0..=bits) };
-            let (power, any) = (1 << own, self.rng.usize((1 << own) / 2..=1 << own));
-            shape.push(self.pick(&[power, power - 1, power + 1, any]).max(1));
-            bits -= own;
-        }
-        self.rng.shuffle(&mut shape);
-        shape
-    }
-
-    fn input(&mut self, layout: Layout) -> Id {
-        let (dtype, rank) = (self.pick(&TYPES), self.rng.usize(1..=4));
-        let shape = self.shape(rank, self.bits - dtype.size().ilog2());
-        self.planned.input(dtype, &shape, layout)
-    }
-
-    /// One of the first `kinds` of op. Up to 7, they read their source in order.
-    fn op(&mut self, x: Id, kinds: usize) -> Result<Id, Fault> {
-        let shape: Vec<_> =
-            self.planned.builder.spec(x).shape.iter().map(|&it| it as i64).collect();
-        let (rank, layout) = (shape.len(), self.pick(&LAYOUTS));
-        let mode = self.pick(&[PadMode::Edge, PadMode::Wrap, PadMode::Reflect, PadMode::Symmetric]);
-        let axis = self.rng.usize(..rank);
-        let mut margins = || -> Vec<_> {
-            let margin = |&length: &i64| {
-                [0, 1, self.rng.i64(0..=length / 3)][self.rng.usize(..3)].min(length - 1)
-            };
-            shape.iter().map(margin).collect()
-        };
-        let (start, end) = (margins(), margins());
-        let paddings: Vec<_> = start.iter().copied().zip(end).collect();
-        let (builder, mut order) = (&mut self.planned.builder, Vec::from_iter(0..rank as i64));
-        self.rng.shuffle(&mut order);
-        match self.rng.usize(..kinds) {
-            0 => builder.slice(x, &start, &[]),
-            1 => builder.pad(x, &paddings, 1.into()),
-            2 => builder
-                .reshape(x, &order.iter().map(|&axis| shape[axis as usize]).collect::<Vec<_>>()),
-            3 => builder.relayout(x, layout),
-            4 => builder.concat(&[x, x], axis as i64),
-            5 => builder.reverse(x, &[axis as i64]),
-            6 => builder.strided_slice(
-                x,
-                &vec![None; rank],
-                &vec![None; rank],
-                &order.iter().map(|it| it + 1).collect::<Vec<_>>(),
-            ),
-            7 => builder.pad_with(x, &paddings, mode),
-            8 => builder.roll(x, &[start[axis]], &[axis as i64]),
-            9 => builder
-                .tile(x, &order.iter().map(|&it| if it == 0 { 2 } else { 1 }).collect::<Vec<_>>()),
-            10 => builder.transpose(x, &order),
-            _ => self.gather(x),
-        }
-    }
-
-    fn gather(&mut self, x: Id) -> Result<Id, Fault> {
-        let indices = self.indices(x);
-        self.planned.builder.gather_nd(x, indices, GatherOptions::new())
-    }
-
-    /// Tuples that address no more elements than `x` has.
-    fn indices(&mut self, x: Id) -> Id {
-        let shape: Vec<_> =
-            self.planned.builder.spec(x).shape.iter().map(|&it| it as i64).collect();
-        // Each window of the data meets each window of the rows, so among terabytes those must be few.
-        let most_elements = if self.bits > 35 { 1 << 22 } else { i64::MAX };
-        let row = |depth: usize| shape[depth..].iter().product::<i64>();
-        let depth =
-            (self.rng.usize(1..=shape.len())..).find(|&depth| row(depth) <= most_elements).unwrap();
-        let most =
-            shape[..depth].iter().product::<i64>().min(1 << 28).min(most_elements / row(depth));
-        let count = self.rng.usize(1..=most as usize) >> self.rng.u32(..=most.ilog2());
-        self.planned.input(DType::I64, &[count.max(1), depth], Layout::Dense)
-    }
-
-    /// The moves that write `y` as an output, once every move has been checked against its bindings.
-    fn moves(&mut self, y: Id) -> Vec<Move> {
-        self.planned.output(y);
-        self.planned.plan();
-        let places = self.planned.places();
-        let mut emitter = Emitter::new(self.planned.graph(), &places, self.planned.settings());
-        lower::lower(self.planned.graph(), &mut emitter);
-        let as_move = |task: Task| match task.work {
-            Work::Move(it) => *it,
-            Work::Linear(linear) => *linear.it,
+    /// All the moves that make `y` an output, each checked against its bindings.
+    fn moves(&mut self, y: NodeId) -> Vec<Move> {
+        self.fixture.output(y);
+        self.fixture.plan();
+        let (tensors, options) = (self.fixture.tensors(), self.fixture.options());
+        let slots = &mut SlotTable::new(self.fixture.graph(), &tensors);
+        let as_move = |piece| match piece {
+            Piece::Move(piece) => *piece,
             other => panic!("{other:?}"),
         };
-        let mut moves: Vec<_> =
-            std::mem::take(&mut emitter.tasks).into_iter().map(as_move).collect();
-        moves.iter().for_each(|it| check_reach(&emitter, it));
-        moves.retain(|it| it.piece.slot == Slot::Tensor(places.len() - 1));
-        moves
+        let all: Vec<_> = self.fixture.pieces(slots).into_iter().map(as_move).collect();
+        all.iter().for_each(|piece| check_reach(&Target::new(slots, &options, None), piece));
+        all
     }
 
-    fn check_written_once(&mut self, y: Id) {
-        let (moves, spec) = (self.moves(y), self.planned.builder.spec(y));
+    fn output_slot(&self) -> Slot {
+        Slot::Tensor(self.fixture.bytes.len() - 1)
+    }
+
+    fn check_writes_and_reads(&mut self, y: NodeId) {
+        let (all, spec) = (self.moves(y), self.fixture.builder.spec(y).clone());
+        let to_output = all.iter().filter(|piece| piece.slot == self.output_slot());
         let written: Fingerprint =
-            moves.iter().map(|it| writes(&it.piece) * share(&it.piece)).sum();
-        // A move of texels zeroes their spare lanes without naming them.
-        let expected = match moves.iter().all(|it| it.texels.is_some()) {
-            true => bytes_of(&spec.storage_view(), spec.dtype.bytes()),
-            false => Fingerprint::along(Step::UNIT, spec.storage_bytes() as i64, 1),
+            to_output.clone().map(|piece| writes(piece) * share(piece)).sum();
+        // Moves of texels zero their own spare lanes. Beside any other move, further moves zero all of those.
+        let expected = match to_output.clone().all(|piece| piece.packed_shape.is_some()) {
+            true => bytes_of(&Stage::storage(&spec), spec.dtype.bytes()),
+            false => Fingerprint::along(Stride::UNIT, spec.storage_bytes() as i64, 1),
         };
         assert_eq!(written, expected, "{spec:?}");
+        reads::check(self.output_slot(), &spec, &all, self);
     }
 }
 
-fn check_reach(emitter: &Emitter, it: &Move) {
-    assert!(it.piece.target.size() <= 1 << 27, "a watchdog might end this: {it:?}");
-    let bound = emitter.bind_move(it.clone().into_job());
+fn check_reach(target: &Target, piece: &Move) {
+    assert!(piece.source.stages[0].size() <= 1 << 27, "a watchdog might end this: {piece:?}");
+    let mut bound = piece.clone();
+    bound.follow_lanes();
+    let bindings = moves::bind(&mut bound, target);
     let check = |span: Span, unit: i64, binding: Option<Binding>| {
-        assert!(span.low >= 0 && (span.high + 1) * unit <= binding.unwrap().size as i64, "{it:?}");
+        assert!(
+            span.low >= 0 && (span.high + 1) * unit <= binding.unwrap().size as i64,
+            "{piece:?}"
+        );
     };
-    let [source, destination, source_indices, destination_indices] = bound.bindings;
-    check(bound.target.span(), bound.unit, destination);
-    if bound.map.slot.is_some() {
-        check(bound.map.last().span(), bound.map.source_bytes(bound.unit), source);
+    let [source, destination, source_indices, destination_indices] = bindings;
+    check(bound.destination.span(), bound.unit, destination);
+    if bound.source.slot.is_some() {
+        check(bound.source.last().span(), bound.source.source_bytes(bound.unit), source);
     }
     for (stage, indices) in bound
-        .map
+        .source
         .stages
         .iter()
         .map(|stage| (stage, source_indices))
-        .chain([(&bound.target, destination_indices)])
+        .chain([(&bound.destination, destination_indices)])
     {
-        assert!(stage.size() < 1 << 31, "{it:?}");
+        assert!(stage.size() < 1 << 31, "{piece:?}");
         if let Some((span, lookup)) = stage.index_span().zip(stage.lookup.as_ref()) {
             check(span, lookup.dtype.bytes(), indices);
         }
     }
-    for pair in bound.map.stages.windows(2) {
-        assert!(pair[0].span().low >= 0 && pair[0].span().high < pair[1].size(), "{it:?}");
+    for pair in bound.source.stages.windows(2) {
+        assert!(pair[0].span().low >= 0 && pair[0].span().high < pair[1].size(), "{piece:?}");
     }
 }
 
 /// With a look-up, it has every address that an index could choose.
 fn bytes_of(stage: &Stage, unit: i64) -> Fingerprint {
-    let steps = stage.steps().filter(|(step, _)| *step != Step::ZERO || stage.lookup.is_none());
+    let strides =
+        stage.strides().filter(|(stride, _)| *stride != Stride::ZERO || stage.lookup.is_none());
     let offsets: Fingerprint =
-        steps.map(|(step, count)| Fingerprint::along(step, count, unit)).product();
-    Fingerprint::of(stage.offset * unit) * offsets * Fingerprint::along(Step::UNIT, unit, 1)
+        strides.map(|(stride, count)| Fingerprint::along(stride, count, unit)).product();
+    Fingerprint::of(stage.offset * unit) * offsets * Fingerprint::along(Stride::UNIT, unit, 1)
 }
 
-fn writes(piece: &Job) -> Fingerprint {
-    bytes_of(&piece.target, piece.unit)
+/// For a move of texels, it leaves out the spare lanes.
+fn writes(Move { destination, packed_shape, unit, .. }: &Move) -> Fingerprint {
+    let Some(shape) = packed_shape else { return bytes_of(destination, *unit) };
+    let elements = Stage::packed(&shape.map(|extent| extent as usize));
+    bytes_of(&Stage { offset: destination.offset, ..elements }, *unit)
 }
 
 /// Which of a gather's indices a piece serves. The shares of all windows add up to one.
-fn share(piece: &Job) -> Fingerprint {
+fn share(piece: &Move) -> Fingerprint {
     let coordinates =
-        piece.map.lookups().flat_map(|stage| &stage.lookup).flat_map(|it| &it.coordinates);
+        piece.source.lookups().flat_map(|stage| &stage.lookup).flat_map(|it| &it.coordinates);
     let share = |&Coordinate { first, count, length, .. }: &Coordinate| {
-        let range = |count| Fingerprint::along(Step::UNIT, count, 1);
+        let range = |count| Fingerprint::along(Stride::UNIT, count, 1);
         Fingerprint::of(first) * range(count) * range(length).inverse()
     };
     coordinates.map(share).product()
 }
 
 /// Checks each chain that stays within the limit on a tensor's size, which most must.
-fn check_chains(count: u64, most_windows: u32, kinds: usize) {
+fn check_chains(count: u64, max_windows: u32, kinds: usize) {
     let check = |&seed: &u64| {
         println!("seed {seed}");
-        let mut case = Case::new(seed, most_windows);
+        let mut case = Case::new(seed, max_windows);
         let layout = case.pick(&LAYOUTS);
         let x = case.input(layout);
         let y = (0..case.rng.usize(1..=3)).try_fold(x, |x, _| case.op(x, kinds));
-        y.map(|y| case.check_written_once(y)).is_ok()
+        y.map(|y| case.check_writes_and_reads(y)).is_ok()
     };
     assert!((0..count).filter(check).count() as u64 > count / 2);
 }
@@ -235,7 +142,7 @@ fn gathers_from_terabytes() {
         let layout = case.pick(&LAYOUTS);
         let x = case.input(layout);
         let y = case.gather(x).unwrap();
-        case.check_written_once(y);
+        case.check_writes_and_reads(y);
     }
 }
 
@@ -244,25 +151,26 @@ fn a_scatter_lets_each_tuple_reach_each_element_once() {
     for seed in 0..100 {
         let mut case = Case::new(seed, 12);
         let x = case.input(Layout::Dense);
-        let spec = case.planned.builder.spec(x).clone();
+        let spec = case.fixture.builder.spec(x).clone();
         let indices = case.indices(x);
-        let [count, depth] = case.planned.builder.spec(indices).shape[..] else { unreachable!() };
-        let updates = case.planned.input(
+        let [count, depth] = case.fixture.builder.spec(indices).shape[..] else { unreachable!() };
+        let updates = case.fixture.input(
             spec.dtype,
             &[&[count], &spec.shape[depth..]].concat(),
             Layout::Dense,
         );
         let options = ScatterOptions::from(Reduce::Replace).unique(true);
-        let y = case.planned.builder.scatter_nd([x, indices, updates], options).unwrap();
-        let reaches = |Move { piece, .. }: Move| {
-            let first = Fingerprint::of(piece.target.lookup.as_ref()?.offset * TUPLE_WEIGHT);
-            let axes = piece.target.axes.iter().filter(|axis| axis.index_step != Step::ZERO);
+        let y = case.fixture.add(scatter_nd(options), &[x, indices, updates]);
+        let reaches = |piece: Move| {
+            let first = Fingerprint::of(piece.destination.lookup.as_ref()?.offset * TUPLE_WEIGHT);
+            let axes =
+                piece.destination.axes.iter().filter(|axis| axis.index_stride != Stride::ZERO);
             let tuples =
-                axes.map(|axis| Fingerprint::along(axis.index_step, axis.extent, TUPLE_WEIGHT));
+                axes.map(|axis| Fingerprint::along(axis.index_stride, axis.extent, TUPLE_WEIGHT));
             Some(writes(&piece) * first * tuples.product())
         };
-        let tuples = Fingerprint::along(Step::of(depth as i64), count as i64, TUPLE_WEIGHT);
-        let expected = Fingerprint::along(Step::UNIT, spec.storage_bytes() as i64, 1) * tuples;
+        let tuples = Fingerprint::along(Stride::of(depth as i64), count as i64, TUPLE_WEIGHT);
+        let expected = Fingerprint::along(Stride::UNIT, spec.storage_bytes() as i64, 1) * tuples;
         assert_eq!(
             case.moves(y).into_iter().filter_map(reaches).sum::<Fingerprint>(),
             expected,

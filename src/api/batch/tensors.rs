@@ -1,0 +1,118 @@
+//! The tensors and images of a batch, numbered as its graph names them.
+
+use std::sync::Arc;
+
+use ash::vk;
+use rustc_hash::FxHashMap;
+
+use crate::api::Tensor;
+use crate::api::tensor::{Identity, Storage};
+use crate::graph::{Graph, NodeKind};
+use crate::map::{Slot, View};
+use crate::plan::TensorSlot;
+use crate::vulkan::{Block, Buffers, HostImage};
+
+#[derive(Clone)]
+struct Entry {
+    storage: Arc<Storage>,
+    /// Whether the batch made it for an output.
+    is_output: bool,
+    usage: vk::BufferUsageFlags,
+}
+
+#[derive(Clone, Default)]
+pub struct TensorTable {
+    /// One for each [`Slot::Tensor`].
+    entries: Vec<Entry>,
+    by_identity: FxHashMap<Identity, usize>,
+    pub images: Vec<HostImage>,
+}
+
+impl TensorTable {
+    pub fn view(&mut self, tensor: &Tensor, is_output: bool) -> View {
+        let usage = tensor.storage.memory.usage();
+        let slot = *self.by_identity.entry(tensor.storage.identity()).or_insert_with(|| {
+            self.entries.push(Entry { storage: tensor.storage.clone(), is_output, usage });
+            self.entries.len() - 1
+        });
+        // A host may have described one handle in several ways.
+        self.entries[slot].usage &= usage;
+        tensor.view(Slot::Tensor(slot))
+    }
+
+    pub fn find(&self, tensor: &Tensor) -> Option<View> {
+        let slot = self.by_identity.get(&tensor.storage.identity())?;
+        Some(tensor.view(Slot::Tensor(*slot)))
+    }
+
+    pub fn numbers(&self) -> FxHashMap<Identity, usize> {
+        self.by_identity.clone()
+    }
+
+    pub fn image(&mut self, image: HostImage) -> usize {
+        self.images.iter().position(|&other| other == image).unwrap_or_else(|| {
+            self.images.push(image);
+            self.images.len() - 1
+        })
+    }
+
+    pub fn slots(&self) -> (Buffers, Vec<TensorSlot>) {
+        let mut buffers = Buffers::default();
+        buffers.images.clone_from(&self.images);
+        let places = self
+            .entries
+            .iter()
+            .map(|entry| entry.storage.slot(entry.usage, &mut buffers))
+            .collect();
+        (buffers, places)
+    }
+
+    pub fn blocks(&self) -> Arc<[Arc<Block>]> {
+        self.entries.iter().filter_map(|entry| entry.storage.memory.block().cloned()).collect()
+    }
+
+    /// The outputs of other batches that a graph needs, and that have not been submitted.
+    pub fn missing(&self, graph: &Graph) -> Vec<Arc<Storage>> {
+        let is_missing = |entry: &&Entry| !entry.is_output && !entry.storage.is_computed();
+        if !self.entries.iter().any(|entry| is_missing(&entry)) {
+            return Vec::new();
+        }
+        let used = graph.used_views().into_iter().filter_map(|view| self.entry(view.slot));
+        used.filter(is_missing).map(|entry| entry.storage.clone()).collect()
+    }
+
+    /// A substitution can make the graph read an output before it writes it. That one then counts as an input.
+    pub fn demote_outputs_read_early(&mut self, graph: &Graph) {
+        let mut is_written = vec![false; self.entries.len()];
+        for node in &graph.nodes {
+            match node.kind {
+                NodeKind::Write { to: View { slot: Slot::Tensor(slot), .. }, .. } => {
+                    is_written[slot] = true
+                }
+                NodeKind::Input(View { slot: Slot::Tensor(slot), .. }) => {
+                    self.entries[slot].is_output &= is_written[slot]
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn output_blocks(&self) -> Vec<Arc<Block>> {
+        let outputs = self.entries.iter().filter(|entry| entry.is_output);
+        outputs.filter_map(|entry| entry.storage.memory.block().cloned()).collect()
+    }
+
+    /// The batch's own outputs that a graph writes.
+    pub fn outputs<'a>(&'a self, graph: &'a Graph) -> impl Iterator<Item = &'a Arc<Storage>> {
+        let written = graph.nodes.iter().filter_map(|node| match &node.kind {
+            NodeKind::Write { to, .. } => self.entry(to.slot),
+            _ => None,
+        });
+        written.filter(|entry| entry.is_output).map(|entry| &entry.storage)
+    }
+
+    fn entry(&self, slot: Slot) -> Option<&Entry> {
+        let Slot::Tensor(slot) = slot else { return None };
+        Some(&self.entries[slot])
+    }
+}

@@ -1,0 +1,155 @@
+//! The few kinds of node that every op lowers to.
+
+use super::{ImageCopy, KernelOperand, PixelConversion, UserDispatch};
+use crate::map::{Indexing, Stage, View};
+use crate::types::{Reduce, Spec};
+
+/// The position of a node in its graph. Operands come before their users.
+pub type NodeId = usize;
+
+/// One call that added an op to the batch. Errors, timings and `explain` name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    /// Counted from 0.
+    pub index: usize,
+    pub op: &'static str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction {
+    pub reduce: Reduce,
+    pub include_base: bool,
+    /// The caller promises that no two tuples address the same element.
+    pub unique: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum NodeKind {
+    /// What a tensor holds at this point of the batch.
+    Input(View),
+    /// A copy of `x` in device memory. `x` is in staging memory, which is too slow to read twice.
+    Upload {
+        x: NodeId,
+    },
+    /// Memory that a later `UserDispatch` or `ImageCopy` fills.
+    Uninitialised,
+    UserDispatch(UserDispatch<KernelOperand>),
+    ImageCopy(ImageCopy<KernelOperand>),
+    /// The pixels of `x` with another type or order of channels.
+    ConvertPixels {
+        x: NodeId,
+        conversion: PixelConversion,
+    },
+    /// The same element everywhere, given repeated to fill eight bytes.
+    Constant(u64),
+    /// `stage` addresses `x` as if it were dense. Without one, the elements stay in order.
+    Rearrange {
+        x: NodeId,
+        stage: Option<Stage>,
+    },
+    Gather {
+        x: NodeId,
+        indices: NodeId,
+        indexing: Indexing,
+    },
+    Scatter {
+        base: NodeId,
+        indices: NodeId,
+        updates: NodeId,
+        indexing: Indexing,
+        reduction: Reduction,
+    },
+    /// `x` converted to the node's type.
+    Cast {
+        x: NodeId,
+    },
+    Bitcast {
+        x: NodeId,
+    },
+    /// `base` with each part written at its start coordinates, as in `update_slice`. Without a base the
+    /// parts cover the result, as in `concat`.
+    Assemble {
+        base: Option<NodeId>,
+        parts: Vec<(NodeId, Vec<usize>)>,
+    },
+    /// Reports the first index out of range, for `bounds: error`.
+    Check {
+        indices: NodeId,
+        indexing: Indexing,
+        step: Step,
+    },
+    /// Stores a value. `to` has the value's shape, or is longer where a run has shortened the value.
+    Write {
+        value: NodeId,
+        to: View,
+    },
+}
+
+impl NodeKind {
+    pub fn operands(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+        let (mut bindings, mut parts) = (&[][..], &[][..]);
+        let few = match *self {
+            Self::Input(_) | Self::Constant(_) | Self::Uninitialised => [None; 3],
+            Self::UserDispatch(ref dispatch) => {
+                bindings = &dispatch.bindings;
+                [None; 3]
+            }
+            Self::Assemble { base, parts: ref own } => {
+                parts = own;
+                [base, None, None]
+            }
+            Self::Rearrange { x, .. }
+            | Self::Upload { x }
+            | Self::Cast { x }
+            | Self::ConvertPixels { x, .. }
+            | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
+            | Self::Bitcast { x }
+            | Self::Check { indices: x, .. }
+            | Self::Write { value: x, .. } => [Some(x), None, None],
+            Self::Gather { x, indices, .. } => [Some(x), Some(indices), None],
+            Self::Scatter { base, indices, updates, .. } => [base, indices, updates].map(Some),
+        };
+        let many = bindings.iter().map(|operand| operand.id).chain(parts.iter().map(|part| part.0));
+        few.into_iter().flatten().chain(many)
+    }
+
+    pub fn renumber(&mut self, new: impl Fn(NodeId) -> NodeId) {
+        let operands = match self {
+            Self::Input(_) | Self::Constant(_) | Self::Uninitialised => Vec::new(),
+            Self::UserDispatch(call) => call.bindings.iter_mut().map(|each| &mut each.id).collect(),
+            Self::Assemble { base, parts } => {
+                base.iter_mut().chain(parts.iter_mut().map(|part| &mut part.0)).collect()
+            }
+            Self::Rearrange { x, .. }
+            | Self::Upload { x }
+            | Self::Cast { x }
+            | Self::ConvertPixels { x, .. }
+            | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
+            | Self::Bitcast { x }
+            | Self::Check { indices: x, .. }
+            | Self::Write { value: x, .. } => vec![x],
+            Self::Gather { x, indices, .. } => vec![x, indices],
+            Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
+        };
+        operands.into_iter().for_each(|operand| *operand = new(*operand));
+    }
+
+    /// Whether no map describes the node, so that it must exist in memory.
+    pub fn is_assembled(&self) -> bool {
+        matches!(self, Self::Scatter { .. } | Self::Assemble { .. })
+    }
+
+    /// Whether the node matters although no other uses it.
+    pub fn has_effect(&self) -> bool {
+        use NodeKind::{Check, ImageCopy, UserDispatch, Write};
+        matches!(self, Check { .. } | Write { .. } | UserDispatch(_) | ImageCopy(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub spec: Spec,
+    pub kind: NodeKind,
+    /// `None` for a tensor, a write or an op's inner node.
+    pub result_of: Option<Step>,
+}

@@ -1,0 +1,48 @@
+//! Tensors in memory.
+
+use super::Stage;
+use crate::types::{DType, Fault, Layout, Result, Spec};
+
+/// A piece of device memory, by name. It starts where a binding can and, unless it is a host's, is
+/// padded to a multiple of 16 bytes. Different slots never overlap while both are in use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// The storage of one of the caller's tensors.
+    Tensor(usize),
+    /// Memory that lives only while a plan runs.
+    Scratch(usize),
+    /// Staging memory that the host writes before each run.
+    Variable(usize),
+    /// Staging memory that the host reads after each run: a download, a verdict or the timestamps.
+    Readback(usize),
+}
+
+/// Where the elements of a tensor, or of a part of one, lie in a slot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub slot: Slot,
+    pub dtype: DType,
+    /// A plain stage, with one axis for each of the tensor's.
+    pub stage: Stage,
+    /// A write to a whole packed tensor must also zero its spare lanes, those past an odd edge.
+    pub is_whole_packed: bool,
+}
+
+impl View {
+    /// A tensor that fills a slot.
+    pub fn whole(spec: &Spec, slot: Slot) -> Self {
+        let is_whole_packed = spec.layout == Layout::Packed;
+        Self { slot, dtype: spec.dtype, stage: Stage::storage(spec), is_whole_packed }
+    }
+
+    /// The part that has `shape` and begins at `start`.
+    pub fn window(&self, start: &[usize], shape: &[usize]) -> Self {
+        let stage = self.stage.window(start, shape);
+        Self { is_whole_packed: self.is_whole_packed && stage == self.stage, stage, ..*self }
+    }
+
+    pub fn check_writable(&self) -> Result<(), Fault> {
+        let is_writable = self.stage.size() == 0 || self.stage.is_injective();
+        if is_writable { Ok(()) } else { Err(Fault::DestinationOverlaps) }
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds which nodes are needed, and which can be computed right where they end up.
+
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Graph, Node, NodeId, NodeKind};
+use crate::map::{Map, Slot, View};
+use crate::plan::ir::{AccessHistory, Binding, SlotTable};
+use crate::types::Layout;
+
+/// The memory that a node is computed into.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub view: View,
+    /// The last node that reads or writes what the view held before. Only later nodes may be computed there.
+    busy_until: Option<NodeId>,
+    /// Whether the node's only user goes on working in the same memory, as a scatter does in its base.
+    pub is_reused_by_user: bool,
+}
+
+impl Destination {
+    fn new(view: View, busy_until: Option<NodeId>, is_reused_by_user: bool) -> Option<Box<Self>> {
+        Some(Box::new(Self { view, busy_until, is_reused_by_user }))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// `None` if nothing needs the node's value.
+    pub last_user: Option<NodeId>,
+    users: usize,
+    pub destination: Option<Box<Destination>>,
+}
+
+/// Goes backwards, so that a write's destination passes on to the value written, and from a scatter or
+/// `concat` to its operands.
+pub fn find(graph: &Graph, slots: &mut SlotTable, fuses: bool) -> Vec<Usage> {
+    let mut usage = count_users(graph);
+    let busy_until = last_touches(graph, &usage, slots);
+    let assembled = find_assembled(graph, &usage);
+
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if let NodeKind::Write { value, to } = &node.kind {
+            // Later ops read a value from its destination, and a scatter works there, so that must not be slow
+            // staging memory.
+            let is_fast = !slots.is_staging(to.slot);
+            if is_fast && is_computed(&graph.nodes[*value].kind) && busy_until[id] < Some(*value) {
+                usage[*value].destination = Destination::new(to.clone(), busy_until[id], false);
+            }
+        }
+        if usage[id].last_user.is_none() || node.spec.is_empty() {
+            continue;
+        }
+        let needs_memory = node.kind.is_assembled()
+            || matches!(node.kind, NodeKind::Upload { .. })
+            || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
+        if usage[id].destination.is_none() && needs_memory {
+            let view = slots.new_scratch_tensor(&node.spec);
+            usage[id].destination = Destination::new(view, None, false);
+        }
+        let passed_on = usage[id].destination.as_ref().filter(|_| fuses && assembled[id]);
+        let Some(destination) = passed_on.cloned() else { continue };
+        for (operand, view) in operands_in_place(graph, id, &destination.view) {
+            let is_free = destination.busy_until < Some(operand);
+            if is_free && assembled[operand] && usage[operand].users == 1 {
+                usage[operand].destination = Destination::new(view, destination.busy_until, true);
+            }
+        }
+    }
+    usage
+}
+
+fn is_computed(kind: &NodeKind) -> bool {
+    !matches!(kind, NodeKind::Input(_) | NodeKind::Uninitialised)
+}
+
+fn count_users(graph: &Graph) -> Vec<Usage> {
+    let mut usage = vec![Usage::default(); graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if node.kind.has_effect() || usage[id].last_user.is_some() {
+            for operand in node.kind.operands() {
+                usage[operand].last_user.get_or_insert(id);
+                usage[operand].users += 1;
+            }
+        }
+    }
+    usage
+}
+
+/// For each write, the last earlier node that may read or write the same memory.
+fn last_touches(graph: &Graph, usage: &[Usage], slots: &SlotTable) -> Vec<Option<NodeId>> {
+    let mut touches: FxHashMap<Slot, AccessHistory> = FxHashMap::default();
+    let last_touch = |(id, node): (NodeId, &Node)| {
+        let view = match &node.kind {
+            _ if node.spec.is_empty() => return None,
+            NodeKind::Input(view) if usage[id].last_user.is_some() => view,
+            NodeKind::Write { to, .. } => to,
+            _ => return None,
+        };
+        if slots.writers(view.slot) == 0 {
+            return None;
+        }
+        let range = Binding::of_view(view, super::CHUNK_ALIGNMENT).for_writing();
+        let earlier = touches.entry(view.slot).or_default();
+        let last = earlier.earliest(&range).checked_sub(1);
+        earlier.add(&range, id);
+        last
+    };
+    graph.nodes.iter().enumerate().map(last_touch).collect()
+}
+
+/// Marks the nodes that no map describes, and reshapes that are the only user of one.
+fn find_assembled(graph: &Graph, usage: &[Usage]) -> Vec<bool> {
+    let mut assembled = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        assembled.push(match node.kind {
+            NodeKind::Rearrange { x, stage: None } => assembled[x] && usage[x].users == 1,
+            _ => node.kind.is_assembled(),
+        });
+    }
+    assembled
+}
+
+/// The operands that a node would only copy into `view`, and the part of it that each would fill.
+fn operands_in_place(graph: &Graph, id: NodeId, view: &View) -> Vec<(NodeId, View)> {
+    match graph.nodes[id].kind {
+        NodeKind::Scatter { base, .. } | NodeKind::Assemble { base: Some(base), .. } => {
+            vec![(base, view.clone())]
+        }
+        NodeKind::Assemble { base: None, ref parts } => parts
+            .iter()
+            .map(|(part, start)| (*part, view.window(start, &graph.spec(*part).shape)))
+            .collect(),
+        NodeKind::Rearrange { x, .. }
+            if graph.spec(id).layout == Layout::Dense && !view.is_whole_packed =>
+        {
+            let reshaped = Map::read(view).as_view(&graph.spec(x).shape);
+            reshaped.map(|view| (x, view)).into_iter().collect()
+        }
+        _ => Vec::new(),
+    }
+}

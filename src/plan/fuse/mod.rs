@@ -1,0 +1,103 @@
+//! The first pass: a graph to [`Writes`].
+//!
+//! It decides which values exist in memory. Every other value stays a map, and is fused into the write that
+//! uses it. This pass knows no kernel and no limit of the device. Where fusing could make a write that
+//! cannot be dispatched, it asks a [`Legality`].
+
+mod delay_updates;
+mod destinations;
+mod notes;
+mod readers;
+mod walk;
+
+pub use notes::{Note, NoteId, NoteKind};
+
+use crate::graph::{Graph, ImageCopy, PixelConversion, Reduction, Step, UserDispatch};
+use crate::map::{Indexing, Map, Slot, Stage, View};
+use crate::plan::ir::{Binding, SlotTable};
+use crate::types::Spec;
+
+/// All that a graph does to memory, in order.
+#[derive(Default)]
+pub struct Writes {
+    pub list: Vec<(Write, NoteId)>,
+    pub notes: Vec<Note>,
+}
+
+/// The source of a write never overlaps its destination.
+#[derive(Debug)]
+pub enum Write {
+    /// Stores the result of a map.
+    Map(View, Map),
+    /// Zeroes the spare lanes of a whole packed tensor whose elements are already in place.
+    ZeroSpareLanes(View),
+    /// Combines `updates` into the addresses of `slot` that `destination` looks up.
+    Scatter {
+        slot: Slot,
+        destination: Stage,
+        updates: Map,
+        reduction: Reduction,
+    },
+    /// Writes the verdict of `bounds: error`.
+    Check {
+        indices: View,
+        indexing: Box<Indexing>,
+        step: Step,
+    },
+    Pixels(Box<PixelWrite>),
+    ImageCopy(ImageCopy<Binding>),
+    UserDispatch(UserDispatch<FusedOperand>),
+}
+
+/// Both views are contiguous, and `to` is in whole chunks.
+#[derive(Debug)]
+pub struct PixelWrite {
+    pub from: View,
+    pub to: View,
+    pub conversion: PixelConversion,
+}
+
+/// An operand of a caller's kernel. It may not yet lie where the kernel can bind it.
+#[derive(Debug)]
+pub struct FusedOperand {
+    pub spec: Spec,
+    pub value: Map,
+    pub writes: bool,
+    /// The caller's tensor or view, if the kernel writes one.
+    pub destination: Option<View>,
+    /// For the copies that the operand may need.
+    pub note: NoteId,
+}
+
+/// What the passes that follow can do with a write.
+pub trait Legality {
+    /// Whether a map of several stages can be cut into dispatches, whatever its destination.
+    fn can_split_map(&self, map: &Map) -> bool;
+
+    /// Whether these indices can be read where they lie.
+    fn can_split_indices(&self, indices: &View) -> bool;
+
+    /// Whether a dispatch that reads `source` would bind some of what it binds to write `to`.
+    fn would_overlap(&self, source: &Map, to: &View) -> bool;
+}
+
+#[derive(Clone, Copy)]
+pub struct FuseOptions {
+    pub fuses: bool,
+    pub takes_notes: bool,
+}
+
+/// Fusion compares ranges in whole chunks, since that is what kernels access on any device.
+const CHUNK_ALIGNMENT: i64 = 16;
+
+pub fn fuse(
+    graph: &Graph,
+    slots: &mut SlotTable,
+    legality: &dyn Legality,
+    options: FuseOptions,
+) -> Writes {
+    let reordered = delay_updates::delay_updates(graph);
+    let graph = reordered.as_ref().unwrap_or(graph);
+    let usage = destinations::find(graph, slots, options.fuses);
+    walk::walk(graph, usage, slots, legality, options)
+}

@@ -1,0 +1,41 @@
+//! Which steps a write is for. `explain`, debug labels and timings show that.
+
+use rustc_hash::FxHashSet;
+
+use crate::graph::{Graph, NodeId, Step};
+
+/// An index into a plan's notes.
+pub type NoteId = usize;
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    /// In order. A plain copy of a tensor has none.
+    pub steps: Vec<Step>,
+    pub kind: NoteKind,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum NoteKind {
+    Moves { bytes: usize },
+    ChecksIndices,
+    RunsUserKernel,
+}
+
+impl Note {
+    /// For moving `value` on behalf of `user`. It lists the steps that are fused into the value: those back to
+    /// the nearest nodes that are stored in memory.
+    pub fn of_move(graph: &Graph, is_stored: &[bool], value: NodeId, user: Option<Step>) -> Self {
+        let (mut steps, mut pending, mut seen) =
+            (Vec::from_iter(user), vec![value], FxHashSet::default());
+        while let Some(id) = pending.pop() {
+            if !is_stored[id] && seen.insert(id) {
+                steps.extend(graph.nodes[id].result_of);
+                pending.extend(graph.nodes[id].kind.operands());
+            }
+        }
+        steps.sort();
+        steps.dedup();
+        let spec = graph.spec(value);
+        Self { steps, kind: NoteKind::Moves { bytes: spec.len() * spec.dtype.size() } }
+    }
+}

@@ -1,0 +1,305 @@
+//! Visits the nodes in program order, keeping each value as a map. A value is *spilled*, that is computed
+//! into scratch, only if it cannot fuse or a write would overwrite its source.
+
+mod external;
+
+use super::destinations::{Destination, Usage};
+use super::readers::Readers;
+use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, Write, Writes};
+use crate::graph::{Graph, NodeId, NodeKind, Reduction, Step};
+use crate::map::{Axis, Indexing, Map, Stage, View};
+use crate::plan::ir::{Binding, SlotTable};
+use crate::types::{Layout, Reduce};
+
+/// A deeper map costs more in arithmetic than a trip through memory does.
+const MAX_STAGES: usize = 4;
+/// A map of several stages is spilled if an op would read each element this many times, as a `tile` may.
+const MAX_REREADS: i64 = 4;
+/// That does not apply to an op with fewer reads than this, where another dispatch would cost more.
+const FEW_READS: i64 = 1 << 20;
+
+pub fn walk(
+    graph: &Graph,
+    usage: Vec<Usage>,
+    slots: &mut SlotTable,
+    legality: &dyn Legality,
+    options: FuseOptions,
+) -> Writes {
+    // Empty nodes are never visited, so they get their maps now.
+    let unvisited = |dtype| Map { slot: None, dtype, cast_from: None, stages: Vec::new() };
+    let specs = graph.nodes.iter().map(|node| &node.spec);
+    let values = specs
+        .map(|spec| if spec.is_empty() { Map::empty(spec.dtype) } else { unvisited(spec.dtype) })
+        .collect();
+    let mut walk = Walk {
+        graph,
+        slots,
+        legality,
+        takes_notes: options.takes_notes,
+        writes: Writes::default(),
+        usage,
+        values,
+        readers: Readers::default(),
+        is_stored: vec![false; graph.nodes.len()],
+        now: 0,
+    };
+    for (id, node) in graph.nodes.iter().enumerate() {
+        if node.kind.has_effect() || walk.usage[id].last_user.is_some() {
+            walk.visit(id);
+            // Freeing each map after its last use keeps a large batch's planning in the CPU's cache.
+            for operand in node.kind.operands() {
+                if walk.usage[operand].last_user == Some(id) {
+                    (walk.values[operand].stages, walk.usage[operand].destination) =
+                        (Vec::new(), None);
+                }
+            }
+        }
+    }
+    walk.writes
+}
+
+struct Walk<'a, 'b> {
+    graph: &'a Graph,
+    slots: &'a mut SlotTable<'b>,
+    legality: &'a dyn Legality,
+    takes_notes: bool,
+    writes: Writes,
+    usage: Vec<Usage>,
+    values: Vec<Map>,
+    readers: Readers,
+    is_stored: Vec<bool>,
+    /// The node being visited.
+    now: NodeId,
+}
+
+impl Walk<'_, '_> {
+    fn visit(&mut self, id: NodeId) {
+        self.now = id;
+        let (node, dtype) = (&self.graph.nodes[id], self.graph.spec(id).dtype);
+        let map = match &node.kind {
+            NodeKind::Check { indices, indexing, step } => {
+                let Some(indices) = self.indices(*indices, None) else { return };
+                self.note(|_| Note { steps: vec![*step], kind: NoteKind::ChecksIndices });
+                let indexing = Box::new(indexing.clone());
+                return self.push(Write::Check { indices, indexing, step: *step });
+            }
+            _ if node.spec.is_empty() => return,
+            NodeKind::UserDispatch(dispatch) => return self.user_dispatch(dispatch),
+            NodeKind::ImageCopy(copy) => return self.copy_image(copy),
+            NodeKind::ConvertPixels { x, conversion } => self.convert_pixels(*x, conversion),
+            NodeKind::Uninitialised => {
+                self.is_stored[id] = true;
+                Map::read(&self.slots.new_scratch_tensor(&node.spec))
+            }
+            NodeKind::Write { value, to } => return self.assign(to, *value),
+            NodeKind::Scatter { base, indices, updates, indexing, reduction } => {
+                return self.scatter([*base, *indices, *updates], indexing, *reduction);
+            }
+            NodeKind::Assemble { base, parts } => return self.assemble(*base, parts),
+            NodeKind::Cast { x } => self.convert(*x, |map| map.cast(dtype)),
+            NodeKind::Bitcast { x } => self.convert(*x, |map| map.bitcast(dtype)),
+            NodeKind::Input(view) => Map::read(view),
+            NodeKind::Constant(fill) => Map::constant(dtype, node.spec.len() as i64, *fill),
+            NodeKind::Rearrange { x, stage: None } | NodeKind::Upload { x } => {
+                self.values[*x].clone()
+            }
+            NodeKind::Rearrange { x, stage: Some(stage) } => self.apply(stage, *x),
+            NodeKind::Gather { x, indices, indexing } => {
+                let indices = self.indices(*indices, None);
+                let data = Stage::dense(&self.graph.spec(*x).shape);
+                self.apply(&indexing.stage(&data, indices.as_ref()), *x)
+            }
+        };
+        self.values[id] = map;
+        match self.usage[id].destination.take() {
+            Some(destination) => {
+                self.assign(&destination.view, id);
+                self.mark_stored(destination);
+            }
+            None => self.track_reads(id),
+        }
+    }
+
+    /// The map of `stage` over the value `x`, which goes to memory first if the two must not fuse.
+    fn apply(&mut self, stage: &Stage, x: NodeId) -> Map {
+        let map = &self.values[x];
+        let reads: i64 = stage.axes.iter().map(Axis::positions).product();
+        let is_slower =
+            map.stages.len() > 1 && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());
+        // A dispatch binds one index tensor for its source.
+        if !is_slower && (stage.lookup.is_none() || map.lookups().next().is_none()) {
+            let fused = map.clone().then(stage.clone());
+            if self.can_stay_fused(&fused) {
+                return fused;
+            }
+        }
+        Map::read(&self.spill(x)).then(stage.clone())
+    }
+
+    /// The value `x` as another type. `converted` must succeed on a tensor that lies dense in scratch.
+    fn convert(&mut self, x: NodeId, converted: impl Fn(&Map) -> Option<Map>) -> Map {
+        converted(&self.values[x])
+            .or_else(|| converted(&Map::read(&self.spill(x))))
+            .expect("the op checked the types")
+    }
+
+    fn can_stay_fused(&self, map: &Map) -> bool {
+        map.stages.len() == 1
+            || (map.stages.len() <= MAX_STAGES && self.legality.can_split_map(map))
+    }
+
+    /// Computes a value into dense scratch, where its later users will find it.
+    fn spill(&mut self, id: NodeId) -> View {
+        self.note_move(id, None);
+        self.is_stored[id] = true;
+        let view = self.slots.new_scratch_tensor(&self.graph.spec(id).with_layout(Layout::Dense));
+        let source = std::mem::replace(&mut self.values[id], Map::read(&view));
+        self.push(Write::Map(view.clone(), source));
+        view
+    }
+
+    fn spill_if_overwritten(&mut self, id: NodeId, view: &View) {
+        if self.legality.would_overlap(&self.values[id], view) {
+            self.spill(id);
+        }
+    }
+
+    /// Before a write to `view`, spills the values that read it and that later nodes need.
+    fn spill_readers(&mut self, view: &View) {
+        for id in self.readers.take(Binding::of_view(view, CHUNK_ALIGNMENT)) {
+            if self.usage[id].last_user <= Some(self.now) {
+                continue;
+            }
+            if self.values[id].is_disjoint_from(view) {
+                self.track_reads(id);
+            } else {
+                self.spill_if_overwritten(id, view);
+            }
+        }
+    }
+
+    fn track_reads(&mut self, id: NodeId) {
+        let map = &self.values[id];
+        let reads = Binding::read_by(map, map.dtype.bytes(), CHUNK_ALIGNMENT);
+        for read in reads.filter(|read| self.slots.writers(read.slot) > 0) {
+            self.readers.insert(id, read);
+        }
+    }
+
+    /// From now on, the current node's value is read from its destination.
+    fn mark_stored(&mut self, destination: Box<Destination>) {
+        self.values[self.now] = Map::read(&destination.view);
+        self.is_stored[self.now] = true;
+        // A later write may overwrite the value, unless the slot's only writer is the one that stores it.
+        if !destination.is_reused_by_user && self.slots.writers(destination.view.slot) > 1 {
+            self.track_reads(self.now);
+        }
+        self.usage[self.now].destination = Some(destination);
+    }
+
+    /// Makes `view` hold a value.
+    fn assign(&mut self, view: &View, id: NodeId) {
+        let own = self.usage[id].destination.as_ref();
+        let is_destination = own.is_some_and(|own| own.view == *view);
+        if !self.values[id].is_stored_in(view) {
+            self.spill_readers(view);
+            self.spill_if_overwritten(id, view);
+            self.note_move(id, self.graph.nodes[self.now].result_of);
+            self.push(Write::Map(view.clone(), self.values[id].clone()));
+        } else if !is_destination {
+            self.note_move(id, self.graph.nodes[self.now].result_of);
+            self.zero_spare_lanes(view);
+        }
+    }
+
+    /// A value as a tensor in memory that `suits`, and that a write into `to` leaves alone.
+    fn in_memory(&mut self, id: NodeId, to: Option<&View>, suits: impl Fn(&View) -> bool) -> View {
+        to.into_iter().for_each(|to| self.spill_if_overwritten(id, to));
+        let view = self.values[id].as_view(&self.graph.spec(id).shape);
+        view.filter(suits).unwrap_or_else(|| self.spill(id))
+    }
+
+    /// `None` if there is no index to read.
+    fn indices(&mut self, id: NodeId, written: Option<&View>) -> Option<View> {
+        let legality = self.legality;
+        let can_split = |indices: &View| legality.can_split_indices(indices);
+        (!self.graph.spec(id).is_empty()).then(|| self.in_memory(id, written, can_split))
+    }
+
+    fn scatter(&mut self, operands: [NodeId; 3], indexing: &Indexing, reduction: Reduction) {
+        let [base, indices, updates] = operands;
+        let Some(destination) = self.usage[self.now].destination.take() else { return };
+        let view = &destination.view;
+        if self.graph.spec(updates).is_empty() {
+            self.assign(view, base);
+            return self.mark_stored(destination);
+        }
+
+        let indices = self.indices(indices, Some(view));
+        self.spill_if_overwritten(updates, view);
+        // The kernels of a reduction read only a view, whereas `replace` is a move and reads any map.
+        let source = if reduction.reduce == Reduce::Replace {
+            self.values[updates].clone()
+        } else {
+            Map::read(&self.in_memory(updates, None, |_| true))
+        };
+        self.assign(view, base);
+        self.spill_readers(view);
+        self.note_move(updates, self.graph.nodes[self.now].result_of);
+        for (stage, share) in indexing.parts(&view.stage, indices.as_ref()) {
+            let updates = share.into_iter().fold(source.clone(), Map::then);
+            self.push(Write::Scatter { slot: view.slot, destination: stage, updates, reduction });
+        }
+        self.mark_stored(destination);
+    }
+
+    fn assemble(&mut self, base: Option<NodeId>, parts: &[(NodeId, Vec<usize>)]) {
+        let Some(destination) = self.usage[self.now].destination.take() else { return };
+        let (graph, view) = (self.graph, &destination.view);
+        let parts = parts.iter().filter(|(part, _)| !graph.spec(*part).is_empty());
+        let parts: Vec<_> = parts
+            .map(|(part, start)| (*part, view.window(start, &graph.spec(*part).shape)))
+            .collect();
+
+        // A part must not be overwritten before it is read. If the base is already in place, only the part's
+        // own window changes, which `assign` checks. Otherwise all of the view does.
+        let copied_base = base.filter(|&base| !self.values[base].is_stored_in(view));
+        for (part, window) in &parts {
+            if copied_base.is_some() || (base.is_none() && !self.values[*part].is_stored_in(window))
+            {
+                self.spill_if_overwritten(*part, view);
+            }
+        }
+        base.into_iter().for_each(|base| self.assign(view, base));
+        parts.iter().for_each(|(part, window)| self.assign(window, *part));
+        if base.is_none() && parts.len() > 1 {
+            self.zero_spare_lanes(view);
+        }
+        self.mark_stored(destination);
+    }
+
+    fn zero_spare_lanes(&mut self, view: &View) {
+        if view.is_whole_packed {
+            self.push(Write::ZeroSpareLanes(view.clone()));
+        }
+    }
+
+    fn push(&mut self, write: Write) {
+        self.writes.list.push((write, self.last_note()));
+    }
+
+    fn last_note(&self) -> NoteId {
+        self.writes.notes.len().saturating_sub(1)
+    }
+
+    /// Says what the writes that follow are for.
+    fn note(&mut self, note: impl FnOnce(&Self) -> Note) {
+        if self.takes_notes {
+            self.writes.notes.push(note(self));
+        }
+    }
+
+    fn note_move(&mut self, value: NodeId, user: Option<Step>) {
+        self.note(|walk| Note::of_move(walk.graph, &walk.is_stored, value, user));
+    }
+}

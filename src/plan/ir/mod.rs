@@ -1,0 +1,11 @@
+//! What all passes share: the plan's options, its slots of memory, and ranges of those.
+
+mod binding;
+mod history;
+mod options;
+mod slots;
+
+pub use binding::Binding;
+pub use history::AccessHistory;
+pub use options::PlanOptions;
+pub use slots::{STAGING_ALIGNMENT, SlotTable, TensorSlot};

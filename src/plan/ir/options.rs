@@ -1,0 +1,25 @@
+//! What a plan is made for.
+
+use crate::types::{Limits, Transfers};
+
+#[derive(Clone, Copy)]
+pub struct PlanOptions {
+    pub limits: Limits,
+    /// Whether to plan for a software driver, rather than for a GPU.
+    pub is_software: bool,
+    pub transfers: Transfers,
+    /// Without this, every op's result goes to memory.
+    pub fuses: bool,
+    /// Whether independent tasks may share a command.
+    pub merges: bool,
+    /// Whether to record which steps each command is for.
+    pub takes_notes: bool,
+    /// Whether to run the steps one by one, between timestamps.
+    pub takes_times: bool,
+    /// Another runtime gives each slot a buffer, and may be unable to bind at an offset. So bindings start
+    /// at 0 where they can, and no tasks share a dispatch.
+    pub is_for_export: bool,
+    /// Running independent tasks together keeps all their scratch alive at once. Past this many bytes,
+    /// later tasks wait instead, and reuse the memory.
+    pub max_early_scratch: u64,
+}

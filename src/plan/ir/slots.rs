@@ -1,0 +1,126 @@
+//! The slots of one plan.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::graph::Graph;
+use crate::map::{Slot, Span, View};
+use crate::types::Spec;
+
+/// The largest alignment that a device may demand of a binding.
+pub const STAGING_ALIGNMENT: u64 = 256;
+
+/// Where the storage of one of the caller's tensors lies.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TensorSlot {
+    /// An index into the run's list of buffers.
+    pub buffer: usize,
+    pub offset: u64,
+    pub bytes: u64,
+    /// Whether it is staging memory, which a GPU reaches over a bus.
+    pub is_staging: bool,
+    /// Whether it is all of a host's buffer. That has no padding, and may not suit transfer commands.
+    pub is_borrowed: bool,
+    pub forbids_copy_from: bool,
+    pub forbids_copy_to: bool,
+}
+
+/// Aligned ranges, one after another in a staging buffer.
+#[derive(Clone, Debug, Default)]
+pub struct StagingLayout(pub Vec<Range<u64>>);
+
+impl StagingLayout {
+    fn of(specs: &[Spec]) -> Self {
+        let mut layout = Self::default();
+        specs.iter().for_each(|spec| _ = layout.add(spec.storage_bytes()));
+        layout
+    }
+
+    /// Returns the index of the new range.
+    pub fn add(&mut self, bytes: u64) -> usize {
+        self.0.push(self.bytes()..self.bytes() + bytes);
+        self.0.len() - 1
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.last().map_or(0, |last| last.end.next_multiple_of(STAGING_ALIGNMENT))
+    }
+}
+
+/// The size and kind of every [`Slot`]. Any pass may name new scratch here, which gets its memory only when
+/// the plan is scheduled, and none if no task uses it.
+pub struct SlotTable<'a> {
+    pub tensors: &'a [TensorSlot],
+    /// The bytes of each [`Slot::Scratch`].
+    pub scratch: Vec<u64>,
+    pub variables: StagingLayout,
+    pub readback: StagingLayout,
+    writers: FxHashMap<Slot, usize>,
+}
+
+impl<'a> SlotTable<'a> {
+    pub fn new(graph: &Graph, tensors: &'a [TensorSlot]) -> Self {
+        let mut writers = FxHashMap::default();
+        for view in (0..graph.nodes.len()).flat_map(|id| graph.destinations(id)) {
+            *writers.entry(view.slot).or_default() += 1;
+        }
+        let [variables, readback] =
+            [&graph.variables, &graph.downloads].map(|specs| StagingLayout::of(specs));
+        Self { tensors, scratch: Vec::new(), variables, readback, writers }
+    }
+
+    pub fn new_scratch(&mut self, bytes: i64) -> Slot {
+        self.scratch.push(bytes as u64);
+        Slot::Scratch(self.scratch.len() - 1)
+    }
+
+    pub fn new_scratch_tensor(&mut self, spec: &Spec) -> View {
+        View::whole(spec, self.new_scratch(spec.storage_bytes() as i64))
+    }
+
+    /// How many of the graph's nodes may write a slot. Reads of a slot that none writes need no ordering.
+    pub fn writers(&self, slot: Slot) -> usize {
+        match slot {
+            Slot::Tensor(_) => self.writers.get(&slot).copied().unwrap_or(0),
+            Slot::Variable(_) => 0,
+            Slot::Scratch(_) | Slot::Readback(_) => usize::MAX,
+        }
+    }
+
+    /// Whether a span of `unit`-byte addresses can be written in whole chunks. The last chunk may run on
+    /// into the padding of its slot.
+    pub fn is_in_chunks(&self, slot: Slot, span: Span, unit: i64) -> bool {
+        let end = (span.high + 1) * unit;
+        span.low * unit % 16 == 0 && (end % 16 == 0 || self.is_padded_from(slot, end as u64))
+    }
+
+    /// Whether a slot's data ends at `end`, and the bytes up to the next multiple of 16 may be overwritten.
+    pub fn is_padded_from(&self, slot: Slot, end: u64) -> bool {
+        match slot {
+            Slot::Tensor(at) => !self.tensors[at].is_borrowed && end == self.tensors[at].bytes,
+            Slot::Scratch(at) => end == self.scratch[at],
+            Slot::Readback(at) => self.readback.0[at].start + end == self.readback.0[at].end,
+            Slot::Variable(_) => false,
+        }
+    }
+
+    pub fn is_staging(&self, slot: Slot) -> bool {
+        matches!(slot, Slot::Variable(_) | Slot::Readback(_)) || self.tensor(slot).is_staging
+    }
+
+    pub fn is_borrowed(&self, slot: Slot) -> bool {
+        self.tensor(slot).is_borrowed
+    }
+
+    /// Whether a transfer command may go from one slot, or from nothing, to another.
+    pub fn allows_transfer(&self, from: Option<Slot>, to: Slot) -> bool {
+        from.is_none_or(|from| !self.tensor(from).forbids_copy_from)
+            && !self.tensor(to).forbids_copy_to
+    }
+
+    /// Any other kind of slot has the default flags.
+    fn tensor(&self, slot: Slot) -> TensorSlot {
+        if let Slot::Tensor(at) = slot { self.tensors[at] } else { TensorSlot::default() }
+    }
+}

@@ -1,0 +1,64 @@
+//! The shaders, with a module for each GLSL file that has its constants. `build/interface.rs` generates it.
+
+use super::{Conversion, Form};
+use crate::types::{DType, Reduce};
+
+/// A file in `glsl/kernels`, by its place in the list of all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shader(u32);
+
+impl Shader {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..SHADERS.len() as u32).map(Self)
+    }
+
+    pub fn number(self) -> u32 {
+        self.0
+    }
+
+    pub fn name(self) -> &'static str {
+        SHADERS[self.0 as usize].0
+    }
+
+    pub fn spirv(self) -> &'static [u32] {
+        bytemuck::cast_slice(&SHADERS[self.0 as usize].1.0)
+    }
+}
+
+/// A type that shaders see as one word.
+pub trait Constant {
+    fn bits(self) -> u32;
+}
+
+impl Constant for u32 {
+    fn bits(self) -> u32 {
+        self
+    }
+}
+
+impl Constant for bool {
+    fn bits(self) -> u32 {
+        self.into()
+    }
+}
+
+/// The specialisation constants of one GLSL file.
+pub trait Constants {
+    fn store(self, by_id: &mut [u32]);
+}
+
+/// All the specialisation constants of a shader, apart from its workgroup size.
+pub trait ShaderConstants: Constants {
+    const SHADER: Shader;
+}
+
+#[repr(C, align(4))]
+struct WordAligned<T: ?Sized>(T);
+
+macro_rules! shader {
+    ($name:literal) => {
+        ($name, &WordAligned(*include_bytes!(concat!(env!("SPIRV_DIR"), "/", $name, ".spv"))))
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/glsl.rs"));

@@ -1,0 +1,88 @@
+//! Turns a shader's specialisation constants into plain ones.
+//!
+//! SwiftShader optimises a module before it fixes those, and so would compile every form's code into
+//! each pipeline. That takes twenty times as long.
+
+use rustc_hash::FxHashMap;
+
+use super::PipelineKey;
+
+const HEADER_WORDS: usize = 5;
+
+// The numbers of SPIR-V's instructions, and of one decoration.
+const CONSTANT_TRUE: u32 = 41;
+const CONSTANT_FALSE: u32 = 42;
+const CONSTANT: u32 = 43;
+const SPEC_CONSTANT_TRUE: u32 = 48;
+const SPEC_CONSTANT: u32 = 50;
+const SPEC_CONSTANT_OP: u32 = 52;
+const TYPE_BOOL: u32 = 20;
+const DECORATE: u32 = 71;
+const ADD: u32 = 128;
+const SUBTRACT: u32 = 130;
+const DIVIDE: u32 = 134;
+const OR: u32 = 166;
+const AND: u32 = 167;
+const NOT: u32 = 168;
+const SELECT: u32 = 169;
+const EQUAL: u32 = 170;
+const NOT_EQUAL: u32 = 171;
+const AT_MOST: u32 = 178;
+const SPEC_ID: u32 = 1;
+
+impl PipelineKey {
+    /// The shader's code with these constants in it.
+    pub fn specialised(&self) -> Vec<u32> {
+        let (header, mut rest) = self.shader.spirv().split_at(HEADER_WORDS);
+        let (mut code, mut values, mut boolean) = (header.to_vec(), FxHashMap::default(), None);
+        while let Some(instruction) = rest.first().map(|first| &rest[..*first as usize >> 16]) {
+            rest = &rest[instruction.len()..];
+            let operands = &instruction[1..];
+            let value = match (instruction[0] & 0xffff, operands) {
+                (DECORATE, &[id, SPEC_ID, at]) => {
+                    values.insert(id, self.constants[at as usize]);
+                    continue;
+                }
+                (TYPE_BOOL, &[id]) => {
+                    boolean = Some(id);
+                    None
+                }
+                (CONSTANT, &[_, _, value]) => Some(value),
+                (SPEC_CONSTANT_TRUE..=SPEC_CONSTANT, [_, id, ..]) => values.get(id).copied(),
+                (SPEC_CONSTANT_OP, [_, _, op, ids @ ..]) => {
+                    let known = ids.iter().map(|id| values.get(id).copied());
+                    known.collect::<Option<Vec<_>>>().and_then(|known| fold(*op, &known))
+                }
+                _ => None,
+            };
+            let (Some(value), &[kind, id, ..]) = (value, operands) else {
+                code.extend(instruction);
+                continue;
+            };
+            values.insert(id, value);
+            match (boolean == Some(kind), value) {
+                (true, 0) => code.extend([3 << 16 | CONSTANT_FALSE, kind, id]),
+                (true, _) => code.extend([3 << 16 | CONSTANT_TRUE, kind, id]),
+                (false, _) => code.extend([4 << 16 | CONSTANT, kind, id, value]),
+            }
+        }
+        code
+    }
+}
+
+/// The driver evaluates any operation that is not listed here.
+fn fold(op: u32, operands: &[u32]) -> Option<u32> {
+    Some(match (op, operands) {
+        (ADD, &[a, b]) => a.wrapping_add(b),
+        (SUBTRACT, &[a, b]) => a.wrapping_sub(b),
+        (DIVIDE, &[a, b]) => a.checked_div(b)?,
+        (OR, &[a, b]) => u32::from(a != 0 || b != 0),
+        (AND, &[a, b]) => u32::from(a != 0 && b != 0),
+        (NOT, &[a]) => u32::from(a == 0),
+        (SELECT, &[chosen, a, b]) => [a, b][usize::from(chosen == 0)],
+        (EQUAL, &[a, b]) => u32::from(a == b),
+        (NOT_EQUAL, &[a, b]) => u32::from(a != b),
+        (AT_MOST, &[a, b]) => u32::from(a <= b),
+        _ => return None,
+    })
+}

@@ -1,0 +1,121 @@
+//! The third pass: [`Pieces`] to [`Tasks`], by choosing a kernel or a transfer command for each.
+//!
+//! Each shader in `glsl/kernels` has a file of the same name here, which says when the kernel suits and
+//! writes its parameters.
+
+pub mod checks;
+mod command;
+mod convert_pixels;
+mod interface;
+pub mod moves;
+mod prelude;
+mod scatter;
+mod software;
+mod sort;
+mod table;
+mod target;
+pub mod transfer;
+
+pub use command::{Bindings, Command, CopyRegion, Dispatch};
+pub use interface::glsl::Shader;
+pub use interface::{OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey};
+pub use table::{Row, Table};
+pub use target::{Compiled, Target};
+
+use crate::graph::{Graph, NodeKind, Reduction};
+use crate::plan::fuse::{Note, NoteId};
+use crate::plan::ir::Binding;
+use crate::plan::split::{IndexCheck, Move, Piece, Pieces, Verdict};
+
+pub struct Tasks {
+    pub list: Vec<(Task, NoteId)>,
+    pub notes: Vec<Note>,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// Work whose place in the plan is still open.
+///
+/// A small task keeps its piece, because it usually becomes a row of a table kernel that it shares with
+/// others of its level. Only one that finds no others needs the parameters of a dispatch of its own.
+#[derive(Debug)]
+pub enum Task {
+    Command(Box<Command>),
+    /// A move's dispatch, and the move's [`footprint`](moves::footprint).
+    Move(Box<Dispatch>, Vec<Binding>),
+    SmallMove(Box<Move>),
+    /// A small move that suits `move_linear_table`.
+    LinearMove(Box<Move>),
+    SmallCheck(Box<IndexCheck>),
+}
+
+impl Task {
+    fn pipeline(&self) -> Option<&PipelineKey> {
+        if let Self::Command(command) = self { command.pipeline() } else { None }
+    }
+
+    /// Adds the ranges that decide what the task must wait for.
+    pub fn add_accesses(&self, target: &Target, accesses: &mut Vec<Binding>) {
+        match self {
+            Self::Command(command) => accesses.extend(command.bindings()),
+            Self::Move(_, footprint) => accesses.extend(footprint),
+            Self::SmallMove(piece) | Self::LinearMove(piece) => {
+                moves::footprint(piece, target).for_each(|access| accesses.push(access));
+            }
+            Self::SmallCheck(check) => {
+                let indices = Binding::of_indices(&check.tuples, target.limits.alignment);
+                accesses.extend([check.verdict].into_iter().chain(indices));
+            }
+        }
+    }
+}
+
+impl From<Command> for Task {
+    fn from(command: Command) -> Self {
+        Self::Command(Box::new(command))
+    }
+}
+
+impl From<Dispatch> for Task {
+    fn from(dispatch: Dispatch) -> Self {
+        Command::Dispatch(dispatch).into()
+    }
+}
+
+pub fn choose(Pieces { list: pieces, notes, verdicts }: Pieces, target: &mut Target) -> Tasks {
+    let (mut list, mut tasks) = (Vec::with_capacity(pieces.len()), Vec::new());
+    for (piece, note) in pieces {
+        match piece {
+            Piece::Move(piece) => moves::add(piece, target, &mut tasks),
+            Piece::Deduplicate { keys, positions, winners } => {
+                scatter::deduplicate(*keys, *positions, winners, target, &mut tasks);
+            }
+            Piece::Reduce(piece, reduction) => {
+                scatter::reduce(*piece, reduction, target, &mut tasks)
+            }
+            Piece::Check(check) => tasks.push(checks::task(check, target)),
+            Piece::Pixels(pixels) => tasks.push(convert_pixels::dispatch(*pixels, target).into()),
+            Piece::ImageCopy(copy) => tasks.push(Command::ImageCopy(*copy).into()),
+            Piece::UserDispatch(dispatch) => tasks.push(Command::UserDispatch(*dispatch).into()),
+        }
+        list.extend(tasks.drain(..).map(|task| (task, note)));
+    }
+    Tasks { list, notes, verdicts }
+}
+
+/// The pipelines that can stand in for any other that `graph` may need, whatever its lengths and tensors.
+pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
+    let mut pipelines = Vec::from(moves::general_pipelines(target));
+    for node in &graph.nodes {
+        match &node.kind {
+            NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
+            NodeKind::Scatter { indexing, reduction, .. } => {
+                let has_one_tuple = indexing.tuple_shape().iter().all(|&extent| extent <= 1);
+                let reduction =
+                    Reduction { unique: reduction.unique || has_one_tuple, ..*reduction };
+                pipelines.extend(scatter::general_pipelines(node.spec.dtype, reduction, target));
+            }
+            _ => {}
+        }
+    }
+    pipelines
+}

@@ -1,0 +1,124 @@
+//! The kernels that do a [`Move`]. An invocation writes whole *chunks*: aligned 16 bytes of the destination.
+
+mod move_blocks;
+mod move_chunks;
+mod move_linear;
+pub mod move_linear_table;
+mod move_rows;
+mod move_strided;
+pub mod move_table;
+mod move_texels;
+pub(super) mod move_tiles;
+mod runs;
+
+use super::prelude::*;
+use super::transfer;
+
+/// `None` unless the kernel suits the move.
+type MoveKernel = fn(&Move, Bindings, &Target) -> Option<Dispatch>;
+
+/// The kernels for a move that has been bound, in order of preference. Before them
+/// comes the tuning's kernel for transposes, and after them `move_strided`, which suits any move.
+const KERNELS: &[MoveKernel] = &[
+    move_blocks::dispatch,
+    move_texels::dispatch,
+    move_rows::dispatch,
+    move_linear::dispatch,
+    move_chunks::dispatch,
+];
+
+/// Above this, a move's own kernel saves more than a shared dispatch does.
+const SMALL_BYTES: i64 = 64 << 10;
+
+pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
+    let is_small = piece.source.stages[0].size() * piece.unit <= SMALL_BYTES;
+    let is_linear = is_small && move_linear_table::suits(&piece, target);
+    let waits_for_table =
+        is_linear && target.options.merges && (target.tuning.prefers_table)(&piece);
+    // A move is cut only if it did not suit transfers. Its pieces might, at the price of millions of regions.
+    if !(waits_for_table || piece.is_cut)
+        && let Some(commands) = transfer::commands(&piece, target)
+    {
+        tasks.extend(commands.into_iter().map(Task::from));
+    } else if is_small {
+        tasks.push(if is_linear { Task::LinearMove(piece) } else { Task::SmallMove(piece) });
+    } else {
+        let footprint = footprint(&piece, target).collect();
+        tasks.push(Task::Move(Box::new(dispatch(*piece, target)), footprint));
+    }
+}
+
+/// The ranges by which a move is ordered among other tasks. Its write is not widened to a binding, so that
+/// moves into neighbouring bytes can share a dispatch. They merge a shared word atomically.
+pub(super) fn footprint(piece: &Move, target: &Target) -> impl Iterator<Item = Binding> {
+    let alignment = target.limits.alignment;
+    let indices = Binding::of_indices(&piece.destination, alignment);
+    let reads = Binding::read_by(&piece.source, piece.unit, alignment);
+    reads.chain(indices).chain([transfer::written(piece)])
+}
+
+/// A dispatch that does nothing but this move.
+pub fn dispatch(piece: Move, target: &Target) -> Dispatch {
+    let spare = target.compiled.map(|_| piece.clone());
+    let fastest = fastest(piece, target);
+    match spare.filter(|_| !target.may_use(&fastest.pipeline)) {
+        Some(piece) => move_strided::general_dispatch(piece, target),
+        None => fastest,
+    }
+}
+
+fn fastest(mut piece: Move, target: &Target) -> Dispatch {
+    // Binding collapses each side by itself, but a transpose needs the axes that they have in common.
+    if piece.packed_shape.is_none()
+        && let Some(dispatch) = (target.tuning.transpose)(&piece, target)
+    {
+        return dispatch;
+    }
+    let bindings = bind(&mut piece, target);
+    let specialised = KERNELS.iter().find_map(|kernel| kernel(&piece, bindings, target));
+    specialised.unwrap_or_else(|| move_strided::dispatch(piece, bindings, target))
+}
+
+pub(super) fn general_pipelines(target: &Target) -> [PipelineKey; 2] {
+    [move_strided::general_pipeline(target), move_table::pipeline(runs::RunsForm::GENERAL)]
+}
+
+/// Gives each side its fewest axes, and makes its addresses relative to its binding.
+pub fn bind(Move { slot, destination, source, unit, .. }: &mut Move, target: &Target) -> Bindings {
+    destination.collapse();
+    source.simplify();
+    source.stages.iter_mut().for_each(Stage::collapse_fully);
+    let source_unit = source.source_bytes(*unit);
+    let last = source.slot.zip(source.stages.last_mut());
+    [
+        last.map(|(slot, last)| target.bind_data(slot, last, source_unit)),
+        Some(target.bind_data(*slot, destination, *unit).for_writing()),
+        source.stages.iter_mut().find_map(|stage| target.bind_indices(stage)),
+        target.bind_indices(destination),
+    ]
+}
+
+/// Whether a bound move writes every byte of consecutive chunks, so that its kernel needs no mask.
+fn fills_chunks(piece: &Move, bindings: Bindings, target: &Target) -> bool {
+    let start = Span::at(bindings[1].map_or(0, |binding| binding.offset as i64) / piece.unit);
+    let mut lookups = piece.source.lookups().flat_map(|stage| &stage.lookup);
+    piece.destination.is_contiguous()
+        && target.slots.is_in_chunks(piece.slot, piece.destination.span().plus(start), piece.unit)
+        && !lookups.any(|lookup| lookup.is_windowed())
+}
+
+/// The last word that a kernel may load from a binding.
+fn last_word(binding: Binding) -> i64 {
+    binding.size as i64 / 4 - 1
+}
+
+pub(super) fn chunks(bytes: i64) -> i64 {
+    (bytes + 15) / 16
+}
+
+/// The most chunks that a run of `length` units touches, if it starts a multiple of `spacing` from `offset`.
+fn max_chunks(offset: i64, spacing: i64, length: i64, unit: i64) -> i64 {
+    let per_chunk = 16 / unit;
+    let period = 1 << (spacing | per_chunk).trailing_zeros();
+    chunks((offset.rem_euclid(period) + per_chunk - period + length) * unit)
+}

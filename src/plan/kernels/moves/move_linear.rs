@@ -1,0 +1,43 @@
+//! `move_linear.comp`: any map into a contiguous destination of whole chunks.
+
+use super::{chunks, fills_chunks};
+use crate::plan::kernels::prelude::*;
+use glsl::{move_linear::Constants, units::LANES};
+
+const FORMS: &[MapForm] = &[
+    Form::new(3, MASKS).times(1),
+    Form::new(5, MASKS).times(1),
+    Form::new(4, MASKS | PAIRS).times(1),
+    Form::new(3, MASKS | REPEATS).times(1),
+    Form::new(2, 0).with_lookup(1).times(1),
+    Form::new(2, 0).with_lookup(2).times(1),
+    Form::new(4, MASKS).with_lookup(1).times(1),
+    Form::new(4, PAIRS).with_lookup(1).times(1),
+    Form::new(3, PAIRS).with_lookup(2).times(1),
+    Form::new(2, PAIRS).with_lookup(3).times(1),
+    Form::new(4, MASKS).times(2),
+    Form::new(3, 0).with_lookup(1).times(2),
+    Form::new(4, MASKS).with_lookup(1).times(2),
+    Form::new(6, MASKS | PAIRS).times(2),
+    Form::new(5, MASKS | REPEATS).times(3),
+];
+
+pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dispatch> {
+    if !fills_chunks(piece, bindings, target) {
+        return None;
+    }
+    let Move { destination, source, unit, .. } = piece;
+    let (first_chunk, chunks) = (destination.offset * unit / 16, chunks(destination.size() * unit));
+    // A constant can be written a chunk at a time, whatever its unit.
+    let first = &source.stages[0];
+    let constant = first.is_constant().then(|| Map::constant(source.dtype, chunks, first.fill));
+    let (source, unit) = constant.as_ref().map_or((source, *unit), |constant| (constant, 16));
+
+    let form = MapForm::choose(FORMS, source);
+    let mut words = Parameters::of([source.stages[0].size(), first_chunk]);
+    words.map(form, source);
+    let pipeline =
+        target.pipeline(Constants { fetch: form.fetch(Some(unit), Conversion::of(source)) });
+    let invocations = if unit == 16 { (chunks + LANES - 1) / LANES } else { chunks };
+    Some(target.dispatch(pipeline, bindings, words, invocations))
+}

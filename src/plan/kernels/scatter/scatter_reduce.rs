@@ -1,0 +1,56 @@
+//! `scatter_reduce.comp`: one level of the tree, an invocation for each column of each block of entries.
+
+use super::{Tree, TreeLevel, UPDATE_FORMS};
+use crate::plan::kernels::prelude::*;
+use crate::plan::kernels::sort::Entries;
+use glsl::{operands, scatter_reduce::Constants};
+
+/// Where a round's finished reductions go.
+pub struct TreeOutput {
+    pub binding: Binding,
+    /// Whether they are added to running totals, rather than stored as elements.
+    pub into_totals: bool,
+    /// Key `k` has its columns at these addresses plus `k * key_stride`.
+    pub columns: Stage,
+    pub key_stride: i64,
+}
+
+/// Returns the next level, unless this is the last.
+pub fn add(
+    tree: &Tree,
+    level: TreeLevel,
+    results: &TreeOutput,
+    target: &mut Target,
+    tasks: &mut Vec<Task>,
+) -> Option<TreeLevel> {
+    let (TreeLevel { entries, is_first, .. }, width) = (&level, results.columns.size());
+    let carry = tree.carry(entries.count, width).map(|(count, first_value, bytes)| {
+        let entries = Entries { binding: target.new_scratch(bytes), count, ..*entries };
+        TreeLevel::carried(entries, first_value, width)
+    });
+    // The values' columns have no more axes than the results', so one form serves both.
+    let fastest = Form::choose(UPDATE_FORMS, &results.columns);
+    let (form, pipeline) = target.usable(fastest, Form::GENERAL, |form| {
+        pipeline(tree, [*is_first, results.into_totals], form, target)
+    });
+
+    let invocations = tree.blocks(entries.count) * width;
+    let mut words = Parameters::of([invocations]);
+    words.divisor(width);
+    words.push([entries.count, tree.block, entries.dropped, results.key_stride]);
+    words.push(tree.rule());
+    words.push([carry.as_ref().map_or(0, |carry| carry.columns.offset)]);
+    words.stage(form, &level.columns);
+    words.stage(form, &results.columns);
+    // With nothing to carry, that binding still has to be one that this dispatch may write.
+    let carried = carry.as_ref().map_or(results.binding, |carry| carry.values.for_writing());
+    let bindings = [level.values, results.binding, entries.binding, carried].map(Some);
+    tasks.push(target.dispatch(pipeline, bindings, words, invocations).into());
+    carry
+}
+
+pub fn pipeline(tree: &Tree, flags: [bool; 2], column_form: Form, target: &Target) -> PipelineKey {
+    let [first_level, into_totals] = flags;
+    let operands = operands::Constants { reduced: tree.constants, first_level, column_form };
+    target.pipeline(Constants { operands, into_totals })
+}

@@ -1,0 +1,136 @@
+//! The device, as kernels see it.
+
+use super::interface::glsl::ShaderConstants;
+use super::interface::{Parameters, PipelineKey};
+use super::moves::move_tiles;
+use super::scatter::ReduceWithoutSorting;
+use super::{Bindings, Command, Dispatch, software};
+use crate::map::{Slot, Span, Stage};
+use crate::plan::ir::{Binding, PlanOptions, SlotTable};
+use crate::plan::split::Move;
+use crate::types::DispatchLimits;
+
+/// Tells which pipelines exist already, for a run that must not compile. With `None`, any may be used.
+pub type Compiled<'a> = Option<&'a dyn Fn(&PipelineKey) -> bool>;
+
+const WORKGROUP_SIZE: u32 = 256;
+
+/// All that differs between a GPU and a software driver. It affects only speed, and the order in which a
+/// scatter adds or multiplies floats.
+pub struct Tuning {
+    /// The shortest contiguous copy or fill that a transfer command does faster than a shader.
+    pub min_transfer_bytes: i64,
+    /// The fewest small tasks that share a dispatch.
+    pub min_table_rows: usize,
+    pub linear_table_workgroup_size: u32,
+    /// The sorted entries of a scatter that one invocation reduces.
+    pub reduce_block: i64,
+    /// The kernel for transposes, which gives `None` for other moves.
+    pub transpose: fn(&Move, &Target) -> Option<Dispatch>,
+    /// Transfer commands for a move that is not contiguous, if those are faster than a shader.
+    pub copy_regions: fn(&Move, &Target) -> Option<Vec<Command>>,
+    /// Whether a small move is faster still as a row of a table.
+    pub prefers_table: fn(&Move) -> bool,
+    /// A kernel for scatters with few keys.
+    pub bins: Option<ReduceWithoutSorting>,
+}
+
+const GPU: Tuning = Tuning {
+    min_transfer_bytes: 1 << 20,
+    min_table_rows: 2,
+    linear_table_workgroup_size: 64,
+    reduce_block: 16,
+    transpose: move_tiles::dispatch,
+    copy_regions: |_, _| None,
+    prefers_table: |_| false,
+    bins: None,
+};
+
+pub struct Target<'a, 'b> {
+    pub slots: &'a mut SlotTable<'b>,
+    pub options: &'a PlanOptions,
+    pub limits: DispatchLimits,
+    pub tuning: &'static Tuning,
+    pub compiled: Compiled<'a>,
+}
+
+impl<'a, 'b> Target<'a, 'b> {
+    pub fn new(
+        slots: &'a mut SlotTable<'b>,
+        options: &'a PlanOptions,
+        compiled: Compiled<'a>,
+    ) -> Self {
+        let tuning = if options.is_software { &software::TUNING } else { &GPU };
+        Self { slots, options, limits: DispatchLimits::new(&options.limits), tuning, compiled }
+    }
+
+    /// A pipeline with the usual workgroup size.
+    pub fn pipeline(&self, constants: impl ShaderConstants) -> PipelineKey {
+        PipelineKey::new(constants, WORKGROUP_SIZE.min(self.options.limits.max_workgroup_size))
+    }
+
+    pub fn may_use(&self, pipeline: &PipelineKey) -> bool {
+        self.compiled.is_none_or(|is_compiled| is_compiled(pipeline))
+    }
+
+    /// The `fastest` forms if their pipeline may be used, and otherwise the `general` ones.
+    pub fn usable<F: Copy>(
+        &self,
+        fastest: F,
+        general: F,
+        pipeline: impl Fn(F) -> PipelineKey,
+    ) -> (F, PipelineKey) {
+        let forms = if self.may_use(&pipeline(fastest)) { fastest } else { general };
+        (forms, pipeline(forms))
+    }
+
+    /// The binding for a span of `unit`-byte addresses.
+    pub fn bind(&self, slot: Slot, span: Span, unit: i64) -> Binding {
+        let mut binding = Binding::aligned(slot, span, unit, self.limits.alignment);
+        // A host's buffer has no padding. That is safe, since a kernel accesses a whole chunk only where all
+        // of it is data.
+        if self.slots.is_borrowed(slot) {
+            binding.size =
+                Binding::exact(slot, span, unit).end().next_multiple_of(4) - binding.offset;
+        }
+        if self.options.is_for_export && binding.end() <= self.limits.binding_bytes as u64 {
+            (binding.offset, binding.size) = (0, binding.end());
+        }
+        binding
+    }
+
+    /// Binds what a stage addresses, and makes its addresses relative to that.
+    pub fn bind_data(&self, slot: Slot, stage: &mut Stage, unit: i64) -> Binding {
+        let binding = self.bind(slot, stage.span(), unit);
+        stage.offset -= binding.offset as i64 / unit;
+        binding
+    }
+
+    /// Does the same for the indices that a stage looks up.
+    pub fn bind_indices(&self, stage: &mut Stage) -> Option<Binding> {
+        let (span, lookup) = stage.index_span().zip(stage.lookup.as_mut())?;
+        let binding = self.bind(lookup.slot, span, lookup.dtype.bytes());
+        lookup.offset -= binding.offset as i64 / lookup.dtype.bytes();
+        Some(binding)
+    }
+
+    /// New scratch, which one binding must be able to hold.
+    pub fn new_scratch(&mut self, bytes: i64) -> Binding {
+        let slot = self.slots.new_scratch(bytes);
+        self.bind(slot, Span { low: 0, high: bytes - 1 }, 1)
+    }
+
+    /// A dispatch with enough workgroups for `invocations`.
+    pub fn dispatch<M>(
+        &self,
+        pipeline: PipelineKey,
+        bindings: Bindings<M>,
+        parameters: Parameters,
+        invocations: i64,
+    ) -> Dispatch<M> {
+        let total = (invocations as u64).div_ceil(pipeline.workgroup_size() as u64);
+        let rows = total.div_ceil(self.options.limits.max_workgroups.into());
+        let workgroups = [total.div_ceil(rows) as u32, rows as u32];
+        Dispatch { pipeline, bindings, parameters: parameters.0, overflow_offset: None, workgroups }
+    }
+}

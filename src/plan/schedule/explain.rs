@@ -1,0 +1,90 @@
+//! A plan as text, for people.
+
+use std::ffi::CString;
+use std::fmt;
+
+use super::{Area, Plan, Stats};
+use crate::plan::fuse::{Note, NoteKind};
+use crate::plan::ir::Binding;
+use crate::plan::kernels::Command;
+
+/// A label for each command that has notes.
+pub fn labels(notes: &[Note], notes_by_command: &[Vec<usize>]) -> Vec<Option<CString>> {
+    let label = |own: &Vec<usize>| {
+        let text = match own[..] {
+            [] => return None,
+            [only] => notes.get(only)?.to_string(),
+            [first, ..] => format!("{}, and {} more", notes.get(first)?, own.len() - 1),
+        };
+        CString::new(text).ok()
+    };
+    notes_by_command.iter().map(label).collect()
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = &[][..];
+        for (command, notes) in self.commands.iter().zip(&self.notes_by_command) {
+            if !notes.is_empty() && notes != shown {
+                notes.iter().try_for_each(|&note| writeln!(f, "{}", self.notes[note]))?;
+                shown = notes;
+            }
+            writeln!(f, "  {command}")?;
+        }
+        let Stats { dispatches, transfers, barriers, scratch_bytes } = self.report.stats;
+        write!(f, "dispatches: {dispatches}, transfers: {transfers}, barriers: {barriers}, ")?;
+        writeln!(f, "scratch: {scratch_bytes} bytes")
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps: Vec<_> =
+            self.steps.iter().map(|step| format!("{} {}", step.index, step.op)).collect();
+        match &steps[..] {
+            [] => write!(f, "copy of a tensor")?,
+            [step] => write!(f, "step {step}")?,
+            steps => write!(f, "fused steps {}", steps.join(", "))?,
+        }
+        match self.kind {
+            NoteKind::Moves { bytes } => write!(f, ": moves {bytes} bytes"),
+            NoteKind::ChecksIndices => write!(f, ": checks its indices"),
+            NoteKind::RunsUserKernel => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Command<Area> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Barrier => return write!(f, "barrier"),
+            Self::Timestamp(_) => write!(f, "timestamp")?,
+            Self::UserDispatch(call) => {
+                write!(f, "dispatch of your kernel, workgroups: {:?}", call.workgroups)?
+            }
+            Self::ImageCopy(copy) => {
+                let direction = if copy.texels.writes { "from" } else { "to" };
+                write!(f, "copy {direction} image {}", copy.image)?;
+            }
+            Self::Fill { .. } => write!(f, "fill")?,
+            Self::Copy { regions, .. } => write!(f, "copy, regions: {}", regions.len())?,
+            Self::Dispatch(dispatch) => {
+                let [x, y] = dispatch.workgroups.map(u64::from);
+                write!(f, "dispatch {}, workgroups: {}", dispatch.pipeline.shader.name(), x * y)?;
+            }
+        }
+        self.bindings().try_for_each(|binding| write!(f, ", {binding}"))
+    }
+}
+
+impl fmt::Display for Binding<Area> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let access = if self.writes { "writes" } else { "reads" };
+        match self.slot {
+            Area::Buffer(buffer) => write!(f, "{access} buffer {buffer}")?,
+            Area::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
+            Area::Upload | Area::Readback => write!(f, "{access} staging")?,
+        }
+        write!(f, " [{}..{}]", self.offset, self.end())
+    }
+}

@@ -1,0 +1,63 @@
+//! Sorts tasks into levels. The tasks of a level are independent, and each is in the earliest
+//! level that the tasks before it allow.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use crate::map::Slot;
+use crate::plan::fuse::NoteId;
+use crate::plan::ir::{AccessHistory, Binding};
+use crate::plan::kernels::{Command, Target, Task};
+
+pub type Level = Vec<(Task, NoteId)>;
+/// The levels in which a scratch slot is in use, if any task uses it.
+pub type Lifetime = Option<RangeInclusive<usize>>;
+
+/// Returns the levels, and the lifetime of each scratch slot. With timestamps, a level has the tasks of only
+/// one note, and notes stay in order.
+pub fn sort(tasks: Vec<(Task, NoteId)>, target: &Target) -> (Vec<Level>, Vec<Lifetime>) {
+    let (scratch, options) = (&target.slots.scratch, target.options);
+    let mut levels: Vec<Level> = Vec::new();
+    let mut lifetimes: Vec<Lifetime> = vec![None; scratch.len()];
+    let mut histories: FxHashMap<Slot, AccessHistory> = FxHashMap::default();
+    // No task may go before the level `floor`. `early_scratch` counts the bytes first used since it was raised.
+    let (mut floor, mut early_scratch, mut last_note, mut accesses) = (0, 0, None, Vec::new());
+    let mut last_image = 0;
+
+    for (task, note) in tasks {
+        accesses.clear();
+        task.add_accesses(target, &mut accesses);
+        accesses.retain(|access| target.slots.writers(access.slot) > 0);
+        let new_scratch = accesses.iter().map(|access| match access.slot {
+            Slot::Scratch(slot) if lifetimes[slot].is_none() => scratch[slot],
+            _ => 0,
+        });
+        let new_scratch: u64 = new_scratch.sum();
+        let is_crowded = new_scratch.min(early_scratch) > 0
+            && early_scratch + new_scratch > options.max_early_scratch;
+        if is_crowded || (options.takes_times && last_note.replace(note) != Some(note)) {
+            (floor, early_scratch) = (levels.len(), 0);
+        }
+        early_scratch += new_scratch;
+
+        let earliest = |access: &Binding| Some(histories.get(&access.slot)?.earliest(access));
+        let mut level = accesses.iter().filter_map(earliest).fold(floor, usize::max);
+        // Copies of images have barriers of their own, and need only stay in order.
+        if matches!(&task, Task::Command(command) if matches!(**command, Command::ImageCopy(_))) {
+            level = level.max(last_image);
+            last_image = level;
+        }
+        for access in &accesses {
+            histories.entry(access.slot).or_default().add(access, level);
+            if let Slot::Scratch(slot) = access.slot {
+                let (first, last) =
+                    lifetimes[slot].take().map_or((level, level), |old| old.into_inner());
+                lifetimes[slot] = Some(first.min(level)..=last.max(level));
+            }
+        }
+        levels.resize_with(levels.len().max(level + 1), Vec::new);
+        levels[level].push((task, note));
+    }
+    (levels, lifetimes)
+}

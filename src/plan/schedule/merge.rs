@@ -1,0 +1,184 @@
+//! Turns the tasks of one level into as few commands as pays.
+
+use super::placement::{Placement, UploadedWords};
+use super::{Area, copies};
+use crate::plan::fuse::NoteId;
+use crate::plan::ir::Binding;
+use crate::plan::kernels::checks::{check_indices, check_table};
+use crate::plan::kernels::moves::{self, move_linear_table, move_table};
+use crate::plan::kernels::{Command, Dispatch, Parameters, Row, Table, Target, Task, transfer};
+
+/// Linear moves can be rows of `move_table` too. In a level that dispatches it anyway, it takes this many for
+/// the faster `move_linear_table` to repay a second dispatch.
+const MANY_LINEAR: usize = 64;
+
+/// A command, and the notes of the tasks that it does.
+pub type Noted = (Command<Area>, Vec<NoteId>);
+
+pub struct Merger<'a, 'b> {
+    pub target: &'a Target<'a, 'b>,
+    pub placement: Placement<'a>,
+    pub parameters: UploadedWords,
+}
+
+impl Merger<'_, '_> {
+    /// Transfers come first.
+    pub fn merge(&mut self, level: Vec<(Task, NoteId)>) -> Vec<Noted> {
+        let (target, mut transfers, mut others) = (self.target, Vec::new(), Vec::new());
+        let (mut linear, mut small, mut checks) = (Vec::new(), Vec::new(), Vec::new());
+        for (task, note) in level {
+            match task {
+                Task::LinearMove(piece) => linear.push((piece, note)),
+                Task::SmallMove(piece) => small.push((piece, note)),
+                Task::SmallCheck(check) => checks.push((check, note)),
+                Task::Move(dispatch, _) => others.push(self.alone(*dispatch, note)),
+                Task::Command(command) => match self.placement.command(*command) {
+                    command if command.is_transfer() => transfers.push((command, note)),
+                    command => others.push((command, vec![note])),
+                },
+            }
+        }
+        let shares = target.options.merges && !target.options.is_for_export;
+        let min_rows = |rows| if shares { rows } else { usize::MAX };
+        let few = min_rows(target.tuning.min_table_rows);
+
+        let (mut dispatches, mut fills) = (Vec::new(), Vec::new());
+        let min_linear = if small.is_empty() { few } else { min_rows(MANY_LINEAR) };
+        let (row, table) = (move_linear_table::row, move_linear_table::table);
+        let left = self.share(&linear, min_linear, row, table, &mut dispatches);
+        for (piece, note) in take(linear, left) {
+            // These found no table, so a transfer is again the better choice where there is one.
+            let Some(mut commands) = transfer::commands(&piece, target) else {
+                small.push((piece, note));
+                continue;
+            };
+            transfers.extend(commands.pop().map(|copy| (self.placement.command(copy), note)));
+            fills.extend(commands.pop().map(|fill| (self.placement.command(fill), note)));
+        }
+        let left = self.share(&small, few, move_table::row, move_table::table, &mut dispatches);
+        for (piece, note) in take(small, left) {
+            dispatches.push(self.alone(moves::dispatch(*piece, target), note));
+        }
+        dispatches.extend(others);
+        let left = self.share(&checks, few, check_table::row, check_table::table, &mut dispatches);
+        for (check, note) in take(checks, left) {
+            dispatches.push(self.alone(check_indices::dispatch(*check, target), note));
+        }
+
+        // A pad by transfers fills its destination and then copies into it, so a barrier goes between.
+        let mut commands = self.merge_transfers(fills);
+        commands.extend((!commands.is_empty()).then(|| (Command::Barrier, Vec::new())));
+        commands.extend(self.merge_transfers(transfers));
+        commands.extend(dispatches);
+        for (command, _) in &mut commands {
+            if let Command::Dispatch(dispatch) = command
+                && !dispatch.overflow().is_empty()
+            {
+                dispatch.overflow_offset = Some(self.parameters.add(dispatch.overflow()).offset);
+            }
+        }
+        commands
+    }
+
+    fn alone(&self, dispatch: Dispatch, note: NoteId) -> Noted {
+        (self.placement.command(Command::Dispatch(dispatch)), vec![note])
+    }
+
+    fn merge_transfers(&mut self, transfers: Vec<(Command<Area>, NoteId)>) -> Vec<Noted> {
+        if self.target.options.merges && transfers.len() > 1 {
+            return copies::merge(transfers, &mut self.parameters);
+        }
+        transfers.into_iter().map(|(command, note)| (command, vec![note])).collect()
+    }
+
+    /// Adds a dispatch of a table kernel for each group of at least `min_rows` tasks that can share their
+    /// bindings. Returns the indices of the other tasks.
+    fn share<'t, T, P>(
+        &mut self,
+        tasks: &'t [(Box<T>, NoteId)],
+        min_rows: usize,
+        row: fn(&'t T, &Target) -> Row<P>,
+        table: fn(&mut [Row<P>], &Target) -> Option<Table>,
+        dispatches: &mut Vec<Noted>,
+    ) -> Vec<usize> {
+        if tasks.len() < min_rows {
+            return (0..tasks.len()).collect();
+        }
+        let mut rows: Vec<_> =
+            tasks.iter().map(|(task, _)| row(task, self.target)).zip(0..).collect();
+        rows.sort_by_cached_key(|(row, _)| {
+            let own = self.placement.bindings(row.bindings);
+            let [source, destination, indices, more] = own.map(|own| own.map(|own| own.slot));
+            (destination, source, indices.or(more), own[1].map(|own| own.offset))
+        });
+        let (mut rows, order): (Vec<_>, Vec<usize>) = rows.into_iter().unzip();
+
+        let (mut start, mut left) = (0, Vec::new());
+        while start < rows.len() {
+            let (count, shared) = self.leading_group(&rows[start..]);
+            let group = start..start + count.max(1);
+            let dispatch = (count >= min_rows)
+                .then(|| self.table_dispatch(&mut rows[group.clone()], shared, table));
+            let members = order[group.clone()].iter().copied();
+            match dispatch.flatten() {
+                Some(dispatch) => dispatches
+                    .push((Command::Dispatch(dispatch), members.map(|at| tasks[at].1).collect())),
+                None => left.extend(members),
+            }
+            start = group.end;
+        }
+        left
+    }
+
+    /// How many of the first rows fit one dispatch, and the source, destination and indices that it then binds.
+    fn leading_group<P>(&self, rows: &[Row<P>]) -> (usize, [Option<Binding<Area>>; 3]) {
+        let limits = &self.target.limits;
+        let (mut shared, mut workgroups, mut words) =
+            ([None::<Binding<Area>>; 3], 0, Table::MAX_PADDING);
+        for (count, row) in rows.iter().enumerate() {
+            workgroups += row.workgroups;
+            words += row.workgroups + row.max_words;
+            let (mut hulls, mut fits) = (shared, 4 * words <= limits.binding_bytes);
+            let bindings = self.placement.bindings(row.bindings);
+            for (own, side) in bindings.into_iter().zip(SHARED_BINDINGS) {
+                let Some(own) = own else { continue };
+                let hull = hulls[side].map_or(own, |hull| hull.hull(own));
+                fits &= hull.slot == own.slot && hull.size as i64 <= limits.binding_bytes;
+                hulls[side] = Some(hull);
+            }
+            if !fits || workgroups * Table::MAX_WORKGROUP_SIZE > limits.units {
+                return (count, shared);
+            }
+            shared = hulls;
+        }
+        (rows.len(), shared)
+    }
+
+    fn table_dispatch<P>(
+        &mut self,
+        rows: &mut [Row<P>],
+        shared: [Option<Binding<Area>>; 3],
+        table: fn(&mut [Row<P>], &Target) -> Option<Table>,
+    ) -> Option<Dispatch<Area>> {
+        for row in &mut *rows {
+            let own = self.placement.bindings(row.bindings);
+            let lead =
+                |at: usize| Some((own[at]?.offset - shared[SHARED_BINDINGS[at]]?.offset) as i64);
+            row.leads = [0, 1, 2, 3].map(|at| lead(at).unwrap_or(0));
+        }
+        let Table { pipeline, words, workgroups } = table(rows, self.target)?;
+        let bindings = [shared[0], shared[1], shared[2], Some(self.parameters.add(&words.0))];
+        let invocations = workgroups * pipeline.workgroup_size();
+        Some(self.target.dispatch(pipeline, bindings, Parameters::of([workgroups]), invocations))
+    }
+}
+
+/// The binding of a table's dispatch that has each of a row's own. The table takes the fourth, so both sides'
+/// indices share the third.
+const SHARED_BINDINGS: [usize; 4] = [0, 1, 2, 2];
+
+/// The items at some distinct indices, in the order of those.
+fn take<T>(items: Vec<T>, indices: Vec<usize>) -> impl Iterator<Item = T> {
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    indices.into_iter().filter_map(move |at| items[at].take())
+}

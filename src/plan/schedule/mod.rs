@@ -1,0 +1,131 @@
+//! The last pass: [`Tasks`] to a [`Plan`].
+//!
+//! Tasks are sorted into levels, scratch is laid out by the levels that use it, each level's tasks are merged
+//! into as few commands as pays, and barriers go between the levels.
+
+mod barriers;
+mod copies;
+mod explain;
+mod levels;
+mod merge;
+mod placement;
+mod report;
+mod scratch;
+
+use std::ffi::CString;
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use levels::Level;
+use merge::{Merger, Noted};
+pub use placement::Area;
+use placement::{Placement, UploadedWords};
+pub use report::{Report, Stats};
+
+use crate::graph::ImageCopy;
+use crate::plan::fuse::{Note, NoteId};
+use crate::plan::ir::STAGING_ALIGNMENT;
+use crate::plan::kernels::{Command, PipelineKey, Target, Tasks};
+use crate::types::Spec;
+
+/// Commands over numbered areas of memory. It is plain data, and names no Vulkan object.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub commands: Vec<Command<Area>>,
+    /// The bytes of each [`Area::Scratch`].
+    pub scratch: Vec<u64>,
+    /// Where each variable lies in the upload buffer.
+    pub variables: Vec<Range<u64>>,
+    pub parameters: UploadedWords,
+    pub readback_bytes: u64,
+    pub report: Arc<Report>,
+    /// A debugger's label for each command, if notes were taken.
+    pub labels: Vec<Option<CString>>,
+    notes: Vec<Note>,
+    notes_by_command: Vec<Vec<NoteId>>,
+}
+
+/// `downloads` has the tensors in the first readback slots.
+pub fn schedule(tasks: Tasks, downloads: &[Spec], target: &Target) -> Plan {
+    let Tasks { list, notes, verdicts } = tasks;
+    let (slots, options) = (&*target.slots, target.options);
+    let (levels, lifetimes) = levels::sort(list, target);
+    let scratch = scratch::lay_out(&slots.scratch, &lifetimes, options);
+    let parameters = UploadedWords { offset: slots.variables.bytes(), words: Vec::new() };
+    let mut merger =
+        Merger { target, placement: Placement { slots, scratch: &scratch }, parameters };
+    let (commands, timed) = sequence(levels, &mut merger);
+    let (commands, notes_by_command): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
+    let parameters = merger.parameters;
+
+    let mut readback = slots.readback.clone();
+    let timestamps = readback.add(if timed.is_empty() { 0 } else { 8 * (timed.len() as u64 + 1) });
+    let scratch_bytes = scratch.sizes.iter().sum::<u64>()
+        + (parameters.end() - parameters.offset)
+        + verdicts.len() as u64 * STAGING_ALIGNMENT;
+    let report = Report {
+        stats: Stats::of(&commands, scratch_bytes),
+        verdicts,
+        downloads: downloads.iter().cloned().zip(readback.0.iter().cloned()).collect(),
+        timed: timed.into_iter().map(|note| notes[note].steps.clone()).collect(),
+        timestamps: readback.0[timestamps].clone(),
+    };
+    Plan {
+        commands,
+        scratch: scratch.sizes,
+        variables: slots.variables.0.clone(),
+        parameters,
+        readback_bytes: readback.bytes(),
+        report: Arc::new(report),
+        labels: explain::labels(&notes, if options.takes_notes { &notes_by_command } else { &[] }),
+        notes,
+        notes_by_command,
+    }
+}
+
+/// The commands of all levels. With timestamps, also the note that runs after each timestamp but the last.
+fn sequence(levels: Vec<Level>, merger: &mut Merger) -> (Vec<Noted>, Vec<NoteId>) {
+    let (mut commands, mut timed) = (Vec::<Noted>::new(), Vec::new());
+    let timestamp = |timed: &[NoteId]| (Command::Timestamp(timed.len() as u32), Vec::new());
+    for (at, level) in levels.into_iter().enumerate() {
+        let note = level[0].1;
+        if merger.target.options.takes_times && timed.last() != Some(&note) {
+            commands.push(timestamp(&timed));
+            timed.push(note);
+        }
+        if at > 0 {
+            commands.push((Command::Barrier, Vec::new()));
+        }
+        commands.extend(barriers::separate(merger.merge(level)));
+    }
+    if !timed.is_empty() {
+        commands.push(timestamp(&timed));
+    }
+    (commands, timed)
+}
+
+impl Plan {
+    /// A plan of commands that need nothing but buffers.
+    pub fn of(commands: Vec<Command<Area>>) -> Self {
+        Self { commands, ..Self::default() }
+    }
+
+    /// Makes each copy of an image start from the layout that the one before it left. `identity`
+    /// gives the subresource of an image's number.
+    pub fn chain_image_layouts<K: Eq + Hash>(&mut self, identity: impl Fn(usize) -> K) {
+        let mut layouts = FxHashMap::default();
+        for command in &mut self.commands {
+            if let Command::ImageCopy(ImageCopy { image, layouts: [before, after], .. }) = command {
+                *before = layouts.insert(identity(*image), *after).unwrap_or(*before);
+            }
+        }
+    }
+
+    /// The pipeline of each dispatch of our own kernels.
+    pub fn pipelines(&self) -> impl Iterator<Item = &PipelineKey> {
+        self.commands.iter().filter_map(Command::pipeline)
+    }
+}

@@ -1,0 +1,91 @@
+//! Turns slots into offsets in buffers.
+
+use super::scratch::Arenas;
+use crate::map::Slot;
+use crate::plan::ir::{Binding, STAGING_ALIGNMENT, SlotTable};
+use crate::plan::kernels::{Bindings, Command, CopyRegion, Dispatch};
+
+/// A range of a buffer, which starts on a multiple of 256 bytes. Different areas never overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Area {
+    /// All of a buffer that holds tensors.
+    Buffer(usize),
+    Scratch(usize),
+    /// What the host writes before a run: variables, then parameters.
+    Upload,
+    /// What the host reads after a run: downloads, verdicts and timestamps.
+    Readback,
+}
+
+/// The tables and long lists of parameters that follow the variables in the upload buffer.
+#[derive(Debug, Default)]
+pub struct UploadedWords {
+    pub offset: u64,
+    pub words: Vec<u32>,
+}
+
+impl UploadedWords {
+    pub fn add(&mut self, words: &[u32]) -> Binding<Area> {
+        self.words.resize(self.words.len().next_multiple_of(STAGING_ALIGNMENT as usize / 4), 0);
+        let offset = self.end();
+        self.words.extend(words);
+        Binding { slot: Area::Upload, offset, size: self.end() - offset, writes: false }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + size_of_val(&self.words[..]) as u64
+    }
+}
+
+pub struct Placement<'a> {
+    pub slots: &'a SlotTable<'a>,
+    pub scratch: &'a Arenas,
+}
+
+impl Placement<'_> {
+    fn start(&self, slot: Slot) -> (Area, u64) {
+        let (tensors, scratch) = (self.slots.tensors, &self.scratch.starts);
+        match slot {
+            Slot::Tensor(at) => (Area::Buffer(tensors[at].buffer), tensors[at].offset),
+            Slot::Scratch(at) => (Area::Scratch(scratch[at].0), scratch[at].1),
+            Slot::Variable(at) => (Area::Upload, self.slots.variables.0[at].start),
+            Slot::Readback(at) => (Area::Readback, self.slots.readback.0[at].start),
+        }
+    }
+
+    pub fn binding(&self, Binding { slot, offset, size, writes }: Binding) -> Binding<Area> {
+        let (area, start) = self.start(slot);
+        Binding { slot: area, offset: start + offset, size, writes }
+    }
+
+    pub fn bindings(&self, bindings: Bindings) -> Bindings<Area> {
+        bindings.map(|binding| binding.map(|binding| self.binding(binding)))
+    }
+
+    pub fn command(&self, command: Command) -> Command<Area> {
+        match command {
+            Command::Dispatch(own) => {
+                let Dispatch { pipeline, bindings, parameters, overflow_offset, workgroups } = own;
+                let bindings = self.bindings(bindings);
+                let own = Dispatch { pipeline, bindings, parameters, overflow_offset, workgroups };
+                Command::Dispatch(own)
+            }
+            Command::UserDispatch(dispatch) => {
+                Command::UserDispatch(dispatch.map(|&binding| self.binding(binding)))
+            }
+            Command::Copy { from, to, mut regions } => {
+                let (source, destination) = (self.start(from.slot).1, self.start(to.slot).1);
+                for CopyRegion { from, to, .. } in &mut regions {
+                    (*from, *to) = (*from + source, *to + destination);
+                }
+                Command::Copy { from: self.binding(from), to: self.binding(to), regions }
+            }
+            Command::Fill { to, word } => Command::Fill { to: self.binding(to), word },
+            Command::ImageCopy(copy) => {
+                Command::ImageCopy(copy.with_texels(self.binding(copy.texels)))
+            }
+            Command::Timestamp(query) => Command::Timestamp(query),
+            Command::Barrier => Command::Barrier,
+        }
+    }
+}

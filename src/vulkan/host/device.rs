@@ -1,0 +1,86 @@
+//! A host's device.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ash::vk;
+
+/// Runs its argument while no other thread uses the queue.
+pub(crate) type QueueLock = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
+
+/// Optional parts of Vulkan that a host has enabled. No kernel needs a device feature.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Features {
+    /// The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
+    pub debug_utils: bool,
+}
+
+impl Features {
+    /// What we assume unless told otherwise.
+    pub const NONE: Self = Self { debug_utils: false };
+    /// All that this release can use. A later one may want more, so set the fields one by one to say
+    /// what you enabled.
+    pub const WANTED: Self = Self { debug_utils: true };
+}
+
+/// The handles of a device that the host made. See [`Context::adopt`](crate::Context::adopt).
+#[derive(Clone)]
+#[must_use]
+pub struct HostDevice {
+    pub(crate) loader: vk::PFN_vkGetInstanceProcAddr,
+    pub(crate) instance: vk::Instance,
+    pub(crate) physical_device: vk::PhysicalDevice,
+    pub(crate) device: vk::Device,
+    pub(crate) queue_family: u32,
+    pub(crate) api_version: u32,
+    pub(crate) features: Features,
+    pub(crate) queue: Option<(vk::Queue, QueueLock)>,
+}
+
+impl HostDevice {
+    /// A device with no optional feature, and no queue for us. `api_version` is what the instance was
+    /// made with, and `queue_family` is that of the command buffers that we will record into.
+    pub fn new(
+        get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+        instance: vk::Instance,
+        physical_device: vk::PhysicalDevice,
+        device: vk::Device,
+        api_version: u32,
+        queue_family: u32,
+    ) -> Self {
+        Self {
+            loader: get_instance_proc_addr,
+            instance,
+            physical_device,
+            device,
+            queue_family,
+            api_version,
+            features: Features::NONE,
+            queue: None,
+        }
+    }
+
+    /// Says what the host enabled.
+    pub fn features(self, features: Features) -> Self {
+        Self { features, ..self }
+    }
+
+    /// Lends a queue of the family, so that the context can submit as well as record.
+    ///
+    /// `under_lock` must take the host's lock on the queue, call its argument once, and release the
+    /// lock. The queue is used nowhere else. The argument only submits, and never waits.
+    pub fn queue(
+        self,
+        queue: vk::Queue,
+        under_lock: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static,
+    ) -> Self {
+        Self { queue: Some((queue, Arc::new(under_lock))), ..self }
+    }
+}
+
+impl fmt::Debug for HostDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostDevice").field("device", &self.device).finish_non_exhaustive()
+    }
+}

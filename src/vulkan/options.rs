@@ -1,0 +1,77 @@
+//! The options of a context.
+
+use std::time::Duration;
+
+use ash::vk;
+
+use crate::types::{DeviceChoice, Limits, Profile};
+
+/// How to make a [`Context`](crate::Context).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ContextOptions {
+    pub(crate) device: DeviceChoice,
+    pub(crate) profile: Profile,
+    pub(crate) validate: bool,
+    pub(crate) debug_labels: bool,
+    pub(crate) limits: Option<Limits>,
+    pub(crate) max_cached_bytes: Option<u64>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) loader: Option<vk::PFN_vkGetInstanceProcAddr>,
+}
+
+impl ContextOptions {
+    /// The best device, the `Auto` profile, and no validation.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses the device.
+    pub fn device(self, device: DeviceChoice) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Chooses the profile.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Turns on the Khronos validation layer with its synchronisation checks. Once it has reported
+    /// an error, every wait and download gives [`Error::Validation`](crate::Error::Validation).
+    pub fn validate(self, validate: bool) -> Self {
+        Self { validate, ..self }
+    }
+
+    /// Names our commands for RenderDoc and its like. Gives [`Error::Unsupported`](crate::Error::Unsupported)
+    /// without `VK_EXT_debug_utils`. An adopted device has labels if its [`Features`](crate::Features) say
+    /// so.
+    pub fn debug_labels(self, debug_labels: bool) -> Self {
+        Self { debug_labels, ..self }
+    }
+
+    /// Keeps to these limits as well as to the device's and the profile's.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
+    }
+
+    /// Keeps at most this much freed memory for reuse, rather than an eighth of the device's, or
+    /// 16 MiB on an adopted one.
+    pub fn max_cached_bytes(self, bytes: u64) -> Self {
+        Self { max_cached_bytes: Some(bytes), ..self }
+    }
+
+    /// Bounds each wait that takes no timeout of its own, such as those in a download or a large upload.
+    /// The call then gives [`Error::TimedOut`](crate::Error::TimedOut). By default there is no bound.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Reaches Vulkan through this function, rather than the system's loader.
+    ///
+    /// # Safety
+    /// It must behave as `vkGetInstanceProcAddr` does, for as long as the context lives.
+    #[allow(unsafe_code, reason = "the caller vouches for a function")]
+    pub unsafe fn loader(self, get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr) -> Self {
+        Self { loader: Some(get_instance_proc_addr), ..self }
+    }
+}
