@@ -42,8 +42,8 @@ pub unsafe fn fill<T: Copy>(to: *mut T, capacity: usize, values: &[T]) -> usize 
 }
 
 /// # Safety
-/// Unless it is null, `data` must point to `size` bytes that nothing else uses for as long as the result is
-/// used.
+/// Unless it is null, `data` must point to `size` bytes that nothing else uses for as long as the result
+/// is used. They may be uninitialised, so the result must only be written.
 pub unsafe fn bytes_mut<'a>(data: *mut c_void, size: usize) -> Result<&'a mut [u8]> {
     // SAFETY: as the caller promises, and `slice` has refused a null pointer and an impossible size.
     unsafe {

@@ -23,7 +23,7 @@ use program::*;
 use restride::Profile;
 
 fn explain(bytes: &[u8]) -> anyhow::Result<String> {
-    let (plan, mut inputs) = (plan_file::Plan::parse(bytes)?, inputs::Inputs::default());
+    let (plan, mut inputs) = (plan_file::PlanFile::parse(bytes)?, inputs::Inputs::default());
     inputs.add_constants("plan.json".as_ref(), &plan.constants)?;
     let profile = [Profile::Auto, Profile::Gpu, Profile::Minimum][bytes.len() % 3];
     let gpu = strict_driver::open(profile, |limits| limits.max_tensor_bytes = 1 << 34);

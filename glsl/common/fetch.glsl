@@ -1,4 +1,4 @@
-// Fills a chunk by following an index map to the source. Each round does four units, one in each lane.
+// Fills a chunk by following an index map to the source. Each iteration does four units, one in each lane.
 #include "common/stage.glsl"
 #include "common/units.glsl"
 #include "ops/cast.glsl"
@@ -38,7 +38,7 @@ uvec2 load_pair(uint at) {
     return halves.xz | halves.yw << 16;
 }
 
-// The source address, or the fill value, of four indices. The cursor is put back for the next round.
+// The source address, or the fill value, of four indices. The cursor is put back for the next iteration.
 Lanes follow_map(uvec4 index, bvec4 exists) {
     uint map_start = cursor;
     Lanes lanes = start_lanes(index, exists);
@@ -63,7 +63,7 @@ uvec4 fetch_chunk(Lanes lanes, uint lane) {
 }
 
 // Adds the units at `index` to the chunk. A lane that is `written` but does not `exist` becomes 0.
-void fetch_round(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
+void fetch_units(uvec4 index, bvec4 exists, bvec4 written, inout Chunk chunk) {
     Lanes lanes = follow_map(index, exists);
     uvec4 at = lanes.index, low = lanes.fill_low, high = lanes.fill_high;
     if (unit == 16) {

@@ -33,10 +33,10 @@ void move_runs(uint run) {
     // Chunks are aligned in memory, so the first may begin before the run does.
     uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start.index.x);
     Chunk chunk = Chunk(uvec4(0), uvec4(0));
-    for (uint round = 0; round < rounds(); round++) {
-        uvec4 position = first_unit + 4 * round + LANE;
+    for (uint iteration = 0; iteration < iterations(); iteration++) {
+        uvec4 position = first_unit + 4 * iteration + LANE;
         bvec4 in_run = lessThan(position, uvec4(run_length));
-        fetch_round(run * run_length + position, in_run, in_run, chunk);
+        fetch_units(run * run_length + position, in_run, in_run, chunk);
     }
     store_masked(chunk_of(start.index.x) + chunk_in_run, chunk, unit);
 }

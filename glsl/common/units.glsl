@@ -1,4 +1,4 @@
-// Building a chunk from its units, four units in each round.
+// Building a chunk from its units, four units in each iteration.
 #include "common/chunk.glsl"
 
 // Bytes that move together: an element, or as many neighbouring ones as the map keeps together.
@@ -10,13 +10,13 @@ uint chunk_of(uint address) { return address >> (4 - findLSB(unit)); }
 uint units_per_chunk() { return 16u >> findLSB(unit); }
 uint place_in_chunk(uint address) { return address & (units_per_chunk() - 1); }
 // Units of 8 and 16 bytes leave lanes unused, and those compile away.
-uint rounds() { return (units_per_chunk() + 3) / 4; }
+uint iterations() { return (units_per_chunk() + 3) / 4; }
 
 // With 16-byte units, each lane moves a chunk of its own.
 EXPORT const uint LANES = 4;
 const uvec4 LANE = uvec4(0, 1, 2, 3);
 
-// Shifts one round's lanes in at the end of a chunk.
+// Shifts one iteration's lanes in at the end of a chunk.
 uvec4 append(uvec4 chunk, uvec4 lanes) {
     if (unit == 16) return lanes.xxxx;
     if (unit == 8) return lanes.xxyy;

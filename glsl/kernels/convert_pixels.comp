@@ -52,8 +52,8 @@ void main() {
     if (first_element >= elements) return;
 
     uvec4 chunk = uvec4(0);
-    [[unroll]] for (uint round = 0; round < rounds(); round++) {
-        uvec4 outer = min(first_element + 4 * round + LANE, elements - 1);
+    [[unroll]] for (uint iteration = 0; iteration < iterations(); iteration++) {
+        uvec4 outer = min(first_element + 4 * iteration + LANE, elements - 1);
         uvec4 position = divmod(outer, inner);
         uvec4 pixel = channels_first ? position : outer;
         uvec4 channel = swap_red_and_blue(channels_first ? outer : position, is_bgra.y);

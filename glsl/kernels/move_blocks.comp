@@ -23,12 +23,12 @@ void main() {
     uvec2 column_border = has_border ? next_pair() : uvec2(0);
     uint fill = has_border ? next_word() : 0;
     uint planes_stage = cursor;
-    if (invocation_index() * rounds() >= texels) return;
+    if (invocation_index() * iterations() >= texels) return;
 
     uvec4 chunk = uvec4(0);
-    [[unroll]] for (uint round = 0; round < rounds(); round++) {
-        uint plane = invocation_index() * rounds() + round;
-        bvec4 exists = bvec4(round == 0 || plane < texels);
+    [[unroll]] for (uint iteration = 0; iteration < iterations(); iteration++) {
+        uint plane = invocation_index() * iterations() + iteration;
+        bvec4 exists = bvec4(iteration == 0 || plane < texels);
         uint block_column = divmod(plane, texel_columns);
         uint block_row = divmod(plane, texel_rows);
         cursor = planes_stage;

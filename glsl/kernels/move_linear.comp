@@ -27,9 +27,9 @@ void main() {
     if (first_unit >= units) return;
 
     Chunk chunk = Chunk(uvec4(0), uvec4(0));
-    for (uint round = 0; round < rounds(); round++) {
-        uvec4 index = first_unit + 4 * round + LANE;
-        fetch_round(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
+    for (uint iteration = 0; iteration < iterations(); iteration++) {
+        uvec4 index = first_unit + 4 * iteration + LANE;
+        fetch_units(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
     }
     destination_chunks[first_chunk + invocation_index()] = chunk.bits;
 }

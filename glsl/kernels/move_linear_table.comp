@@ -21,7 +21,7 @@ void main() {
         cursor = map_start;
         Chunk chunk = Chunk(uvec4(0), uvec4(0));
         uvec4 index = at * units_per_chunk() + LANE;
-        fetch_round(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
+        fetch_units(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
         destination_chunks[first_chunk + at] = chunk.bits;
     }
 }

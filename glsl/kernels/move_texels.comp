@@ -18,8 +18,8 @@ void main() {
     if (invocation_index() * units_per_chunk() >= lead + lane_count) return;
 
     Chunk chunk = Chunk(uvec4(0), uvec4(0));
-    for (uint round = 0; round < rounds(); round++) {
-        uint lane = invocation_index() * units_per_chunk() + 4 * round - lead;
+    for (uint iteration = 0; iteration < iterations(); iteration++) {
+        uint lane = invocation_index() * units_per_chunk() + 4 * iteration - lead;
         uint plane = lane / 4;
         uvec4 column = 2 * divmod(plane, texel_columns) + LANE_COLUMN;
         uvec4 row = 2 * divmod(plane, texel_rows) + LANE_ROW;
@@ -28,7 +28,7 @@ void main() {
 
         bvec4 written = bvec4(lane < lane_count);
         bvec4 exists = both(written, both(lessThan(row, uvec4(rows)), lessThan(column, uvec4(columns))));
-        fetch_round((plane * rows + row) * columns + column, exists, written, chunk);
+        fetch_units((plane * rows + row) * columns + column, exists, written, chunk);
     }
 
     uint at = chunk_of(first_lane) + invocation_index();

@@ -93,8 +93,8 @@ void main() {
 
         uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start);
         Chunk chunk = Chunk(uvec4(0), uvec4(0));
-        [[unroll]] for (uint round = 0; round < rounds(); round++) {
-            uvec4 position = first_unit + 4 * round + LANE;
+        [[unroll]] for (uint iteration = 0; iteration < iterations(); iteration++) {
+            uvec4 position = first_unit + 4 * iteration + LANE;
             bvec4 in_run = lessThan(position, uvec4(run_length));
             uvec4 column = mix(uvec4(0), position, in_run), row = uvec4(run);
             uvec4 part = HAS_CELLS ? divmod(column, cell) : uvec4(0);

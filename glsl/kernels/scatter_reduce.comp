@@ -1,14 +1,14 @@
 #version 450
-// One level of the tree that reduces a scatter's sorted entries. An invocation walks one column of
+// One tier of the tree that reduces a scatter's sorted entries. An invocation walks one column of
 // one block of entries. It finishes each run of equal keys inside the block, and carries the first
-// and the last, which neighbouring blocks may continue, to the next level.
+// and the last, which neighbouring blocks may continue, to the next tier.
 #include "common/kernel.glsl"
 #include "common/operands.glsl"
 
 layout(constant_id = 4) const bool INTO_TOTALS = false;
 
 layout(binding = 2) readonly buffer Entries { uvec2 entries[]; };
-// The next level's entries, and from `first_carried_value` on its values.
+// The next tier's entries, and from `first_carried_value` on its values.
 layout(binding = 3) writeonly buffer CarryWords { uint carry_words[]; };
 layout(binding = 3) writeonly buffer CarryPairs { uvec2 carry_pairs[]; };
 layout(binding = 3) writeonly buffer CarryQuads { uvec4 carry_quads[]; };
@@ -34,7 +34,7 @@ void main() {
     uint key_stride = next_word();
     Reduce reduction = next_word();
     bool include_base = next_word() != 0;
-    // 0 at the last level, which carries nothing.
+    // 0 at the last tier, which carries nothing.
     uint first_carried_value = next_word();
     uint value_column = locate(column);
     uint destination_column = locate(column);
@@ -52,9 +52,9 @@ void main() {
         key = entry.x;
         run = NO_OPERANDS;
         while (at < end && entry.x == key) {
-            uint row = FIRST_LEVEL ? entry.y : at * columns.size;
+            uint row = FIRST_TIER ? entry.y : at * columns.size;
             if (key != dropped) {
-                run = combine(reduction, run, Partial(load_value(row + value_column), FIRST_LEVEL ? 1 : entry.y));
+                run = combine(reduction, run, Partial(load_value(row + value_column), FIRST_TIER ? 1 : entry.y));
             }
             at++;
             entry = entries[min(at, end - 1)];

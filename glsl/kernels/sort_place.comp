@@ -10,7 +10,7 @@ layout(binding = 2) readonly buffer Counts { uint counts[]; };
 const uint SET_WORDS = WORKGROUP_SIZE / 32;
 
 shared uint next_place[MAX_DIGITS];
-// For each digit, the set of threads that hold it in this round. It ranks them without subgroup
+// For each digit, the set of threads that hold it in this iteration. It ranks them without subgroup
 // operations, which Vulkan 1.1 does not guarantee.
 shared uint holders[MAX_DIGITS * SET_WORDS];
 

@@ -34,8 +34,8 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// A fixed number, from a `usize`. An `i64` or a `&usize` also converts with `into`, so the entries of
-    /// a shape are extents as they are.
+    /// A fixed number, from a `usize`. An `i64` or a `&usize` also converts with `into`, so a whole
+    /// [`shape`](crate::Tensor::shape) serves wherever a list of extents is taken.
     // `From<usize>` would make the literal in `shorten(x, 0, 1 << 31)` an `i32` in programs that exist.
     pub fn fixed(number: usize) -> Self {
         i64::try_from(number).unwrap_or(i64::MAX).into()

@@ -38,7 +38,7 @@ impl Graph {
     /// Narrows each write to the leading part of its destination that the value fills.
     pub fn fit_writes(&mut self) {
         for Node { spec, kind, .. } in &mut self.nodes {
-            if let NodeKind::Write { to, .. } = kind
+            if let NodeKind::Store { to, .. } = kind
                 && !to.stage.extents().eq(spec.shape.iter().map(|&length| length as i64))
             {
                 *to = to.window(&vec![0; spec.rank()], &spec.shape);
@@ -49,7 +49,7 @@ impl Graph {
     /// The views of tensors or downloads that a node writes.
     pub fn destinations(&self, id: NodeId) -> impl Iterator<Item = &View> {
         let (to, bindings) = match &self.nodes[id].kind {
-            NodeKind::Write { to, .. } => (Some(to), &[][..]),
+            NodeKind::Store { to, .. } => (Some(to), &[][..]),
             NodeKind::UserDispatch(dispatch) => (None, &dispatch.bindings[..]),
             _ => (None, &[][..]),
         };
@@ -66,7 +66,7 @@ impl Graph {
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if (is_needed[id] || node.kind.has_effect()) && !node.spec.is_empty() {
                 node.kind.operands().for_each(|operand| is_needed[operand] = true);
-                if let NodeKind::Input(view) | NodeKind::Write { to: view, .. } = &node.kind {
+                if let NodeKind::Input(view) | NodeKind::Store { to: view, .. } = &node.kind {
                     views.push(view);
                 }
             }

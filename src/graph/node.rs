@@ -79,7 +79,7 @@ pub enum NodeKind {
         step: Step,
     },
     /// Stores a value. `to` has the value's shape, or is longer where a run has shortened the value.
-    Write {
+    Store {
         value: NodeId,
         to: View,
     },
@@ -105,7 +105,7 @@ impl NodeKind {
             | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
-            | Self::Write { value: x, .. } => [Some(x), None, None],
+            | Self::Store { value: x, .. } => [Some(x), None, None],
             Self::Gather { x, indices, .. } => [Some(x), Some(indices), None],
             Self::Scatter { base, indices, updates, .. } => [base, indices, updates].map(Some),
         };
@@ -127,7 +127,7 @@ impl NodeKind {
             | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
-            | Self::Write { value: x, .. } => vec![x],
+            | Self::Store { value: x, .. } => vec![x],
             Self::Gather { x, indices, .. } => vec![x, indices],
             Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
         };
@@ -141,8 +141,8 @@ impl NodeKind {
 
     /// Whether the node matters although no other uses it.
     pub fn has_effect(&self) -> bool {
-        use NodeKind::{Check, ImageCopy, UserDispatch, Write};
-        matches!(self, Check { .. } | Write { .. } | UserDispatch(_) | ImageCopy(_))
+        use NodeKind::{Check, ImageCopy, Store, UserDispatch};
+        matches!(self, Check { .. } | Store { .. } | UserDispatch(_) | ImageCopy(_))
     }
 }
 

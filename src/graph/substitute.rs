@@ -51,7 +51,7 @@ impl Graph {
     pub fn substitute(&mut self, substitutions: &[Substitution]) -> Result<(), Fault> {
         let mut is_used = vec![false; substitutions.len()];
         for id in 0..self.nodes.len() {
-            if let NodeKind::Input(view) | NodeKind::Write { to: view, .. } =
+            if let NodeKind::Input(view) | NodeKind::Store { to: view, .. } =
                 &mut self.nodes[id].kind
             {
                 let original = view.clone();

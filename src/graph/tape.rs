@@ -37,7 +37,7 @@ impl<T: Op> AnyOp for T {
 }
 
 enum Recorded {
-    /// With its operands and results in the graph at the bounds.
+    /// An op, with its operands and results in the graph at the bounds.
     Op(Box<dyn AnyOp>, (Vec<NodeId>, Vec<NodeId>)),
     /// A node of that graph that reads a tensor, and is the same at all lengths.
     Input(NodeId),

@@ -201,7 +201,8 @@ pub const GATHER_KEYS: &[Key] = SCATTER_KEYS.split_at(3).0;
 
 impl GatherOptions {
     pub(super) fn read(keys: &KeyValues) -> Self {
-        let (batch_dims, wrap_negative) = (keys.int("batch_dims"), keys.flag("wrap_negative"));
+        let batch_dims = if keys.declares("batch_dims") { keys.int("batch_dims") } else { 0 };
+        let wrap_negative = keys.flag("wrap_negative");
         Self { batch_dims, bounds: keys.bounds().unwrap_or_default(), wrap_negative }
     }
 }

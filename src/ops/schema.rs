@@ -56,7 +56,7 @@ impl OpSchema {
         values: &[(&str, KeyValue)],
         operands: &[Operand],
     ) -> Result<Vec<Value>> {
-        let keys = KeyValues { op: self.name, values, operands };
+        let keys = KeyValues { op: self, values, operands };
         match self.results {
             Results::One(add) => Ok(vec![add(batch, &keys)?]),
             Results::Many(add) => add(batch, &keys),
@@ -158,14 +158,19 @@ impl<T> Keywords<T> {
 
 /// The values of one step. A key that is missing reads as 0, false or an empty list.
 pub(super) struct KeyValues<'a> {
-    op: &'static str,
+    op: &'a OpSchema,
     values: &'a [(&'a str, KeyValue)],
     operands: &'a [Operand<'a>],
 }
 
 impl<'a> KeyValues<'a> {
     fn get(&self, key: &str) -> Option<&'a KeyValue> {
+        debug_assert!(self.declares(key), "{} has no key `{key}`", self.op.name);
         self.values.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn declares(&self, key: &str) -> bool {
+        self.op.keys().any(|own| own.name == key)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -215,7 +220,7 @@ impl<'a> KeyValues<'a> {
 
     pub fn scalar(&self, key: &str, dtype: DType) -> Result<Scalar> {
         let Some(KeyValue::Number(number)) = self.get(key) else { return Ok(0.into()) };
-        number.for_type(dtype).map_err(|fault| fault.in_op(self.op))
+        number.for_type(dtype).map_err(|fault| fault.in_op(self.op.name))
     }
 
     pub fn word<T: Copy>(&self, key: &str, words: Keywords<T>) -> Option<T> {
@@ -227,6 +232,6 @@ impl<'a> KeyValues<'a> {
     }
 
     pub fn conflict(&self, reason: &'static str) -> Error {
-        Fault::ConflictingKeys { reason }.in_op(self.op)
+        Fault::ConflictingKeys { reason }.in_op(self.op.name)
     }
 }

@@ -12,10 +12,10 @@ use super::{DType, Element, Fault, Result};
 /// A float tensor takes the nearest value, or infinity past its range, and a value of its own type
 /// bit for bit. An integer or `bool` tensor refuses a value that it cannot hold exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scalar(Number);
+pub struct Scalar(Exact);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Number {
+enum Exact {
     Integer(i128),
     /// The original bits are kept because a conversion may change a NaN's payload.
     Float {
@@ -34,9 +34,9 @@ impl Scalar {
     /// The value as an element of `dtype`, repeated to fill eight bytes.
     pub(crate) fn pattern(self, dtype: DType) -> Result<u64, Fault> {
         let bits = match (self.0, dtype) {
-            (Number::Float { dtype: own, bits, .. }, _) if own == dtype => Some(bits),
-            (Number::Float { value, .. }, DType::F64) => Some(value.to_bits()),
-            (Number::Integer(value), DType::F64) => Some((value as f64).to_bits()),
+            (Exact::Float { dtype: own, bits, .. }, _) if own == dtype => Some(bits),
+            (Exact::Float { value, .. }, DType::F64) => Some(value.to_bits()),
+            (Exact::Integer(value), DType::F64) => Some((value as f64).to_bits()),
             (_, DType::F32) => Some(self.nearest_f32().0.to_bits().into()),
             (_, DType::F16) => Some(f16::from_f32(self.sticky_f32()).to_bits().into()),
             (_, DType::BF16) => Some(bf16::from_f32(self.sticky_f32()).to_bits().into()),
@@ -62,11 +62,11 @@ impl Scalar {
     /// The nearest f32, and how its magnitude compares with the exact one.
     fn nearest_f32(self) -> (f32, Option<Ordering>) {
         match self.0 {
-            Number::Integer(value) => {
+            Exact::Integer(value) => {
                 let nearest = value as f32;
                 (nearest, (nearest.abs() as u128).partial_cmp(&value.unsigned_abs()))
             }
-            Number::Float { value, .. } => {
+            Exact::Float { value, .. } => {
                 let nearest = value as f32;
                 (nearest, f64::from(nearest).abs().partial_cmp(&value.abs()))
             }
@@ -84,8 +84,8 @@ impl Scalar {
 
     fn integer_bits(self, dtype: DType) -> Option<u64> {
         let value = match self.0 {
-            Number::Integer(value) => value,
-            Number::Float { value, .. } => (value.fract() == 0.0).then_some(value as i128)?,
+            Exact::Integer(value) => value,
+            Exact::Float { value, .. } => (value.fract() == 0.0).then_some(value as i128)?,
         };
         let count = 1i128 << (8 * dtype.size());
         let range = match dtype {
@@ -106,8 +106,8 @@ impl Default for Scalar {
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Number::Integer(value) => write!(f, "{value}"),
-            Number::Float { value, .. } => write!(f, "{value:?}"),
+            Exact::Integer(value) => write!(f, "{value}"),
+            Exact::Float { value, .. } => write!(f, "{value:?}"),
         }
     }
 }
@@ -116,13 +116,13 @@ macro_rules! conversions {
     ($($integer:ty),*; $($float:ty),*) => {
         $(impl From<$integer> for Scalar {
             fn from(value: $integer) -> Self {
-                Self(Number::Integer(value.into()))
+                Self(Exact::Integer(value.into()))
             }
         })*
         $(impl From<$float> for Scalar {
             fn from(value: $float) -> Self {
                 let dtype = <$float as Element>::DTYPE;
-                Self(Number::Float { value: value.into(), dtype, bits: value.to_bits().into() })
+                Self(Exact::Float { value: value.into(), dtype, bits: value.to_bits().into() })
             }
         })*
     };

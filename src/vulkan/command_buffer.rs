@@ -37,7 +37,7 @@ impl CommandBuffer {
         Ok(own)
     }
 
-    /// Replaces the commands with those that `record` writes into the recording command buffer.
+    /// Resets the command buffer, and fills it by calling `record`.
     pub fn record(
         &mut self,
         flags: vk::CommandBufferUsageFlags,

@@ -48,7 +48,7 @@ pub use recorder::BoundPlan;
 pub use replay::Replays;
 pub use resources::{Buffers, Resources};
 pub use runtime::{Runtime, Ticket};
-pub use staging::PIECE_BYTES;
+
 pub use workspace::WorkspaceSize;
 
 use crate::types::{Error, Result};

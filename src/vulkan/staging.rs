@@ -7,8 +7,8 @@ use super::{Block, BoundPlan, Buffers, Resources, Runtime, Ticket};
 use crate::plan::{Area, Binding, Command, CopyRegion, Plan};
 use crate::types::{Element, Result};
 
-/// Two pieces are in use at a time: the host works on one while the device copies the other.
-pub const PIECE_BYTES: usize = 8 << 20;
+/// Two parts are in use at a time: the host works on one while the device copies the other.
+const PART_BYTES: usize = 8 << 20;
 
 impl Runtime {
     /// A copy of `data` that the device can read.
@@ -23,9 +23,9 @@ impl Runtime {
     /// Returns once `data` has been read, which may be before it has all arrived.
     pub fn upload(&self, data: &[u8], to: &Arc<Block>) -> Result<()> {
         let mut in_flight = None;
-        for (piece, offset) in data.chunks(PIECE_BYTES).zip((to.offset..).step_by(PIECE_BYTES)) {
-            let staged = self.stage(piece)?;
-            let region = CopyRegion { from: staged.offset, to: offset, size: piece.len() as u64 };
+        for (part, offset) in data.chunks(PART_BYTES).zip((to.offset..).step_by(PART_BYTES)) {
+            let staged = self.stage(part)?;
+            let region = CopyRegion { from: staged.offset, to: offset, size: part.len() as u64 };
             let ticket = self.copy(&[staged, to.clone()], Area::Buffer(1), region)?;
             if let Some(earlier) = in_flight.replace(ticket) {
                 self.finish(&earlier, |_| ())?;
@@ -34,24 +34,23 @@ impl Runtime {
         Ok(())
     }
 
-    /// Fills `data` from `offset` in a block, through pieces of at most `piece_bytes`.
+    /// Fills `data` from `offset` in a block.
     pub fn download<T: Element>(
         &self,
         from: &Arc<Block>,
         offset: u64,
         data: &mut [T],
-        piece_bytes: usize,
     ) -> Result<()> {
-        let receive = |(ticket, piece): (Ticket, &mut [T])| {
+        let receive = |(ticket, part): (Ticket, &mut [T])| {
             self.finish(&ticket, |readback| {
-                T::copy_from_bytes(piece, &readback[..size_of_val(piece)])
+                T::copy_from_bytes(part, &readback[..size_of_val(part)])
             })
         };
         let (mut in_flight, mut offset) = (None, from.offset + offset);
-        for piece in data.chunks_mut(piece_bytes / size_of::<T>()) {
-            let region = CopyRegion { from: offset, to: 0, size: size_of_val(piece) as u64 };
+        for part in data.chunks_mut(PART_BYTES / size_of::<T>()) {
+            let region = CopyRegion { from: offset, to: 0, size: size_of_val(part) as u64 };
             let ticket = self.copy(std::slice::from_ref(from), Area::Readback, region)?;
-            in_flight.replace((ticket, piece)).map_or(Ok(()), receive)?;
+            in_flight.replace((ticket, part)).map_or(Ok(()), receive)?;
             offset += region.size;
         }
         in_flight.map_or(Ok(()), receive)

@@ -64,8 +64,10 @@ fn chains_follow_their_lengths_and_compile_nothing() {
     ];
     for (seed, gpu) in seeds().step_by(2).zip(contexts.iter().cycle()) {
         let mut case = Case::new(gpu, seed, 600);
-        let (dtype, rank) =
-            (case.pick(&[DType::U8, DType::F16, DType::I32, DType::I64]), case.rng.usize(1..=4));
+        let (dtype, rank) = (
+            case.pick(&[DType::U8, DType::F16, DType::F32, DType::I32, DType::I64]),
+            case.rng.usize(1..=4),
+        );
         let shape = case.shape(rank, case.size);
         let host = case.noise(dtype, &shape);
         let (mut x, mut chosen) = (case.input(host), Vec::new());

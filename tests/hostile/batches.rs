@@ -173,7 +173,10 @@ impl Maker<'_> {
     /// One of the listed ops on `x`, or `shorten`, which plan files lack. `None` if every try is refused.
     fn op(&mut self, x: Value) -> Option<Value> {
         let op = OPS.get(self.choices.below(OPS.len() + 1));
+        let refused = self.outcome.refused;
         (0..MAX_TRIES).find_map(|_| {
+            // Only the last try counts.
+            self.outcome.refused = refused;
             let shape = self.batch.shape(x).unwrap().to_vec();
             let axis = self.choices.below(shape.len().max(1));
             let length = shape.get(axis).copied().unwrap_or(1);

@@ -30,7 +30,7 @@ fn hostile_numbers_are_refused_or_stay_inside_their_tensors() {
     );
     for op in restride::schema::OPS {
         let batches = outcomes.iter().filter(|outcome| outcome.ops.contains(op.name)).count();
-        println!("{}: {batches}", op.name);
+
         assert!(batches > outcomes.len() / 1000, "only {batches} batches have a {}", op.name);
     }
 }

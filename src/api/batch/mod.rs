@@ -285,7 +285,7 @@ impl AnyOp for Store {
         if spec.shape.iter().zip(room()).any(|(&length, room)| length > room) {
             Fault::check_shape("destination", &room().collect::<Vec<_>>(), &spec.shape)?;
         }
-        builder.graph.push(spec, NodeKind::Write { value, to: self.to.clone() });
+        builder.graph.push(spec, NodeKind::Store { value, to: self.to.clone() });
         Ok(Vec::new())
     }
 }

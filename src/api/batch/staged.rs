@@ -147,7 +147,7 @@ impl AnyOp for ReadBack {
         let (value, spec) = (operands[0], builder.spec(operands[0]).clone());
         let to = View::whole(&spec, Slot::Readback(builder.graph.downloads.len()));
         builder.graph.downloads.push(spec.clone());
-        builder.graph.push(spec, NodeKind::Write { value, to });
+        builder.graph.push(spec, NodeKind::Store { value, to });
         Ok(Vec::new())
     }
 }

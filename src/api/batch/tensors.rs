@@ -86,7 +86,7 @@ impl TensorTable {
         let mut is_written = vec![false; self.entries.len()];
         for node in &graph.nodes {
             match node.kind {
-                NodeKind::Write { to: View { slot: Slot::Tensor(slot), .. }, .. } => {
+                NodeKind::Store { to: View { slot: Slot::Tensor(slot), .. }, .. } => {
                     is_written[slot] = true
                 }
                 NodeKind::Input(View { slot: Slot::Tensor(slot), .. }) => {
@@ -105,7 +105,7 @@ impl TensorTable {
     /// The batch's own outputs that a graph writes.
     pub fn outputs<'a>(&'a self, graph: &'a Graph) -> impl Iterator<Item = &'a Arc<Storage>> {
         let written = graph.nodes.iter().filter_map(|node| match &node.kind {
-            NodeKind::Write { to, .. } => self.entry(to.slot),
+            NodeKind::Store { to, .. } => self.entry(to.slot),
             _ => None,
         });
         written.filter(|entry| entry.is_output).map(|entry| &entry.storage)

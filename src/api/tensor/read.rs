@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Tensor;
 use crate::types::{Element, Error, Fault, Result, Spec};
-use crate::vulkan::{Block, PIECE_BYTES};
+use crate::vulkan::Block;
 
 impl Tensor {
     /// Downloads the tensor, once all submitted work on it is done: row-major if it is dense, and as
@@ -18,28 +18,26 @@ impl Tensor {
         self.download()
     }
 
-    /// The same as [`to_vec`](Self::to_vec), into a slice of exactly that length.
-    ///
-    /// If it fails, `data` is unchanged. For that, it takes staging memory for the whole tensor.
+    /// The same as [`to_vec`](Self::to_vec), into a slice of exactly that length. If the wait fails, a part of
+    /// `data` may have been written.
     pub fn read_into<T: Element>(&self, data: &mut [T]) -> Result<()> {
-        check_element::<T>(&self.spec).and_then(|()| self.read_whole(data))
+        check_element::<T>(&self.spec).and_then(|()| self.copy_out(data))
     }
 
     /// The same as [`read_into`](Self::read_into), as little-endian bytes.
     pub fn read_bytes_into(&self, data: &mut [u8]) -> Result<()> {
-        self.read_whole(data)
+        self.copy_out(data)
     }
 
-    fn read_whole<T: Element>(&self, data: &mut [T]) -> Result<()> {
-        check_room(data, &self.spec)?;
+    fn copy_out<T: Element>(&self, data: &mut [T]) -> Result<()> {
         let (block, offset) = self.contiguous_block()?;
-        self.context().runtime.download(&block, offset, data, usize::MAX)
+        check_room(data, &self.spec)?;
+        self.context().runtime.download(&block, offset, data)
     }
 
     fn download<T: Element>(&self) -> Result<Vec<T>> {
-        let (block, offset) = self.contiguous_block()?;
         let mut data = zeroed(&self.spec)?;
-        self.context().runtime.download(&block, offset, &mut data, PIECE_BYTES).map(|()| data)
+        self.copy_out(&mut data).map(|()| data)
     }
 
     /// A block of ours that has the tensor's storage, and the offset there. A strided view or a borrowed

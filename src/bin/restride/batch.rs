@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use restride::{Batch, Context, Error, Operand, Tensor, Value};
 
 use crate::inputs::Inputs;
-use crate::plan_file::Plan;
-use crate::step::Step;
+use crate::plan_file::PlanFile;
+use crate::step::PlanStep;
 
 /// What names stand for, at some point of a plan.
 struct Scope<'a> {
@@ -38,7 +38,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn add(&mut self, batch: &mut Batch, step: &'a Step) -> Result<()> {
+    fn add(&mut self, batch: &mut Batch, step: &'a PlanStep) -> Result<()> {
         let operands =
             step.operands.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
         // The message will name the step, and with it the op.
@@ -60,7 +60,7 @@ impl<'a> Scope<'a> {
 /// The batch, and its outputs by name.
 pub fn build<'a>(
     gpu: &'a Context,
-    plan: &'a Plan,
+    plan: &'a PlanFile,
     inputs: &'a Inputs<'a>,
     fuses: bool,
 ) -> Result<(Batch, Vec<(&'a str, Tensor)>)> {

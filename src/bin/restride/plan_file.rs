@@ -11,14 +11,14 @@ use serde_json::value::RawValue;
 
 use crate::constant::{Constant, ConstantText};
 use crate::json::{Entries, Object};
-use crate::step::Step;
+use crate::step::PlanStep;
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_ENTRIES: usize = 150_000;
 
-pub struct Plan {
+pub struct PlanFile {
     pub constants: Vec<(String, Constant)>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlanStep>,
     pub outputs: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ struct Outline {
     outputs: Vec<IgnoredAny>,
 }
 
-impl Plan {
+impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
             let mut bytes = Vec::new();
@@ -69,7 +69,7 @@ impl Plan {
             Ok((name, constant))
         };
         let steps =
-            file.steps.into_iter().enumerate().map(|(index, text)| Step::parse(index, text));
+            file.steps.into_iter().enumerate().map(|(index, text)| PlanStep::parse(index, text));
         Ok(Self {
             constants: file.constants.0.into_iter().map(constant).collect::<Result<_>>()?,
             steps: steps.collect::<Result<_>>()?,

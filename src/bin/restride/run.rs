@@ -7,11 +7,11 @@ use restride::{Context, ContextOptions, DeviceChoice};
 
 use crate::batch::build;
 use crate::inputs::{InputFile, Inputs};
-use crate::plan_file::Plan;
+use crate::plan_file::PlanFile;
 use crate::{Profile, RunArgs, timing};
 
 pub fn run(args: &RunArgs) -> Result<()> {
-    let plan = Plan::read(&args.plan)?;
+    let plan = PlanFile::read(&args.plan)?;
     let mapped = args.inputs.iter().map(InputFile::map).collect::<Result<Vec<_>>>()?;
     let mut inputs = Inputs::default();
     inputs.add_constants(&args.plan, &plan.constants)?;

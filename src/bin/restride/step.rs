@@ -15,7 +15,7 @@ use crate::number;
 /// Parsed, a list takes many times the bytes of its text.
 const MAX_STEP_BYTES: usize = 4 << 20;
 
-pub struct Step {
+pub struct PlanStep {
     index: usize,
     pub op: &'static OpSchema,
     pub values: Vec<(&'static str, KeyValue)>,
@@ -26,13 +26,13 @@ pub struct Step {
 }
 
 /// How messages name a step.
-impl fmt::Display for Step {
+impl fmt::Display for PlanStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "step {} ({})", self.index, self.op.name)
     }
 }
 
-impl Step {
+impl PlanStep {
     pub fn parse(index: usize, text: &RawValue) -> Result<Self> {
         let (len, mib) = (text.get().len(), MAX_STEP_BYTES >> 20);
         ensure!(len <= MAX_STEP_BYTES, "step {index}: a step may have at most {mib} MiB of text");

@@ -39,7 +39,7 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, fuses: bool) -> Vec<Usage> {
     let assembled = find_assembled(graph, &usage);
 
     for (id, node) in graph.nodes.iter().enumerate().rev() {
-        if let NodeKind::Write { value, to } = &node.kind {
+        if let NodeKind::Store { value, to } = &node.kind {
             // Later ops read a value from its destination, and a scatter works there, so that must not be slow
             // staging memory.
             let is_fast = !slots.is_staging(to.slot);
@@ -93,7 +93,7 @@ fn last_touches(graph: &Graph, usage: &[Usage], slots: &SlotTable) -> Vec<Option
         let view = match &node.kind {
             _ if node.spec.is_empty() => return None,
             NodeKind::Input(view) if usage[id].last_user.is_some() => view,
-            NodeKind::Write { to, .. } => to,
+            NodeKind::Store { to, .. } => to,
             _ => return None,
         };
         if slots.writers(view.slot) == 0 {

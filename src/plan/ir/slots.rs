@@ -119,7 +119,7 @@ impl<'a> SlotTable<'a> {
             && !self.tensor(to).forbids_copy_to
     }
 
-    /// Any other kind of slot has the default flags.
+    /// The flags of a tensor's slot, or the default ones for any other kind of slot.
     fn tensor(&self, slot: Slot) -> TensorSlot {
         if let Slot::Tensor(at) = slot { self.tensors[at] } else { TensorSlot::default() }
     }

@@ -6,7 +6,7 @@
 use super::Bindings;
 use super::interface::{Parameters, PipelineKey};
 
-/// A task takes whole workgroups, so they are small.
+/// Each task takes whole workgroups, so small ones waste the fewest invocations.
 pub const WORKGROUP_SIZE: u32 = 64;
 
 /// A task that may share a dispatch. `P` is what its kernel has worked out for it so far.

@@ -29,8 +29,8 @@ pub struct Tuning {
     pub transpose: fn(&Move, &Target) -> Option<Dispatch>,
     /// Transfer commands for a move that is not contiguous, if those are faster than a shader.
     pub copy_regions: fn(&Move, &Target) -> Option<Vec<Command>>,
-    /// Whether a small move is faster still as a row of a table.
-    pub prefers_table: fn(&Move) -> bool,
+    /// Whether a small move should skip its transfer, as long as it may become a row of a table.
+    pub defers_transfer: Option<fn(&Move) -> bool>,
     /// A kernel for scatters with few keys.
     pub bins: Option<ReduceWithoutSorting>,
 }
@@ -42,7 +42,7 @@ const GPU: Tuning = Tuning {
     reduce_block: 16,
     transpose: move_tiles::dispatch,
     copy_regions: |_, _| None,
-    prefers_table: |_| false,
+    defers_transfer: None,
     bins: None,
 };
 

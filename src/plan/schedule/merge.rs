@@ -1,12 +1,13 @@
 //! Turns the tasks of one level into as few commands as pays.
 
 use super::placement::{Placement, UploadedWords};
-use super::{Area, copies};
+use super::{Area, copies, deferred};
 use crate::plan::fuse::NoteId;
 use crate::plan::ir::Binding;
 use crate::plan::kernels::checks::{check_indices, check_table};
 use crate::plan::kernels::moves::{self, move_linear_table, move_table};
-use crate::plan::kernels::{Command, Dispatch, Parameters, Row, Table, Target, Task, transfer};
+use crate::plan::kernels::{Command, Dispatch, Parameters, Row, Table, Target, Task};
+use crate::plan::split::Move;
 
 /// Linear moves can be rows of `move_table` too. In a level that dispatches it anyway, it takes this many for
 /// the faster `move_linear_table` to repay a second dispatch.
@@ -14,6 +15,8 @@ const MANY_LINEAR: usize = 64;
 
 /// A command, and the notes of the tasks that it does.
 pub type Noted = (Command<Area>, Vec<NoteId>);
+
+pub type NotedMove = (Box<Move>, NoteId);
 
 pub struct Merger<'a, 'b> {
     pub target: &'a Target<'a, 'b>,
@@ -42,19 +45,15 @@ impl Merger<'_, '_> {
         let min_rows = |rows| if shares { rows } else { usize::MAX };
         let few = min_rows(target.tuning.min_table_rows);
 
-        let (mut dispatches, mut fills) = (Vec::new(), Vec::new());
+        let mut dispatches = Vec::new();
         let min_linear = if small.is_empty() { few } else { min_rows(MANY_LINEAR) };
         let (row, table) = (move_linear_table::row, move_linear_table::table);
         let left = self.share(&linear, min_linear, row, table, &mut dispatches);
-        for (piece, note) in take(linear, left) {
-            // These found no table, so a transfer is again the better choice where there is one.
-            let Some(mut commands) = transfer::commands(&piece, target) else {
-                small.push((piece, note));
-                continue;
-            };
-            transfers.extend(commands.pop().map(|copy| (self.placement.command(copy), note)));
-            fills.extend(commands.pop().map(|fill| (self.placement.command(fill), note)));
+        let (mut left, mut commands) = (take(linear, left).collect(), Vec::new());
+        if target.tuning.defers_transfer.is_some() {
+            commands = deferred::transfers(self, &mut left, &mut transfers);
         }
+        small.extend(left);
         let left = self.share(&small, few, move_table::row, move_table::table, &mut dispatches);
         for (piece, note) in take(small, left) {
             dispatches.push(self.alone(moves::dispatch(*piece, target), note));
@@ -65,9 +64,6 @@ impl Merger<'_, '_> {
             dispatches.push(self.alone(check_indices::dispatch(*check, target), note));
         }
 
-        // A pad by transfers fills its destination and then copies into it, so a barrier goes between.
-        let mut commands = self.merge_transfers(fills);
-        commands.extend((!commands.is_empty()).then(|| (Command::Barrier, Vec::new())));
         commands.extend(self.merge_transfers(transfers));
         commands.extend(dispatches);
         for (command, _) in &mut commands {
@@ -84,7 +80,7 @@ impl Merger<'_, '_> {
         (self.placement.command(Command::Dispatch(dispatch)), vec![note])
     }
 
-    fn merge_transfers(&mut self, transfers: Vec<(Command<Area>, NoteId)>) -> Vec<Noted> {
+    pub fn merge_transfers(&mut self, transfers: Vec<(Command<Area>, NoteId)>) -> Vec<Noted> {
         if self.target.options.merges && transfers.len() > 1 {
             return copies::merge(transfers, &mut self.parameters);
         }
@@ -173,8 +169,8 @@ impl Merger<'_, '_> {
     }
 }
 
-/// The binding of a table's dispatch that has each of a row's own. The table takes the fourth, so both sides'
-/// indices share the third.
+/// For each of a row's four bindings, the binding of the table's dispatch that covers it. The table itself
+/// takes the fourth, so both sides' indices share the third.
 const SHARED_BINDINGS: [usize; 4] = [0, 1, 2, 2];
 
 /// The items at some distinct indices, in the order of those.

@@ -5,6 +5,7 @@
 
 mod barriers;
 mod copies;
+mod deferred;
 mod explain;
 mod levels;
 mod merge;

@@ -99,7 +99,7 @@ impl Move {
         stages.take_while(|(_, stage)| !stage.is_constant()).find_map(|(at, stage)| {
             let id = StageId::Source(at);
             let span = stage.span();
-            // A long period plus a long axis would pass 2^31.
+            // A shader adds a border's period to a coordinate, and that sum must stay below 2^31.
             let mut periods = stage.axes.iter().filter_map(|axis| axis.border?.period());
             let max = match self.source.stages.get(at + 1) {
                 _ if periods.any(|period| period > MAX_INDICES) => Some(span.len() / 2),
@@ -159,7 +159,7 @@ impl Move {
                 };
                 Some(Cut::Axis { axis: widest, at })
             }
-            // Only the stage before can narrow a later one.
+            // A later stage has no axes in common with the move. It narrows when the stage before it does.
             (StageId::Source(at), Some(_)) => {
                 let half = self.source.stages[at - 1].span().len() / 2;
                 self.cut_widest(StageId::Source(at - 1), Addressed::Data, half)

@@ -87,7 +87,7 @@ impl Fixture {
     fn output(&mut self, value: NodeId) {
         let spec = self.builder.spec(value).clone();
         let to = self.view(&spec);
-        self.builder.graph.push(spec, NodeKind::Write { value, to });
+        self.builder.graph.push(spec, NodeKind::Store { value, to });
     }
 
     fn graph(&self) -> &Graph {

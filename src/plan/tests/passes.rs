@@ -1,14 +1,15 @@
-//! Each pass alone. The first three follow the chain that `docs/architecture.md` traces, and hold its numbers.
+//! Each pass alone, and the numbers of the chain that `docs/architecture.md` traces.
 
 use super::{Fixture, dispatches, pad};
+use crate::graph::{Node, NodeKind};
 use crate::map::{Map, Stage, View};
 use crate::ops::cast::Cast;
 use crate::ops::slice::Slice;
 use crate::plan::fuse::{FuseOptions, Legality, Write, fuse};
 use crate::plan::ir::SlotTable;
-use crate::plan::kernels::{Target, Task, Tasks};
+use crate::plan::kernels::{Target, Task, Tasks, choose};
 use crate::plan::schedule::schedule;
-use crate::plan::split::Piece;
+use crate::plan::split::{Move, Piece, Pieces};
 use crate::plan::{Area, Binding, Command, TensorSlot};
 use crate::types::{DType, Layout, Limits};
 
@@ -48,6 +49,35 @@ fn writes(fixture: &Fixture, legality: Allows, fuses: bool) -> Vec<Write> {
 /// The extent, stride and positions of each axis.
 fn axes(stage: &Stage) -> Vec<[i64; 3]> {
     stage.axes.iter().map(|axis| [axis.extent, axis.stride.linear, axis.positions()]).collect()
+}
+
+#[test]
+fn each_op_of_the_chain_is_one_node() {
+    let stage = |node: &Node| match &node.kind {
+        NodeKind::Rearrange { stage: Some(stage), .. } => Some((stage.offset, axes(stage))),
+        _ => None,
+    };
+    let (rows, border) = ([64, 256, 64], [264, 1, 256]);
+    let expected =
+        [None, Some((2048, vec![rows, [256, 1, 256]])), Some((0, vec![rows, border])), None, None];
+    assert!(chain().graph().nodes.iter().map(stage).eq(expected));
+}
+
+#[test]
+fn a_small_move_waits_for_a_table_and_a_large_one_gets_its_kernel() {
+    let task = |units| {
+        let (fixture, mut pieces) = (Fixture::new(), Pieces::default());
+        let (options, mut slots) = (fixture.options(), SlotTable::new(fixture.graph(), &[]));
+        let (slot, ones) = (slots.new_scratch(4 * units), Map::constant(DType::U32, units, 1));
+        pieces
+            .list
+            .push((Piece::Move(Box::new(Move::new(slot, Stage::linear(0, units), ones))), 0));
+        choose(pieces, &mut Target::new(&mut slots, &options, None)).list.remove(0).0
+    };
+    assert!(matches!(task(16_384), Task::SmallMove(_)));
+    assert!(
+        matches!(task(16_388), Task::Move(own, _) if own.pipeline.shader.name() == "move_linear")
+    );
 }
 
 #[test]

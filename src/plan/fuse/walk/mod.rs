@@ -91,7 +91,7 @@ impl Walk<'_, '_> {
                 self.is_stored[id] = true;
                 Map::read(&self.slots.new_scratch_tensor(&node.spec))
             }
-            NodeKind::Write { value, to } => return self.assign(to, *value),
+            NodeKind::Store { value, to } => return self.assign(to, *value),
             NodeKind::Scatter { base, indices, updates, indexing, reduction } => {
                 return self.scatter([*base, *indices, *updates], indexing, *reduction);
             }

@@ -33,9 +33,11 @@ const SMALL_BYTES: i64 = 64 << 10;
 pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
     let is_small = piece.source.stages[0].size() * piece.unit <= SMALL_BYTES;
     let is_linear = is_small && move_linear_table::suits(&piece, target);
-    let waits_for_table =
-        is_linear && target.options.merges && (target.tuning.prefers_table)(&piece);
-    // A move is cut only if it did not suit transfers. Its pieces might, at the price of millions of regions.
+    let waits_for_table = is_linear
+        && target.options.merges
+        && target.tuning.defers_transfer.is_some_and(|defers| defers(&piece));
+    // `split` cuts only a move that is no transfer. Its pieces do not ask again, since together they could need
+    // millions of regions.
     if !(waits_for_table || piece.is_cut)
         && let Some(commands) = transfer::commands(&piece, target)
     {
@@ -68,7 +70,7 @@ pub fn dispatch(piece: Move, target: &Target) -> Dispatch {
 }
 
 fn fastest(mut piece: Move, target: &Target) -> Dispatch {
-    // Binding collapses each side by itself, but a transpose needs the axes that they have in common.
+    // Transposes come before `bind`, which collapses each side separately and so loses their common axes.
     if piece.packed_shape.is_none()
         && let Some(dispatch) = (target.tuning.transpose)(&piece, target)
     {

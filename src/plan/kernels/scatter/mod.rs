@@ -7,7 +7,7 @@ mod scatter_keys;
 mod scatter_reduce;
 mod scatter_winners;
 
-pub use reduce::{ReduceWithoutSorting, Tree, TreeLevel, reduce};
+pub use reduce::{ReduceWithoutSorting, Tier, Tree, reduce};
 
 use super::prelude::*;
 use super::{moves, sort};

@@ -11,7 +11,7 @@ use crate::plan::split::{Cut, ENTRY_BYTES, Keys, tuples_and_columns};
 use crate::types::{DType, DispatchLimits};
 use glsl::{Constant, reduced};
 
-/// What stays the same through every round and level of one scatter.
+/// What stays the same through every round and tier of one scatter.
 pub struct Tree {
     pub constants: reduced::Constants,
     pub reduction: Reduction,
@@ -38,7 +38,7 @@ impl Tree {
         (entries + self.block - 1) / self.block
     }
 
-    /// What a level hands to the next: the number of entries, where their values start, and the bytes of both.
+    /// What a tier hands to the next: the number of entries, where their values start, and the bytes of both.
     pub fn carry(&self, entries: i64, columns: i64) -> Option<(i64, i64, i64)> {
         let carried = 2 * self.blocks(entries);
         let first_value = carried * ENTRY_BYTES / self.value_bytes;
@@ -58,8 +58,8 @@ impl Tree {
     }
 }
 
-/// What one level of the tree reads.
-pub struct TreeLevel {
+/// What one tier of the tree reads.
+pub struct Tier {
     /// In order of key.
     pub entries: Entries,
     pub values: Binding,
@@ -69,7 +69,7 @@ pub struct TreeLevel {
     pub is_first: bool,
 }
 
-impl TreeLevel {
+impl Tier {
     /// Entries whose binding also has their values, `width` for each, from the unit `first_value` on.
     pub fn carried(entries: Entries, first_value: i64, width: i64) -> Self {
         let columns = Stage::linear(first_value, width);
@@ -78,10 +78,9 @@ impl TreeLevel {
 }
 
 /// Takes the keys, the updates' binding, and the stages of their rows and columns. `None` unless it suits.
-type BinsKernel =
-    fn(&Tree, &Keys, Binding, [&Stage; 2], &mut Target) -> Option<(Dispatch, TreeLevel)>;
+type BinsKernel = fn(&Tree, &Keys, Binding, [&Stage; 2], &mut Target) -> Option<(Dispatch, Tier)>;
 
-/// A kernel that can take the place of the sort and the first level.
+/// A kernel that can take the place of the sort and the first tier.
 pub struct ReduceWithoutSorting {
     pub dispatch: BinsKernel,
     pub general_pipeline: fn(&Tree) -> PipelineKey,
@@ -91,7 +90,7 @@ pub fn reduce(piece: Move, reduction: Reduction, target: &mut Target, tasks: &mu
     let (dtype, mut wide) = (piece.source.dtype, piece.clone());
     if dtype.size() <= 4 && wide.widen_by(4) {
         let quads = rounds(wide, &Tree::new(dtype, true, reduction, target), target);
-        // The general pipelines take one element at a time, so they cannot stand in for just one of these.
+        // The general pipelines take one element at a time and cannot mix with quads, so all of these must exist.
         let is_usable = |task: &Task| task.pipeline().is_none_or(|key| target.may_use(key));
         if quads.iter().all(is_usable) {
             return tasks.extend(quads);
@@ -147,15 +146,15 @@ fn round(
     let bins = target.tuning.bins.as_ref();
     let bins =
         bins.and_then(|bins| (bins.dispatch)(tree, &keys, values, [&rows, &columns], target));
-    let mut next = Some(if let Some((dispatch, level)) = bins {
+    let mut next = Some(if let Some((dispatch, tier)) = bins {
         tasks.push(dispatch.into());
-        level
+        tier
     } else {
         let entries = scatter_keys::add(keys, rows, target, tasks);
         let entries = if tree.reduction.unique { entries } else { sort(entries, target, tasks) };
-        TreeLevel { entries, values, columns, is_first: true }
+        Tier { entries, values, columns, is_first: true }
     });
-    while let Some(level) = next {
-        next = scatter_reduce::add(tree, level, &results, target, tasks);
+    while let Some(tier) = next {
+        next = scatter_reduce::add(tree, tier, &results, target, tasks);
     }
 }

@@ -1,6 +1,6 @@
-//! `scatter_reduce.comp`: one level of the tree, an invocation for each column of each block of entries.
+//! `scatter_reduce.comp`: one tier of the tree, an invocation for each column of each block of entries.
 
-use super::{Tree, TreeLevel, UPDATE_FORMS};
+use super::{Tier, Tree, UPDATE_FORMS};
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::Entries;
 use glsl::{operands, scatter_reduce::Constants};
@@ -15,18 +15,18 @@ pub struct TreeOutput {
     pub key_stride: i64,
 }
 
-/// Returns the next level, unless this is the last.
+/// Returns the next tier, unless this is the last.
 pub fn add(
     tree: &Tree,
-    level: TreeLevel,
+    tier: Tier,
     results: &TreeOutput,
     target: &mut Target,
     tasks: &mut Vec<Task>,
-) -> Option<TreeLevel> {
-    let (TreeLevel { entries, is_first, .. }, width) = (&level, results.columns.size());
+) -> Option<Tier> {
+    let (Tier { entries, is_first, .. }, width) = (&tier, results.columns.size());
     let carry = tree.carry(entries.count, width).map(|(count, first_value, bytes)| {
         let entries = Entries { binding: target.new_scratch(bytes), count, ..*entries };
-        TreeLevel::carried(entries, first_value, width)
+        Tier::carried(entries, first_value, width)
     });
     // The values' columns have no more axes than the results', so one form serves both.
     let fastest = Form::choose(UPDATE_FORMS, &results.columns);
@@ -40,17 +40,17 @@ pub fn add(
     words.push([entries.count, tree.block, entries.dropped, results.key_stride]);
     words.push(tree.rule());
     words.push([carry.as_ref().map_or(0, |carry| carry.columns.offset)]);
-    words.stage(form, &level.columns);
+    words.stage(form, &tier.columns);
     words.stage(form, &results.columns);
     // With nothing to carry, that binding still has to be one that this dispatch may write.
     let carried = carry.as_ref().map_or(results.binding, |carry| carry.values.for_writing());
-    let bindings = [level.values, results.binding, entries.binding, carried].map(Some);
+    let bindings = [tier.values, results.binding, entries.binding, carried].map(Some);
     tasks.push(target.dispatch(pipeline, bindings, words, invocations).into());
     carry
 }
 
 pub fn pipeline(tree: &Tree, flags: [bool; 2], column_form: Form, target: &Target) -> PipelineKey {
-    let [first_level, into_totals] = flags;
-    let operands = operands::Constants { reduced: tree.constants, first_level, column_form };
+    let [first_tier, into_totals] = flags;
+    let operands = operands::Constants { reduced: tree.constants, first_tier, column_form };
     target.pipeline(Constants { operands, into_totals })
 }

@@ -17,7 +17,7 @@ pub const TUNING: Tuning = Tuning {
     reduce_block: 64,
     transpose: move_squares::dispatch,
     copy_regions: regions::commands,
-    prefers_table: regions::has_short_rows,
+    defers_transfer: Some(regions::has_short_rows),
     bins: Some(ReduceWithoutSorting {
         dispatch: scatter_bins::dispatch,
         general_pipeline: scatter_bins::general_pipeline,

@@ -1,7 +1,7 @@
 //! `scatter_bins.comp`: many narrow updates of few keys, which each invocation reduces into bins of its own.
 
 use crate::plan::kernels::prelude::*;
-use crate::plan::kernels::scatter::{TUPLE_FORMS, Tree, TreeLevel, UPDATE_FORMS};
+use crate::plan::kernels::scatter::{TUPLE_FORMS, Tier, Tree, UPDATE_FORMS};
 use crate::plan::kernels::sort::Entries;
 use crate::plan::split::{ENTRY_BYTES, Keys};
 use glsl::{operands, scatter_bins::Constants};
@@ -16,15 +16,15 @@ const MAX_ITERATIONS: i64 = 60_000;
 /// There are few invocations, and they should spread over all cores.
 const WORKGROUP_SIZE: u32 = 8;
 
-/// Whether it suits must not depend on whether the tree reduces four elements at once, or a float sum's bits
-/// would.
+/// The choice must be the same with and without quads. Otherwise a float sum's order, and so its bits, would
+/// differ.
 pub fn dispatch(
     tree: &Tree,
     keys: &Keys,
     values: Binding,
     [rows, columns]: [&Stage; 2],
     target: &mut Target,
-) -> Option<(Dispatch, TreeLevel)> {
+) -> Option<(Dispatch, Tier)> {
     let (dropped, tuples, width) = (keys.dropped, keys.stage.size(), columns.size());
     let elements = width * if tree.constants.quads { 4 } else { 1 };
     if tree.reduction.unique || dropped > MAX_KEYS || elements > MAX_ELEMENTS {
@@ -57,7 +57,7 @@ pub fn dispatch(
     words.stage(forms[0], &keys);
     words.stage(forms[1], &rows);
     words.stage(forms[1], columns);
-    let bins = TreeLevel::carried(Entries { binding, count, dropped }, first_value, width);
+    let bins = Tier::carried(Entries { binding, count, dropped }, first_value, width);
     Some((target.dispatch(pipeline, bindings, words, blocks), bins))
 }
 
@@ -76,6 +76,6 @@ pub fn general_pipeline(tree: &Tree) -> PipelineKey {
 }
 
 fn pipeline(tree: &Tree, [key_form, column_form]: [Form; 2]) -> PipelineKey {
-    let operands = operands::Constants { reduced: tree.constants, first_level: true, column_form };
+    let operands = operands::Constants { reduced: tree.constants, first_tier: true, column_form };
     PipelineKey::new(Constants { operands, key_form }, WORKGROUP_SIZE)
 }
