@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
 use restride::{
-    Batch, Bounds, Context, ContextOptions, DType, Layout, Profile, Reduce, Result, Submission,
-    Tensor,
+    Arguments, Batch, Bounds, Context, ContextOptions, DType, Layout, Profile, Reduce, Result,
+    Submission, Tensor,
 };
 
 fn timed(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
@@ -95,6 +95,41 @@ fn host_time(x: &Tensor) -> Result<()> {
     })
 }
 
+/// Preparing a program with a length for each value, and planning a run that replaces each of its tensors.
+fn many_arguments(x: &Tensor) -> Result<()> {
+    let gpu = x.context();
+    compare("preparing 1,000 lengths over 100", [1000, 100], |&count| {
+        let mut batch = gpu.batch();
+        for _ in 0..count {
+            let length = batch.length(64);
+            batch.shorten(x, 0, length).and_then(|y| batch.output(y))?;
+        }
+        timed(|| batch.prepare().map(drop))
+    })?;
+    compare("replacing 10,000 tensors over 1,000", [10_000, 1000], |&count| {
+        let tensors = (0..2 * count)
+            .map(|_| gpu.allocate(DType::F32, [4], Layout::Dense))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut batch, (old, new)) = (gpu.batch(), tensors.split_at(count));
+        batch.concat(old, 0).and_then(|y| batch.output(y))?;
+        let arguments =
+            old.iter().zip(new).fold(Arguments::new(), |all, (old, new)| all.tensor(old, new));
+        let program = batch.prepare()?;
+        timed(|| program.accesses(&arguments).map(drop))
+    })
+}
+
+/// This thread's time for a replay, once the program has room for 10,000 runs in flight.
+fn after_a_burst(x: &Tensor) -> Result<()> {
+    let programs = [small_ops(x, 2)?.prepare()?, small_ops(x, 2)?.prepare()?];
+    programs[0].reserve_runs(10_000)?;
+    compare("a replay after 10,000 runs in flight over one before", programs, |program| {
+        let begun = ThreadTime::now();
+        let (submission, elapsed) = (program.run()?, begun.elapsed());
+        submission.wait().map(|()| elapsed)
+    })
+}
+
 fn main() -> Result<()> {
     for profile in [Profile::Auto, Profile::Gpu] {
         let gpu = Context::with_options(ContextOptions::new().profile(profile))?;
@@ -103,6 +138,8 @@ fn main() -> Result<()> {
         write_token(&gpu)?;
         planning(&x)?;
         host_time(&x)?;
+        many_arguments(&x)?;
+        after_a_burst(&x)?;
     }
     Ok(())
 }

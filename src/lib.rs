@@ -55,7 +55,7 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use ops::schema;
 pub use ops::{BlockOptions, BlockOrder, Call, GatherOptions, PadMode, ScatterOptions, Slide};
-pub use plan::Stats;
+pub use plan::{ConstantType, Stats};
 pub use types::{
     Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error, Fault, Layout, Limits,
     MAX_RANK, Profile, Reduce, Result, Scalar, Transfers,

@@ -35,8 +35,8 @@ const LAYERS: [(&str, &[&str]); 12] = [
     ("ops", &["types", "map", "graph", "api"]),
 ];
 
-/// The planner's tests build their graphs with ops, and the program is a client of the whole library.
-const EXEMPT: [&str; 3] = ["lib.rs", "bin/", "plan/tests/"];
+/// Some tests build their graphs with ops, and the program is a client of the whole library.
+const EXEMPT: [&str; 4] = ["lib.rs", "bin/", "plan/tests/", "api/program/tests.rs"];
 
 /// The paths under a folder of the package, from that folder on.
 fn files(folder: &str) -> Vec<(String, PathBuf)> {

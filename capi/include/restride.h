@@ -80,10 +80,11 @@ typedef struct RestrideTensorInfo {
   RestrideDType dtype;
   RestrideLayout layout;
   uint64_t rank;
-  // Only indices and updates may have more than 8 axes.
+  // The first 16 axes. Only indices and updates may have more, which are in `further_shape`.
   int64_t shape[16];
   // The size of its storage, which a download gives.
   uint64_t bytes;
+  int64_t further_shape[16];
 } RestrideTensorInfo;
 
 typedef uint32_t RestrideDeviceKind;
@@ -115,6 +116,8 @@ typedef struct RestrideContextOptions {
   uint64_t max_cached_bytes;
   // Bounds each wait that takes no timeout of its own. 0 is no bound.
   uint64_t timeout_nanoseconds;
+  // The most submissions that may be unfinished. Another first waits for the oldest. 0 is no limit.
+  uint64_t max_in_flight;
 } RestrideContextOptions;
 
 typedef struct RestrideMemoryUsage {
@@ -122,6 +125,8 @@ typedef struct RestrideMemoryUsage {
   uint64_t used_bytes;
   uint64_t cached_bytes;
   uint64_t buffers;
+  // What the driver has allocated for those buffers, which can be far more than their sum.
+  uint64_t held_bytes;
 } RestrideMemoryUsage;
 
 typedef struct RestrideLengthArgument {
@@ -178,6 +183,8 @@ typedef struct RestridePlanBinding {
   bool writes;
 } RestridePlanBinding;
 
+typedef uint32_t RestrideConstantType;
+
 typedef struct RestridePlanDispatch {
   size_t struct_size;
   // The same shader always has the same address. Its entry point is `main`.
@@ -192,6 +199,8 @@ typedef struct RestridePlanDispatch {
   const void *push_constants;
   uint32_t workgroups[3];
   uint32_t needs_barrier;
+  // The type of each of `constants`.
+  const RestrideConstantType *constant_types;
 } RestridePlanDispatch;
 
 // Optional parts of Vulkan, as bits.
@@ -259,11 +268,14 @@ typedef struct RestrideHostImage {
   uint32_t level;
   uint32_t layer;
   uint32_t reserved;
+  // What it was made with, so that a use which that does not allow is refused. With 0, nothing is checked.
+  uint64_t usage;
 } RestrideHostImage;
 
 typedef struct RestrideImageOptions {
   size_t struct_size;
-  // The `VkImageLayout` that the image is in, and the one to leave it in.
+  // The `VkImageLayout` that the image is in, and the one to leave it in. With an `after` of 0 it stays in
+  // `before`. If both are 0, it is in `VK_IMAGE_LAYOUT_GENERAL` and stays there.
   int32_t before;
   int32_t after;
   // A rectangle. All zeros stand for the whole image.
@@ -485,6 +497,13 @@ typedef struct RestrideTiming {
 
 // The only role of a uniform buffer.
 #define RESTRIDE_ROLE_PARAMETERS 3
+
+// The shader has no constant with this id.
+#define RESTRIDE_CONSTANT_ABSENT 0
+
+#define RESTRIDE_CONSTANT_U32 1
+
+#define RESTRIDE_CONSTANT_BOOL 2
 
 // The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
 #define RESTRIDE_FEATURE_DEBUG_UTILS 1
@@ -778,6 +797,15 @@ RestrideStatus restride_update_slice_at(struct RestrideBatch *batch,
                                         RestrideBounds bounds,
                                         RestrideValue *out);
 
+// `restride_update_slice_at` into every `step`th element along each axis. Missing steps are 1.
+RestrideStatus restride_update_strided_slice_at(struct RestrideBatch *batch,
+                                                RestrideValue x,
+                                                RestrideValue updates,
+                                                RestrideValue start,
+                                                struct RestrideInts step,
+                                                RestrideBounds bounds,
+                                                RestrideValue *out);
+
 RestrideStatus restride_kernel_create(const struct RestrideContext *context,
                                       const struct RestrideKernelOptions *options,
                                       struct RestrideKernel **out);
@@ -856,6 +884,14 @@ RestrideStatus restride_update_slice(struct RestrideBatch *batch,
                                      RestrideValue updates,
                                      struct RestrideInts start,
                                      RestrideValue *out);
+
+// `restride_update_slice` into every `step`th element along each axis. Missing steps are 1.
+RestrideStatus restride_update_strided_slice(struct RestrideBatch *batch,
+                                             RestrideValue x,
+                                             RestrideValue updates,
+                                             struct RestrideInts start,
+                                             struct RestrideInts step,
+                                             RestrideValue *out);
 
 // `paddings` has the widths before and after the first axis, then the second, and so on.
 RestrideStatus restride_pad(struct RestrideBatch *batch,
@@ -970,6 +1006,16 @@ RestrideStatus restride_program_run(const struct RestrideProgram *program,
 RestrideStatus restride_program_warm(const struct RestrideProgram *program,
                                      const struct RestrideArguments *arguments);
 
+// What a run with these arguments would cost.
+RestrideStatus restride_program_stats(const struct RestrideProgram *program,
+                                      const struct RestrideArguments *arguments,
+                                      struct RestrideStats *out);
+
+// The most that a run costs: the scratch at any length, and the commands at those that were planned ahead.
+RestrideStatus restride_program_peak_stats(const struct RestrideProgram *program,
+                                           struct RestrideStats *out);
+
+// The memory for middle results that suffices at any lengths.
 RestrideStatus restride_program_scratch_bytes(const struct RestrideProgram *program, uint64_t *out);
 
 // Gives up what finished runs have left for reuse.
@@ -994,6 +1040,11 @@ RestrideStatus restride_submission_read(const struct RestrideSubmission *submiss
                                         RestrideValue download,
                                         void *data,
                                         size_t size);
+
+// A second handle on the run, whose waits and reads never give `RESTRIDE_INDEX_OUT_OF_RANGE`. Its data is what
+// `RESTRIDE_BOUNDS_SKIP` gives.
+RestrideStatus restride_submission_ignoring_bad_indices(const struct RestrideSubmission *submission,
+                                                        struct RestrideSubmission **out);
 
 // Copies up to `capacity` lengths of a download's shape in this run. `rank` gets the number of all.
 RestrideStatus restride_submission_shape(const struct RestrideSubmission *submission,

@@ -27,6 +27,8 @@ pub struct RestrideContextOptions {
     max_cached_bytes: u64,
     /// Bounds each wait that takes no timeout of its own. 0 is no bound.
     timeout_nanoseconds: u64,
+    /// The most submissions that may be unfinished. Another first waits for the oldest. 0 is no limit.
+    max_in_flight: u64,
 }
 
 /// # Safety
@@ -48,6 +50,9 @@ pub unsafe fn read_options(options: *const RestrideContextOptions) -> Result<Con
             .debug_labels(given.debug_labels != 0);
     if given.max_cached_bytes > 0 {
         options = options.max_cached_bytes(given.max_cached_bytes);
+    }
+    if given.max_in_flight > 0 {
+        options = options.max_in_flight(given.max_in_flight.try_into().unwrap_or(usize::MAX));
     }
     if given.timeout_nanoseconds > 0 {
         options = options.timeout(Duration::from_nanos(given.timeout_nanoseconds));
@@ -145,6 +150,8 @@ pub struct RestrideMemoryUsage {
     used_bytes: u64,
     cached_bytes: u64,
     buffers: u64,
+    /// What the driver has allocated for those buffers, which can be far more than their sum.
+    held_bytes: u64,
 }
 
 #[unsafe(no_mangle)]
@@ -153,13 +160,14 @@ pub unsafe extern "C" fn restride_context_memory_usage(
     out: *mut RestrideMemoryUsage,
 ) -> RestrideStatus {
     guard(|| {
-        let restride::MemoryUsage { used_bytes, cached_bytes, buffers, .. } =
+        let restride::MemoryUsage { used_bytes, cached_bytes, buffers, held_bytes, .. } =
             needed(context, "context")?.0.memory_usage();
         let usage = RestrideMemoryUsage {
             struct_size: 0,
             used_bytes,
             cached_bytes,
             buffers: buffers as u64,
+            held_bytes,
         };
         // SAFETY: the struct is the caller's.
         unsafe { raw::write_sized(out, usage) }

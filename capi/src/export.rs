@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use restride::{BufferRole, ExportedPlan};
+use restride::{BufferRole, ConstantType, ExportedPlan};
 
 use crate::arguments::{RestrideArguments, read_arguments};
 use crate::batch::{self, RestrideBatch};
@@ -25,6 +25,17 @@ pub const RESTRIDE_ROLE_VERDICT: RestrideBufferRole = 2;
 pub const RESTRIDE_ROLE_PARAMETERS: RestrideBufferRole = 3;
 const ROLES: &[BufferRole] =
     &[BufferRole::Tensor, BufferRole::Scratch, BufferRole::Verdict, BufferRole::Parameters];
+
+pub type RestrideConstantType = u32;
+/// The shader has no constant with this id.
+pub const RESTRIDE_CONSTANT_ABSENT: RestrideConstantType = 0;
+pub const RESTRIDE_CONSTANT_U32: RestrideConstantType = 1;
+pub const RESTRIDE_CONSTANT_BOOL: RestrideConstantType = 2;
+const _: () = assert!(
+    ConstantType::Absent as u32 == RESTRIDE_CONSTANT_ABSENT
+        && ConstantType::U32 as u32 == RESTRIDE_CONSTANT_U32
+        && ConstantType::Bool as u32 == RESTRIDE_CONSTANT_BOOL
+);
 
 #[repr(C)]
 pub struct RestridePlanBuffer {
@@ -60,6 +71,8 @@ pub struct RestridePlanDispatch {
     push_constants: *const c_void,
     workgroups: [u32; 3],
     needs_barrier: u32,
+    /// The type of each of `constants`.
+    constant_types: *const RestrideConstantType,
 }
 
 /// The batch as dispatches for another Vulkan runtime. The batch stays usable.
@@ -133,6 +146,8 @@ pub unsafe extern "C" fn restride_plan_dispatch(
             push_constants: it.push_constants.as_ptr().cast(),
             workgroups: it.workgroups,
             needs_barrier: it.needs_barrier.into(),
+            // The Rust enum is a `u32` with the same numbers.
+            constant_types: it.constant_types.as_ptr().cast(),
         };
         // SAFETY: the struct is the caller's.
         unsafe { raw::write_sized(out, dispatch) }

@@ -29,6 +29,8 @@ pub struct RestrideHostImage {
     level: u32,
     layer: u32,
     reserved: u32,
+    /// What it was made with, so that a use which that does not allow is refused. With 0, nothing is checked.
+    usage: u64,
 }
 
 /// The image must be alive while work on it is.
@@ -43,8 +45,11 @@ pub unsafe extern "C" fn restride_image_borrow(
         let given = raw::read_sized(image)?;
         raw::check_reserved(given.reserved)?;
         let handle = vk::Image::from_raw(needed(Some(given.image).filter(|&it| it != 0), "image")?);
-        let image =
+        let mut image =
             HostImage::new(handle, vk::Format::from_raw(given.format), given.width, given.height);
+        if given.usage != 0 {
+            image = image.usage(vk::ImageUsageFlags::from_raw(given.usage as u32));
+        }
         Ok(Box::new(RestrideImage(
             needed(context, "context")?
                 .0
@@ -61,7 +66,8 @@ pub extern "C" fn restride_image_destroy(image: Option<Box<RestrideImage>>) {
 #[repr(C)]
 pub struct RestrideImageOptions {
     struct_size: usize,
-    /// The `VkImageLayout` that the image is in, and the one to leave it in.
+    /// The `VkImageLayout` that the image is in, and the one to leave it in. With an `after` of 0 it stays in
+    /// `before`. If both are 0, it is in `VK_IMAGE_LAYOUT_GENERAL` and stays there.
     before: i32,
     after: i32,
     /// A rectangle. All zeros stand for the whole image.
@@ -83,7 +89,11 @@ pub struct RestrideImageOptions {
 unsafe fn read_options(options: *const RestrideImageOptions) -> Result<ImageOptions> {
     // SAFETY: as the caller promises.
     let given = unsafe { raw::read_sized(options) }?;
-    let [before, after] = [given.before, given.after].map(vk::ImageLayout::from_raw);
+    let [before, after] = match [given.before, given.after] {
+        [0, 0] => [vk::ImageLayout::GENERAL; 2],
+        [before, 0] => [vk::ImageLayout::from_raw(before); 2],
+        layouts => layouts.map(vk::ImageLayout::from_raw),
+    };
     let mut options =
         ImageOptions::new(before, after).channels_first(given.channels_first != 0).bias(given.bias);
     if [given.x, given.y, given.width, given.height] != [0; 4] {

@@ -230,3 +230,21 @@ pub extern "C" fn restride_update_slice_at(
         )?)
     })
 }
+
+/// `restride_update_slice_at` into every `step`th element along each axis. Missing steps are 1.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_update_strided_slice_at(
+    batch: Option<&mut RestrideBatch>,
+    x: RestrideValue,
+    updates: RestrideValue,
+    start: RestrideValue,
+    step: RestrideInts,
+    bounds: RestrideBounds,
+    out: Option<&mut MaybeUninit<RestrideValue>>,
+) -> RestrideStatus {
+    add(batch, out, |batch, named| {
+        let (x, updates, start) =
+            (named.operand(x)?, named.operand(updates)?, named.operand(start)?);
+        Ok(batch.update_strided_slice_at(x, updates, start, step.get()?, enums::bounds(bounds)?)?)
+    })
+}

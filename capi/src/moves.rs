@@ -59,6 +59,22 @@ pub extern "C" fn restride_update_slice(
     })
 }
 
+/// `restride_update_slice` into every `step`th element along each axis. Missing steps are 1.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_update_strided_slice(
+    batch: Option<&mut RestrideBatch>,
+    x: RestrideValue,
+    updates: RestrideValue,
+    start: RestrideInts,
+    step: RestrideInts,
+    out: Option<&mut MaybeUninit<RestrideValue>>,
+) -> RestrideStatus {
+    add(batch, out, |batch, named| {
+        let (x, updates) = (named.operand(x)?, named.operand(updates)?);
+        Ok(batch.update_strided_slice(x, updates, start.get()?, step.get()?)?)
+    })
+}
+
 fn pairs(paddings: &RestrideInts) -> Result<Vec<(i64, i64)>> {
     match paddings.get()?.as_chunks() {
         (pairs, []) => Ok(pairs.iter().map(|&[before, after]| (before, after)).collect()),

@@ -9,7 +9,7 @@ use crate::arguments::{RestrideArguments, read_arguments};
 use crate::batch::{self, Named, RestrideBatch};
 use crate::raw;
 use crate::status::{RestrideStatus, Result, destroy, give, guard, needed};
-use crate::submission::RestrideSubmission;
+use crate::submission::{RestrideStats, RestrideSubmission};
 
 /// A batch that is planned and compiled, and runs many times.
 pub struct RestrideProgram(pub Program, pub Arc<Named>);
@@ -83,6 +83,31 @@ pub unsafe extern "C" fn restride_program_warm(
     })
 }
 
+/// What a run with these arguments would cost.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_program_stats(
+    program: Option<&RestrideProgram>,
+    arguments: *const RestrideArguments,
+    out: *mut RestrideStats,
+) -> RestrideStatus {
+    // SAFETY: the structs are the caller's.
+    guard(|| unsafe {
+        let (program, arguments) = with_arguments(program, arguments)?;
+        raw::write_sized(out, program.0.stats_with(&arguments)?.into())
+    })
+}
+
+/// The most that a run costs: the scratch at any length, and the commands at those that were planned ahead.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_program_peak_stats(
+    program: Option<&RestrideProgram>,
+    out: *mut RestrideStats,
+) -> RestrideStatus {
+    // SAFETY: the struct is the caller's.
+    guard(|| unsafe { raw::write_sized(out, needed(program, "program")?.0.peak_stats().into()) })
+}
+
+/// The memory for middle results that suffices at any lengths.
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_program_scratch_bytes(
     program: Option<&RestrideProgram>,

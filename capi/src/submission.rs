@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
-use restride::Submission;
+use restride::{Stats, Submission};
 
 use crate::batch::{Named, RestrideValue};
 use crate::raw;
@@ -51,6 +51,19 @@ pub unsafe extern "C" fn restride_submission_read(
     })
 }
 
+/// A second handle on the run, whose waits and reads never give `RESTRIDE_INDEX_OUT_OF_RANGE`. Its data is what
+/// `RESTRIDE_BOUNDS_SKIP` gives.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_submission_ignoring_bad_indices(
+    submission: Option<&RestrideSubmission>,
+    out: Option<&mut MaybeUninit<Box<RestrideSubmission>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let RestrideSubmission(submission, named) = needed(submission, "submission")?;
+        Ok(Box::new(RestrideSubmission(submission.ignoring_bad_indices(), named.clone())))
+    })
+}
+
 /// Copies up to `capacity` lengths of a download's shape in this run. `rank` gets the number of all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_submission_shape(
@@ -78,25 +91,21 @@ pub struct RestrideStats {
     scratch_bytes: u64,
 }
 
+impl From<Stats> for RestrideStats {
+    fn from(stats: Stats) -> Self {
+        let [dispatches, transfers, barriers] =
+            [stats.dispatches, stats.transfers, stats.barriers].map(|count| count as u64);
+        Self { struct_size: 0, dispatches, transfers, barriers, scratch_bytes: stats.scratch_bytes }
+    }
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_submission_stats(
     submission: Option<&RestrideSubmission>,
     out: *mut RestrideStats,
 ) -> RestrideStatus {
-    guard(|| {
-        let stats = needed(submission, "submission")?.0.stats();
-        let [dispatches, transfers, barriers] =
-            [stats.dispatches, stats.transfers, stats.barriers].map(|it| it as u64);
-        let stats = RestrideStats {
-            struct_size: 0,
-            dispatches,
-            transfers,
-            barriers,
-            scratch_bytes: stats.scratch_bytes,
-        };
-        // SAFETY: the struct is the caller's.
-        unsafe { raw::write_sized(out, stats) }
-    })
+    // SAFETY: the struct is the caller's.
+    guard(|| unsafe { raw::write_sized(out, needed(submission, "submission")?.0.stats().into()) })
 }
 
 /// The device's time for one pass over memory.

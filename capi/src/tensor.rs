@@ -25,22 +25,28 @@ pub struct RestrideTensorInfo {
     dtype: RestrideDType,
     layout: RestrideLayout,
     rank: u64,
-    /// Only indices and updates may have more than 8 axes.
+    /// The first 16 axes. Only indices and updates may have more, which are in `further_shape`.
     shape: [i64; 16],
     /// The size of its storage, which a download gives.
     bytes: u64,
+    further_shape: [i64; 16],
 }
 
 impl RestrideTensorInfo {
     pub fn new(dtype: DType, lengths: &[usize], layout: Layout) -> Self {
-        let mut shape = [0; 16];
-        shape.iter_mut().zip(lengths).for_each(|(to, &length)| *to = length as i64);
+        let (mut shape, mut further_shape) = ([0; 16], [0; 16]);
+        shape
+            .iter_mut()
+            .chain(&mut further_shape)
+            .zip(lengths)
+            .for_each(|(to, &length)| *to = length as i64);
         Self {
             struct_size: 0,
             dtype: enums::number(dtype, enums::DTYPES),
             layout: enums::number(layout, enums::LAYOUTS),
             rank: lengths.len() as u64,
             shape,
+            further_shape,
             bytes: layout.storage_shape(lengths).iter().product::<usize>() as u64
                 * dtype.size() as u64,
         }

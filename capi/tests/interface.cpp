@@ -71,6 +71,10 @@ void every_op(const RestrideContext *gpu) {
   GIVES(restride_update_slice(b, x, row, INTS(1, 0), &y), 0, 1, 2, 7, 8, 9);
   GIVES(restride_slice_at(b, x, corner, INTS(1, 3), RESTRIDE_BOUNDS_CLAMP, &y), 3, 4, 5);
   GIVES(restride_update_slice_at(b, x, row, corner, RESTRIDE_BOUNDS_SKIP, &y), 0, 1, 2, 3, 4, 5);
+  RestrideValue pair = upload(b, {7, 8}, INTS(1, 2));
+  GIVES(restride_update_strided_slice(b, x, pair, INTS(1), INTS(1, 2), &y), 0, 1, 2, 7, 4, 8);
+  GIVES(restride_update_strided_slice_at(b, x, pair, corner, INTS(1, 2), RESTRIDE_BOUNDS_CLAMP, &y),
+      0, 1, 2, 7, 4, 8);
   GIVES(restride_pad(b, row, INTS(0, 0, 1, -1), restride_integer(-4), &y), -4, 7, 8);
   GIVES(restride_pad_with(b, row, INTS(0, 0, 2, 0), RESTRIDE_PAD_REFLECT, &y), 9, 8, 7, 8, 9);
   GIVES(restride_pad_with(b, row, INTS(0, 0, 2, 0), RESTRIDE_PAD_WRAP, &y), 8, 9, 7, 8, 9);
@@ -151,6 +155,15 @@ void a_program_with_a_length_and_a_variable(const RestrideContext *gpu) {
     OK(restride_program_run(program, &arguments, &run));
     if (first == 4) CHECK(restride_submission_wait(run) == RESTRIDE_INDEX_OUT_OF_RANGE);
     else CHECK(read(run, download, 3) == Ints({3, 2, 1}));
+    RestrideSubmission *lenient;
+    OK(restride_submission_ignoring_bad_indices(run, &lenient));
+    CHECK(read(lenient, download, 3) == (first == 4 ? Ints({0, 0, 0}) : Ints({3, 2, 1})));
+    restride_submission_destroy(lenient);
+    auto ran = sized<RestrideStats>(), expected = ran, peak = ran;
+    OK(restride_submission_stats(run, &ran));
+    OK(restride_program_stats(program, &arguments, &expected));
+    OK(restride_program_peak_stats(program, &peak));
+    CHECK(ran.dispatches == expected.dispatches && ran.scratch_bytes <= peak.scratch_bytes);
     restride_submission_destroy(run);
   }
   auto info = sized<RestrideTensorInfo>();
@@ -217,6 +230,7 @@ void a_plan_as_data(const RestrideContext *gpu) {
   CHECK(restride_plan_dispatch_count(plan) == 1 && dispatch.spirv[0] == 0x07230203);
   CHECK(dispatch.bindings[1].buffer == written && buffer.role == RESTRIDE_ROLE_TENSOR &&
         buffer.bytes == 64);
+  CHECK(dispatch.constant_types[0] == RESTRIDE_CONSTANT_U32);
   restride_plan_destroy(plan);
   restride_batch_destroy(b);
   for (RestrideTensor *tensor : {x, output}) restride_tensor_destroy(tensor);
@@ -280,6 +294,7 @@ int main() {
       [](uint32_t, const char *line, void *to) { *static_cast<std::string *>(to) += line; }, &log));
   auto options = sized<RestrideContextOptions>();
   options.validate = options.debug_labels = 1;
+  options.max_in_flight = 2;
   RestrideContext *gpu;
   OK(restride_context_create(&options, &gpu));
   auto device = sized<RestrideDeviceInfo>();
@@ -292,6 +307,9 @@ int main() {
   a_plan_as_data(gpu);
   a_kernel_of_our_own(gpu);
   mistakes_give_messages(gpu);
+  auto usage = sized<RestrideMemoryUsage>();
+  OK(restride_context_memory_usage(gpu, &usage));
+  CHECK(usage.held_bytes > usage.used_bytes);
   restride_context_destroy(gpu);
   std::printf("the C interface of restride %s works from C++\n", restride_version());
 }

@@ -157,8 +157,17 @@ int main() {
   must(restride_context_adopt(&device, nullptr, &gpu));
   must(restride_tensor_zeros(gpu, RESTRIDE_I32, {&ONE, 1}, RESTRIDE_DENSE, &tensor));
   // No batch that uses the image is submitted, so its handle need not be real.
-  RestrideHostImage host = {sizeof host, 1, VK_FORMAT_R8G8B8A8_UNORM, 1, 1, 0, 0, 0};
+  RestrideHostImage host = {sizeof host, 1, VK_FORMAT_R8G8B8A8_UNORM, 1, 1, 0, 0, 0, 0};
   must(restride_image_borrow(gpu, &host, &image));
+  RestrideValue pixels;
+  must(restride_read_image(new_batch(), image, RESTRIDE_U8, nullptr, &pixels));
+  must(restride_write_image(batch, pixels, image, nullptr));
+  RestrideImage *sampled;
+  host.usage = VK_IMAGE_USAGE_SAMPLED_BIT;
+  must(restride_image_borrow(gpu, &host, &sampled));
+  failures +=
+      restride_read_image(batch, sampled, RESTRIDE_U8, nullptr, &pixels) != RESTRIDE_BAD_ARGUMENT;
+  destroy(sampled);
   RestrideKernelOptions options = {
       sizeof options, KERNEL, sizeof KERNEL / 4, 2, nullptr, nullptr, 0};
   must(restride_kernel_create(gpu, &options, &kernel));

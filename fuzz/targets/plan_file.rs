@@ -8,13 +8,15 @@ mod program {
     pub mod batch;
     pub mod constant;
     pub mod dtypes;
-    pub mod inputs;
+    pub mod input_file;
+pub mod inputs;
     pub mod json;
     pub mod npy;
     pub mod number;
     pub mod output;
     pub mod plan_file;
-    pub mod step;
+    pub mod source;
+pub mod step;
 }
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;

@@ -3,7 +3,7 @@
 
 layout(constant_id = 1) const Form FORM = 0;
 
-// The host sets each word to all ones before a run, which means that no tuple is bad.
+// Each word is filled with ones before a run, which means that no tuple is bad.
 layout(binding = 1) buffer Verdicts { uint first_bad_tuples[]; };
 
 void check_tuple(uint tuple, uint verdict) {

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::{Arguments, Batch, Tensor};
 use crate::api::tensor::Identity;
 use crate::plan::{
-    self, Area, Binding, Command, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan, PlanOptions,
-    Report, TensorSlot, Verdict,
+    self, Area, Binding, Command, ConstantType, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
+    PlanOptions, Report, TensorSlot, Verdict,
 };
 use crate::types::{Error, Result, Transfers};
 
@@ -71,6 +71,8 @@ pub struct ExportedDispatch {
     pub spirv: &'static [u32],
     /// The 32-bit specialisation constants, by id. A shader need not have them all.
     pub constants: Vec<u32>,
+    /// The type of each of those. Godot refuses a constant that is set as another.
+    pub constant_types: Vec<ConstantType>,
     /// Set 0, by binding number: four storage buffers, then a uniform buffer. A shader need not use them all.
     pub bindings: Vec<ExportedBinding>,
     /// 128 bytes, from offset 0.
@@ -97,7 +99,7 @@ impl Batch {
         let slots: Vec<_> = table.slots().1.into_iter().enumerate().map(alone).collect();
         let mut options = PlanOptions { is_for_export: true, ..self.plan_options() };
         (options.transfers, options.takes_times) = (Transfers::Never, false);
-        Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None), table.numbers()))
+        Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None, None), table.numbers()))
     }
 }
 
@@ -137,8 +139,8 @@ impl ExportedPlan {
             Area::Scratch(at) => {
                 ExportedBinding { buffer: self.tensors.len() + at, offset, size, writes }
             }
-            Area::Upload | Area::Readback => {
-                let check = self.report.verdicts.partition_point(|check| check.offset < offset);
+            Area::Upload | Area::Readback | Area::Verdicts => {
+                let check = (offset / Verdict::SPACING) as usize;
                 ExportedBinding { buffer: self.verdicts[check], offset: 0, size, writes }
             }
         };
@@ -159,6 +161,7 @@ impl ExportedPlan {
             name: dispatch.pipeline.shader.name(),
             spirv: dispatch.pipeline.shader.spirv(),
             constants: dispatch.pipeline.constants.to_vec(),
+            constant_types: dispatch.pipeline.shader.constant_types().to_vec(),
             bindings,
             push_constants: bytemuck::cast_slice(&pushed).to_vec(),
             workgroups: [dispatch.workgroups[0], dispatch.workgroups[1], 1],

@@ -18,7 +18,7 @@ use crate::vulkan::Ticket;
 pub struct Timing {
     /// The number and the name of each step that is fused into it. A plain copy has none.
     pub steps: Vec<(usize, &'static str)>,
-    /// From the end of the work before it to its own end.
+    /// From the end of the work before it to its own end. It is zero if the driver took no timestamp there.
     pub duration: Duration,
 }
 
@@ -29,6 +29,7 @@ pub struct Submission {
     pub(crate) batch: u64,
     pub(crate) ticket: Ticket,
     pub(crate) report: Arc<Report>,
+    pub(crate) ignores_bad_indices: bool,
 }
 
 impl Submission {
@@ -38,7 +39,7 @@ impl Submission {
     /// Gives [`Error::IndexOutOfRange`] for the earliest op with
     /// [`Bounds::Error`](crate::Bounds::Error) that met a bad index. The outputs are complete even then.
     pub fn wait(&self) -> Result<()> {
-        self.context.runtime.finish(&self.ticket, |readback| self.report.verdict(readback))?
+        self.context.runtime.finish(&self.ticket, |readback| self.verdict(readback))?
     }
 
     /// Whether the batch has finished, without blocking. Fails as [`wait`](Self::wait) does.
@@ -48,7 +49,7 @@ impl Submission {
 
     /// Whether the batch finished within `timeout`. Fails as [`wait`](Self::wait) does.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
-        let verdict = |readback: &[u8]| self.report.verdict(readback);
+        let verdict = |readback: &[u8]| self.verdict(readback);
         Ok(self.context.runtime.wait(&self.ticket, timeout, verdict)?.transpose()?.is_some())
     }
 
@@ -77,6 +78,27 @@ impl Submission {
         self.copy_out(download, data)
     }
 
+    /// The same submission, but its waits and reads never give [`Error::IndexOutOfRange`]. The data is then what
+    /// [`Bounds::Skip`](crate::Bounds::Skip) gives, so one bad request in a batch does not lose the others.
+    ///
+    /// ```
+    /// # use restride::{Bounds, GatherOptions};
+    /// # let gpu = restride::Context::new()?;
+    /// let (x, ids) = (gpu.upload(&[5, 6], [2])?, gpu.upload(&[1, 9], [2])?);
+    /// let mut batch = gpu.batch();
+    /// let y = batch.gather(&x, &ids, 0, GatherOptions::new().bounds(Bounds::Error))?;
+    /// let y = batch.download(y)?;
+    /// let run = batch.submit()?;
+    /// assert!(run.wait().is_err());
+    /// assert_eq!(run.ignoring_bad_indices().to_vec::<i32>(y)?, [6, 0]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn ignoring_bad_indices(&self) -> Self {
+        let (context, ticket, report) =
+            (self.context.clone(), self.ticket.clone(), self.report.clone());
+        Self { context, batch: self.batch, ticket, report, ignores_bad_indices: true }
+    }
+
     /// The logical shape of a download, at this run's lengths.
     pub fn shape(&self, download: Download) -> Result<&[usize]> {
         Ok(&self.find(download)?.0.shape)
@@ -89,16 +111,20 @@ impl Submission {
         let ticks: Vec<u64> = self.context.runtime.finish(&self.ticket, |readback| {
             bytemuck::pod_collect_to_vec(part(readback, &self.report.timestamps))
         })?;
-        let timing = |(steps, ticks): (&Vec<Step>, &[u64])| Timing {
+        let timing = |(steps, duration): (&Vec<Step>, _)| Timing {
             steps: steps.iter().map(|step| (step.index, step.op)).collect(),
-            duration: clock(ticks[0], ticks[1]),
+            duration,
         };
-        Ok(self.report.timed.iter().zip(ticks.windows(2)).map(timing).collect())
+        Ok(self.report.timed.iter().zip(clock.intervals(&ticks)).map(timing).collect())
     }
 
     /// What the batch was planned into.
     pub fn stats(&self) -> Stats {
         self.report.stats
+    }
+
+    fn verdict(&self, readback: &[u8]) -> Result<()> {
+        if self.ignores_bad_indices { Ok(()) } else { self.report.verdict(readback) }
     }
 
     fn find(&self, download: Download) -> Result<&(Spec, Range<u64>)> {
@@ -115,7 +141,7 @@ impl Submission {
     fn copy_out<T: Element>(&self, download: Download, data: &mut [T]) -> Result<()> {
         let (spec, range) = self.find(download)?;
         self.context.runtime.finish(&self.ticket, |readback| {
-            self.report.verdict(readback)?;
+            self.verdict(readback)?;
             check_room(data, spec)?;
             T::copy_from_bytes(data, part(readback, range));
             Ok(())

@@ -1,7 +1,7 @@
 //! What an op uses to add its nodes to a graph.
 
 use super::length::LengthValues;
-use super::{AnyOp, Extent, Graph, NodeId, NodeKind, Step};
+use super::{AnyOp, Extent, Graph, Node, NodeId, NodeKind, Step};
 use crate::map::Stage;
 use crate::types::{DType, Fault, Layout, Limits, MAX_RANK, Result, Spec};
 
@@ -14,12 +14,14 @@ pub struct Builder {
     /// The op being added.
     pub step: Step,
     pub(super) lengths: LengthValues,
+    /// For [`Tape::widest`](super::Tape::widest), the least values. `lengths` then has the greatest.
+    pub(super) least_lengths: Option<LengthValues>,
 }
 
 impl Builder {
     pub fn new(batch: u64, limits: Limits) -> Self {
         let (graph, lengths) = Default::default();
-        Self { graph, batch, limits, step: Step { index: 0, op: "" }, lengths }
+        Self { graph, batch, limits, step: Step { index: 0, op: "" }, lengths, least_lengths: None }
     }
 
     /// Adds the nodes of one op and returns its results. A refused op adds none.
@@ -29,6 +31,12 @@ impl Builder {
         let results = (op.lower_all(self, operands))
             .inspect_err(|_| self.graph.nodes.truncate(len))
             .map_err(|fault| fault.in_op(op.name()))?;
+        let nodes = &mut self.graph.nodes;
+        if op.extents().iter().any(Extent::varies) || operands.iter().any(|&id| nodes[id].varies) {
+            // The result of a caller's kernel has only the shape that it was given.
+            let follows = |node: &&mut Node| !matches!(node.kind, NodeKind::Uninitialised);
+            nodes[len..].iter_mut().filter(follows).for_each(|node| node.varies = true);
+        }
         if op.is_step() {
             results.iter().for_each(|&id| self.graph.nodes[id].result_of = Some(self.step));
             self.step.index += 1;
@@ -77,7 +85,13 @@ impl Builder {
 
     /// The value of an extent at this graph's lengths.
     pub fn extent(&self, extent: Extent) -> Result<i64, Fault> {
-        extent.evaluate(self.batch, &self.lengths)
+        let least = self.least_lengths.as_ref().filter(|_| extent.falls());
+        extent.evaluate(self.batch, least.unwrap_or(&self.lengths))
+    }
+
+    /// Whether each axis must be as long as it can be at any length, rather than as at one.
+    pub fn is_widest(&self) -> bool {
+        self.least_lengths.is_some()
     }
 
     /// The same for an argument that may not be negative.

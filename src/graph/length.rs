@@ -67,6 +67,15 @@ impl Extent {
         extent().ok_or(Fault::ShapeOverflows { shape: vec![scaled] })
     }
 
+    pub(crate) fn varies(&self) -> bool {
+        self.length.is_some()
+    }
+
+    /// Whether it is greatest where its length is least.
+    pub(super) fn falls(self) -> bool {
+        self.factor < 0
+    }
+
     pub(crate) fn collect(extents: impl IntoIterator<Item = impl Into<Self>>) -> Vec<Self> {
         extents.into_iter().map(Into::into).collect()
     }

@@ -31,7 +31,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn push(&mut self, spec: Spec, kind: NodeKind) -> NodeId {
-        self.nodes.push(Node { spec, kind, result_of: None });
+        self.nodes.push(Node { spec, kind, result_of: None, varies: false, shortened_axis: None });
         self.nodes.len() - 1
     }
 

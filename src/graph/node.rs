@@ -1,7 +1,7 @@
 //! The few kinds of node that every op lowers to.
 
 use super::{ImageCopy, KernelOperand, PixelConversion, UserDispatch};
-use crate::map::{Indexing, Stage, View};
+use crate::map::{Indexing, Placing, Stage, View};
 use crate::types::{Reduce, Spec};
 
 /// The position of a node in its graph. Operands come before their users.
@@ -66,11 +66,11 @@ pub enum NodeKind {
     Bitcast {
         x: NodeId,
     },
-    /// `base` with each part written at its start coordinates, as in `update_slice`. Without a base the
+    /// `base` with each part written in its place, as in `update_slice`. Without a base the
     /// parts cover the result, as in `concat`.
     Assemble {
         base: Option<NodeId>,
-        parts: Vec<(NodeId, Vec<usize>)>,
+        parts: Vec<(NodeId, Placing)>,
     },
     /// Reports the first index out of range, for `bounds: error`.
     Check {
@@ -152,4 +152,8 @@ pub struct Node {
     pub kind: NodeKind,
     /// `None` for a tensor, a write or an op's inner node.
     pub result_of: Option<Step>,
+    /// Whether its shape, or which elements it reads, may change with a length.
+    pub varies: bool,
+    /// Set if it is the leading part of its operand along this axis, at every length.
+    pub shortened_axis: Option<u8>,
 }

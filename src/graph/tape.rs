@@ -1,5 +1,6 @@
 //! The ops of a batch, kept so that its graph can be built again with other lengths.
 
+use super::length::LengthValues;
 use super::{Builder, Extent, Graph, Length, LengthId, NodeId, NodeKind};
 use crate::map::View;
 use crate::types::{Fault, Result, Spec};
@@ -9,14 +10,24 @@ pub trait Op: Send + Sync + 'static {
     /// What errors, timings and `explain` call it.
     const NAME: &'static str;
 
+    /// The arguments that may follow a length.
+    fn extents(&self) -> &[Extent] {
+        &[]
+    }
+
     /// Checks the arguments against the operands, and adds nodes. A program calls this again for each new
-    /// set of lengths.
+    /// set of lengths, and it must add as many nodes each time.
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault>;
 }
 
 /// The same for an op with any number of results.
 pub trait AnyOp: Send + Sync + 'static {
     fn name(&self) -> &'static str;
+
+    /// The arguments that may follow a length.
+    fn extents(&self) -> &[Extent] {
+        &[]
+    }
 
     /// Whether it takes a step number. Merely reading or storing a value does not.
     fn is_step(&self) -> bool {
@@ -31,15 +42,19 @@ impl<T: Op> AnyOp for T {
         T::NAME
     }
 
+    fn extents(&self) -> &[Extent] {
+        Op::extents(self)
+    }
+
     fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
         Ok(vec![self.lower(builder, operands)?])
     }
 }
 
 enum Recorded {
-    /// An op, with its operands and results in the graph at the bounds.
-    Op(Box<dyn AnyOp>, (Vec<NodeId>, Vec<NodeId>)),
-    /// A node of that graph that reads a tensor, and is the same at all lengths.
+    /// An op, its operands, and the end of its nodes. A node has the same id at all lengths.
+    Op(Box<dyn AnyOp>, Vec<NodeId>, NodeId),
+    /// A node that reads a tensor, and is the same at all lengths.
     Input(NodeId),
     Sum(Vec<Extent>),
 }
@@ -80,8 +95,8 @@ impl Tape {
 
     pub fn add(&mut self, op: impl AnyOp, operands: &[NodeId]) -> Result<Vec<NodeId>> {
         let results = self.at_bounds.add(&op, operands)?;
-        let ids = || (operands.to_vec(), results.clone());
-        self.record(|| Recorded::Op(Box::new(op), ids()));
+        let end = self.at_bounds.graph.nodes.len();
+        self.record(|| Recorded::Op(Box::new(op), operands.to_vec(), end));
         Ok(results)
     }
 
@@ -100,22 +115,59 @@ impl Tape {
         };
         let mut builder = fixed.clone();
         builder.lengths.chosen = lengths.to_vec();
-        let mut renumbered: Vec<NodeId> = (0..at_bounds.nodes.len()).collect();
         for entry in entries {
-            match entry {
-                Recorded::Op(op, (operands, results)) => {
-                    let operands: Vec<_> = operands.iter().map(|&id| renumbered[id]).collect();
-                    let new = builder.add(&**op, &operands)?;
-                    results.iter().zip(new).for_each(|(&old, new)| renumbered[old] = new);
-                }
-                &Recorded::Input(id) => {
-                    renumbered[id] = builder.graph.nodes.len();
-                    builder.graph.nodes.push(at_bounds.nodes[id].clone());
-                }
-                Recorded::Sum(terms) => _ = push_sum(&mut builder, terms)?,
-            }
+            self.replay(entry, &mut builder)?;
         }
         Ok(builder.graph)
+    }
+
+    /// A graph in which each extent is at its own greatest, and so each node is as large as at any lengths.
+    ///
+    /// It is for measuring, and cannot run: `n` and `bound - n` are both at the bound. An op that refuses that,
+    /// as a reshape of both to a fixed shape does, keeps its nodes from the bounds.
+    pub fn widest(&self) -> Graph {
+        let at_bounds = &self.at_bounds.graph;
+        let Some((fixed, entries)) = &self.varying else { return at_bounds.clone() };
+        let mut builder = fixed.clone();
+        builder.lengths.chosen = self.bounds().to_vec();
+        let mut least =
+            LengthValues { chosen: vec![0; self.bounds().len()], sums: fixed.lengths.sums.clone() };
+        builder.least_lengths = Some(least.clone());
+        for entry in entries {
+            if let Recorded::Sum(terms) = entry {
+                let [high, low] = [(&builder.lengths, &least), (&least, &builder.lengths)].map(
+                    |(rising, falling)| {
+                        let term = |term: &Extent| {
+                            term.evaluate(
+                                builder.batch,
+                                if term.falls() { falling } else { rising },
+                            )
+                        };
+                        terms.iter().flat_map(term).fold(0, i64::saturating_add).max(0) as usize
+                    },
+                );
+                builder.lengths.sums.push(high);
+                least.sums.push(low);
+                builder.least_lengths.iter_mut().for_each(|own| own.sums.push(low));
+            } else if let (Err(_), &Recorded::Op(_, _, end)) =
+                (self.replay(entry, &mut builder), entry)
+            {
+                let start = builder.graph.nodes.len();
+                builder.graph.nodes.extend_from_slice(&at_bounds.nodes[start..end]);
+            }
+        }
+        builder.graph
+    }
+
+    fn replay(&self, entry: &Recorded, builder: &mut Builder) -> Result<()> {
+        match entry {
+            Recorded::Op(op, operands, _) => _ = builder.add(&**op, operands)?,
+            &Recorded::Input(id) => {
+                builder.graph.nodes.push(self.at_bounds.graph.nodes[id].clone())
+            }
+            Recorded::Sum(terms) => _ = push_sum(builder, terms)?,
+        }
+        Ok(())
     }
 }
 

@@ -65,19 +65,21 @@ pub struct IndexedAxis {
     pub extent: usize,
     pub data: Option<usize>,
     pub indices: Option<usize>,
+    /// How many positions of the data's axis one coordinate moves by.
+    pub step: i64,
 }
 
 impl IndexedAxis {
     pub fn of_data(shape: &[usize], axis: usize) -> Self {
-        Self { extent: shape[axis], data: Some(axis), indices: None }
+        Self { extent: shape[axis], data: Some(axis), indices: None, step: 1 }
     }
 
     pub fn of_indices(shape: &[usize], axis: usize) -> Self {
-        Self { extent: shape[axis], data: None, indices: Some(axis) }
+        Self { extent: shape[axis], data: None, indices: Some(axis), step: 1 }
     }
 
     pub fn of_both(shape: &[usize], axis: usize) -> Self {
-        Self { extent: shape[axis], data: Some(axis), indices: Some(axis) }
+        Self { extent: shape[axis], data: Some(axis), indices: Some(axis), step: 1 }
     }
 }
 
@@ -120,7 +122,8 @@ impl Indexing {
     pub fn parts(&self, data: &Stage, indices: Option<&View>) -> Vec<(Stage, Option<Stage>)> {
         let mut parts = vec![(self.stage(data, indices), None)];
         for (entry, &(axis, _)) in self.targets.iter().enumerate() {
-            let shared = self.axes.iter().position(|own| own.data == Some(axis) && own.extent > 1);
+            let has_odd = |own: &IndexedAxis| own.extent > 1 && own.step % 2 == 1;
+            let shared = self.axes.iter().position(|own| own.data == Some(axis) && has_odd(own));
             let Some(shared) = shared.filter(|_| data.axes[axis].has_pairs()) else { continue };
             let half = |(mut target, share): (Stage, Option<Stage>), parity: i64| {
                 let mut share = share.unwrap_or_else(|| Stage::dense(&self.shape()));
@@ -146,7 +149,7 @@ impl Indexing {
         let index_view = indices.map(|indices| &indices.stage);
         let axes = self.axes.iter().map(|axis| Axis {
             index_stride: stride(index_view, axis.indices),
-            ..Axis::new(axis.extent as i64, stride(Some(data), axis.data))
+            ..Axis::new(axis.extent as i64, stride(Some(data), axis.data).sample(0, axis.step))
         });
         let coordinates = self.targets.iter().zip(0..).map(|(&(axis, length), entry)| Coordinate {
             at: stride(index_view, self.tuple_axis).at(entry),

@@ -34,6 +34,8 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
     let can_take_fill = (!outer.is_masked() || outer.fill == inner.fill)
         && outer.lookup.as_ref().is_none_or(|lookup| inner.fill == 0 && !lookup.is_windowed());
 
+    // A carry from a later axis could still leave the border, so this waits until all have been checked.
+    let mut is_in_border = false;
     for (at, mut axis) in inner.axes.iter().copied().enumerate() {
         let start = outer.offset / weights[at] % axis.extent;
         let mut own: Vec<_> = (outers.iter_mut())
@@ -44,6 +46,9 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
         });
         if reach.low < 0 || reach.high >= axis.extent {
             return None;
+        }
+        if is_in_border {
+            continue;
         }
         merged.shift(axis.narrow(reach.low, reach.len()));
         let mut start = start - reach.low;
@@ -59,7 +64,8 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
                 start = position;
             }
             if border.length == 0 || own[0].1.axis.positions() == 0 {
-                return Some(Stage::constant(outer.size(), inner.fill));
+                is_in_border = true;
+                continue;
             }
         }
         // With two outer axes that each change the position's parity, `odd` belongs to neither.
@@ -75,6 +81,9 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
         }
     }
 
+    if is_in_border {
+        return Some(Stage::constant(outer.size(), inner.fill));
+    }
     let (axes, coordinates) = outers.split_at(outers.partition_point(|outer| !outer.is_coordinate));
     merged.axes = axes.iter().map(|moving| moving.axis).collect();
     let merged_coordinates = merged.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);

@@ -17,7 +17,7 @@ pub use axis::{Axis, Border, BorderMode};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use stage::{Stage, gcd};
 pub use stride::{Span, Stride};
-pub use view::{Slot, View};
+pub use view::{Placing, Slot, View};
 
 use crate::types::DType;
 

@@ -137,6 +137,11 @@ impl Stage {
 
     /// Whether the two are disjoint modulo one of their strides, as two columns of a matrix are.
     pub fn interleaves_with(&self, other: &Self) -> bool {
+        self.keeps_away_from(other, 0)
+    }
+
+    /// The same with at least `margin` addresses between the two.
+    pub fn keeps_away_from(&self, other: &Self, margin: i64) -> bool {
         let within = |stage: &Self, period: i64| {
             let is_short = |stride: Stride| stride.linear % period != 0 || stride.odd != 0;
             let short = stage.strides().filter(|&(stride, _)| is_short(stride));
@@ -146,7 +151,7 @@ impl Stage {
         periods.filter(|&period| period > 1).any(|period| {
             let (own, others) = (within(self, period), within(other, period));
             let gap = (others.low - own.low).rem_euclid(period);
-            gap >= own.len() && gap + others.len() <= period
+            gap >= own.len() + margin && gap + others.len() + margin <= period
         })
     }
 

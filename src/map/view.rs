@@ -13,8 +13,10 @@ pub enum Slot {
     Scratch(usize),
     /// Staging memory that the host writes before each run.
     Variable(usize),
-    /// Staging memory that the host reads after each run: a download, a verdict or the timestamps.
+    /// Staging memory that the host reads after each run: a download or the timestamps.
     Readback(usize),
+    /// The word in device memory in which a check reports, by the number of the check.
+    Verdict(usize),
 }
 
 /// Where the elements of a tensor, or of a part of one, lie in a slot.
@@ -28,6 +30,14 @@ pub struct View {
     pub is_whole_packed: bool,
 }
 
+/// Where one tensor lies within another.
+#[derive(Clone, Debug)]
+pub struct Placing {
+    pub start: Vec<usize>,
+    /// The distance between its elements along each axis. Missing ones are 1.
+    pub step: Vec<usize>,
+}
+
 impl View {
     /// A tensor that fills a slot.
     pub fn whole(spec: &Spec, slot: Slot) -> Self {
@@ -39,6 +49,24 @@ impl View {
     pub fn window(&self, start: &[usize], shape: &[usize]) -> Self {
         let stage = self.stage.window(start, shape);
         Self { is_whole_packed: self.is_whole_packed && stage == self.stage, stage, ..*self }
+    }
+
+    /// The same for elements that need not be neighbours.
+    pub fn stepped_window(&self, Placing { start, step }: &Placing, shape: &[usize]) -> Self {
+        let mut stage = self.stage.clone();
+        for (axis, &extent) in shape.iter().enumerate() {
+            stage.sample(
+                axis,
+                start[axis] as i64,
+                step.get(axis).map_or(1, |&by| by as i64),
+                extent as i64,
+            );
+        }
+        Self {
+            is_whole_packed: self.is_whole_packed && stage.extents().eq(self.stage.extents()),
+            stage,
+            ..*self
+        }
     }
 
     pub fn check_writable(&self) -> Result<(), Fault> {

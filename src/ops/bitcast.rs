@@ -51,6 +51,6 @@ impl Op for Bitcast {
 
 pub const BITCAST: OpSchema = OpSchema::new(
     Bitcast::NAME,
-    &[Key::X, Key::required("dtype", KeyKind::DType)],
+    &[Key::required("x", KeyKind::Bits), Key::required("dtype", KeyKind::DType)],
     |batch, keys| batch.bitcast(keys.x(), keys.dtype("dtype")),
 );

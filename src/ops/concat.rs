@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::map::Placing;
 
 impl Batch {
     /// One or more operands, end to end along `axis`. They have one type, and agree on every other
@@ -45,7 +46,7 @@ impl Op for Concat {
             (expected[axis], start[axis]) = (spec.shape[axis], shape[axis] as usize);
             Fault::check_shape("xs", &spec.shape, &expected)?;
             shape[axis] += spec.shape[axis] as u128;
-            parts.push((x, start));
+            parts.push((x, Placing { start, step: Vec::new() }));
         }
         builder
             .push(first.with_shape(narrow_shape(shape)?)?, NodeKind::Assemble { base: None, parts })

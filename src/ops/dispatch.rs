@@ -133,9 +133,11 @@ impl AnyOp for DispatchKernel {
             let id = match binding {
                 Role::Read | Role::Written => *operands.next().ok_or(Fault::NoOperands)?,
                 Role::Result(dtype, shape) => {
-                    let shape = shape.iter().map(|&extent| builder.count("shape", extent));
-                    let spec = Spec::new(*dtype, shape.collect::<Result<_, _>>()?, Layout::Dense)?;
+                    let lengths = shape.iter().map(|&extent| builder.count("shape", extent));
+                    let spec =
+                        Spec::new(*dtype, lengths.collect::<Result<_, _>>()?, Layout::Dense)?;
                     let id = builder.push(spec, NodeKind::Uninitialised)?;
+                    builder.graph.nodes[id].varies = shape.iter().any(Extent::varies);
                     results.push(id);
                     id
                 }
@@ -149,10 +151,14 @@ impl AnyOp for DispatchKernel {
             bindings.push(KernelOperand { id, writes });
         }
 
-        if !workgroups.contains(&0) {
-            let dispatch = UserDispatch { kernel: self.kernel, bindings, pushed, workgroups };
-            builder.push_effect(NodeKind::UserDispatch(dispatch))?;
-        }
+        let dispatch = UserDispatch { kernel: self.kernel, bindings, pushed, workgroups };
+        // A kernel that does not run still takes a node, so that later ones keep their ids.
+        let runs = !workgroups.contains(&0);
+        builder.push_effect(if runs {
+            NodeKind::UserDispatch(dispatch)
+        } else {
+            NodeKind::Constant(0)
+        })?;
         Ok(results)
     }
 }

@@ -18,7 +18,7 @@ impl Batch {
         dtype: DType,
         options: ImageOptions,
     ) -> Result<Value> {
-        let rectangle = self.image_rectangle(ReadImage::NAME, image, options)?;
+        let rectangle = self.image_rectangle(ReadImage::NAME, image, options, true)?;
         self.add(ReadImage { rectangle, dtype }, [])
     }
 
@@ -31,7 +31,7 @@ impl Batch {
         image: &Image,
         options: ImageOptions,
     ) -> Result<()> {
-        let rectangle = self.image_rectangle("write_image", image, options)?;
+        let rectangle = self.image_rectangle("write_image", image, options, false)?;
         self.add_any(WriteImage { rectangle }, [x.into()]).map(drop)
     }
 
@@ -40,11 +40,13 @@ impl Batch {
         op: &'static str,
         image: &Image,
         options: ImageOptions,
+        reads: bool,
     ) -> Result<ImageRectangle> {
         let [width, height] = image.host.size;
         let rectangle = options.rectangle.unwrap_or([0, 0, width, height]);
         let check = || {
             self.check_own(&image.context)?;
+            image.host.check_usage(reads, options.layouts(reads)?)?;
             let [x, y, columns, rows] = rectangle.map(|side| side as usize);
             Spec::new(DType::U8, vec![height as usize, width as usize], Layout::Dense)?
                 .check_window(&[y, x], &[rows, columns])?;

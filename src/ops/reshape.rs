@@ -57,6 +57,10 @@ pub struct Reshape {
 impl Op for Reshape {
     const NAME: &str = "reshape";
 
+    fn extents(&self) -> &[Extent] {
+        &self.shape
+    }
+
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let x = operands[0];
         let shape = self.shape.iter().map(|&extent| builder.extent(extent));
@@ -66,7 +70,7 @@ impl Op for Reshape {
             |reason| Fault::BadReshape { from: spec.shape.clone(), to: shape.to_vec(), reason };
         let known =
             shape.iter().map(|&length| if length == -1 { Some(1) } else { length.try_into().ok() });
-        let known = known.collect::<Option<_>>().ok_or_else(|| refuse("a length is below-1"))?;
+        let known = known.collect::<Option<_>>().ok_or_else(|| refuse("a length is below -1"))?;
         let mut result = spec.with_shape(known)?;
 
         let mut unknown = (0..shape.len()).filter(|&axis| shape[axis] == -1);

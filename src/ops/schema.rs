@@ -45,6 +45,11 @@ impl OpSchema {
         self.keys.into_iter().flatten()
     }
 
+    /// Whether it takes only the bytes of an operand, so that any stored type will do.
+    pub fn takes_bits(&self) -> bool {
+        self.keys().any(|key| matches!(key.kind, KeyKind::Bits))
+    }
+
     pub fn has_many_results(&self) -> bool {
         matches!(self.results, Results::Many(_))
     }
@@ -92,6 +97,8 @@ impl Key {
 #[derive(Clone, Copy)]
 pub enum KeyKind {
     Operand,
+    /// An operand whose type does not matter.
+    Bits,
     Indices,
     Operands,
     Int,

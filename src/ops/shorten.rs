@@ -39,11 +39,17 @@ pub struct Shorten {
 impl Op for Shorten {
     const NAME: &str = "shorten";
 
+    fn extents(&self) -> &[Extent] {
+        std::slice::from_ref(&self.length)
+    }
+
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let x = operands[0];
-        let mut size = vec![-1; axes::axis(self.axis, builder.spec(x).rank())?];
+        let axis = axes::axis(self.axis, builder.spec(x).rank())?;
+        let mut size = vec![-1; axis];
         size.push(builder.count("length", self.length)? as i64);
         let short = Slice { start: Vec::new(), size }.lower(builder, operands)?;
+        builder.graph.nodes[short].shortened_axis = Some(axis as u8);
         Ok(shorten_upload(&mut builder.graph, x, short).unwrap_or(short))
     }
 }

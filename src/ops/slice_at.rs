@@ -49,13 +49,26 @@ pub struct SliceAt {
 impl Op for SliceAt {
     const NAME: &str = "slice";
 
+    fn extents(&self) -> &[Extent] {
+        &self.size
+    }
+
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let (x, start) = (operands[0], operands[1]);
         let size = self.size.iter().map(|&size| builder.count("size", size));
-        let indexing =
-            by_start(builder, x, start, &size.collect::<Result<Vec<_>, _>>()?, self.bounds)?;
+        let size = size.collect::<Result<Vec<_>, _>>()?;
+        let indexing = by_start(builder, x, start, (&size, &[]), self.bounds)?;
         lower_gather(builder, x, start, indexing, self.bounds)
     }
+}
+
+/// How far a window of `size` reaches along each axis, with `step` between its elements.
+pub fn spans(size: &[usize], step: &[usize]) -> Vec<usize> {
+    let steps = step.iter().chain(std::iter::repeat(&1));
+    let span = |(&size, &step): (&usize, &usize)| {
+        size.saturating_sub(1).saturating_mul(step).saturating_add(size.min(1))
+    };
+    size.iter().zip(steps).map(span).collect()
 }
 
 /// The indexing of a window of `size`: one tuple, whose valid values are the starts that fit.
@@ -63,14 +76,18 @@ pub fn by_start(
     builder: &Builder,
     x: NodeId,
     start: NodeId,
-    size: &[usize],
+    (size, step): (&[usize], &[usize]),
     bounds: Bounds,
 ) -> Result<Indexing, Fault> {
-    let spec = builder.data(x)?;
-    spec.check_window(&vec![0; spec.rank()], size)?;
+    let (spec, span) = (builder.data(x)?, spans(size, step));
+    spec.check_window(&vec![0; spec.rank()], &span)?;
     Fault::check_shape("start", &builder.spec(start).shape, &[spec.rank()])?;
-    let axes = (0..spec.rank()).map(|axis| IndexedAxis::of_data(size, axis)).collect();
-    let targets = (0..spec.rank()).map(|at| (at, spec.shape[at] - size[at] + 1)).collect();
+    let axis = |at| IndexedAxis {
+        step: step.get(at).map_or(1, |&by| by as i64),
+        ..IndexedAxis::of_data(size, at)
+    };
+    let axes = (0..spec.rank()).map(axis).collect();
+    let targets = (0..spec.rank()).map(|at| (at, spec.shape[at] - span[at] + 1)).collect();
     let indexing = GatherOptions::new().bounds(bounds).indexing(axes, targets, Some(0));
     Ok(Indexing { is_start: true, ..indexing })
 }

@@ -48,7 +48,14 @@ impl Op for StridedSlice {
             let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
             let place = |at: i64| if at < 0 { at + length } else { at }.clamp(lowest, highest);
             let (from, to) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-            let (from, to) = (start[axis].map_or(from, place), end[axis].map_or(to, place));
+            // `x[-3:5]` shrinks as `x` grows, but is never longer than `x[-3:]`.
+            let low = if step > 0 { start[axis] } else { end[axis] };
+            let may_shrink = builder.is_widest()
+                && builder.graph.nodes[x].varies
+                && low.is_some_and(|low| low < 0);
+            let kept = |at: Option<i64>| at.filter(|&at| at < 0 || !may_shrink);
+            let (from, to) =
+                (kept(start[axis]).map_or(from, place), kept(end[axis]).map_or(to, place));
             let distance = ((to - from) * step.signum()).max(0) as u64;
             shape[axis] = match step.unsigned_abs() {
                 0 => return Err(Fault::ZeroStep { axis }),

@@ -1,6 +1,7 @@
 use super::indexed::{ScatterOptions, lower_scatter};
 use super::prelude::*;
 use super::{slice, slice_at};
+use crate::map::Placing;
 
 impl Batch {
     /// `x`, with the window that begins at `start` replaced by `updates`. Missing starts are 0.
@@ -24,7 +25,30 @@ impl Batch {
         updates: impl Into<Operand<'a>>,
         start: &[i64],
     ) -> Result<Value> {
-        self.add(UpdateSlice { start: start.to_vec() }, [x.into(), updates.into()])
+        self.update_strided_slice(x, updates, start, &[])
+    }
+
+    /// [`update_slice`](Self::update_slice) into every `step`th element along each axis, like Python's
+    /// `x[start::step] = updates`. Steps are positive, and missing ones are 1.
+    ///
+    /// ```
+    /// # let gpu = restride::Context::new()?;
+    /// let (x, updates) = (gpu.upload(&[1, 2, 3, 4, 5], [5])?, gpu.upload(&[8, 9], [2])?);
+    /// let mut batch = gpu.batch();
+    /// let y = batch.update_strided_slice(&x, &updates, &[1], &[3])?;
+    /// let y = batch.download(y)?;
+    /// assert_eq!(batch.submit()?.to_vec::<i32>(y)?, [1, 8, 3, 4, 9]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn update_strided_slice<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        updates: impl Into<Operand<'a>>,
+        start: &[i64],
+        step: &[i64],
+    ) -> Result<Value> {
+        let op = UpdateSlice { start: start.to_vec(), step: step.to_vec() };
+        self.add(op, [x.into(), updates.into()])
     }
 
     /// [`update_slice`](Self::update_slice) with a start that is read on the device, as in
@@ -49,12 +73,26 @@ impl Batch {
         start: impl Into<Operand<'a>>,
         bounds: Bounds,
     ) -> Result<Value> {
-        self.add(UpdateSliceAt { bounds }, [x.into(), updates.into(), start.into()])
+        self.update_strided_slice_at(x, updates, start, &[], bounds)
+    }
+
+    /// [`update_strided_slice`](Self::update_strided_slice) with a start that is read on the device.
+    pub fn update_strided_slice_at<'a>(
+        &mut self,
+        x: impl Into<Operand<'a>>,
+        updates: impl Into<Operand<'a>>,
+        start: impl Into<Operand<'a>>,
+        step: &[i64],
+        bounds: Bounds,
+    ) -> Result<Value> {
+        let op = UpdateSliceAt { step: step.to_vec(), bounds };
+        self.add(op, [x.into(), updates.into(), start.into()])
     }
 }
 
 pub struct UpdateSlice {
     start: Vec<i64>,
+    step: Vec<i64>,
 }
 
 impl Op for UpdateSlice {
@@ -62,15 +100,17 @@ impl Op for UpdateSlice {
 
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let (x, updates) = (operands[0], operands[1]);
-        let size: Vec<_> =
-            window_shape(builder, x, updates)?.iter().map(|&size| size as i64).collect();
-        let (start, _) = slice::window(builder.spec(x), &self.start, &size)?;
-        let parts = vec![(updates, start)];
+        let (size, step) = window(builder, x, updates, &self.step)?;
+        let signed = |span: usize| i64::try_from(span).unwrap_or(i64::MAX);
+        let spans: Vec<_> = slice_at::spans(size, &step).into_iter().map(signed).collect();
+        let (start, _) = slice::window(builder.spec(x), &self.start, &spans)?;
+        let parts = vec![(updates, Placing { start, step })];
         builder.push(builder.spec(x).clone(), NodeKind::Assemble { base: Some(x), parts })
     }
 }
 
 pub struct UpdateSliceAt {
+    step: Vec<i64>,
     bounds: Bounds,
 }
 
@@ -79,18 +119,29 @@ impl Op for UpdateSliceAt {
 
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let [x, updates, start] = [0, 1, 2].map(|at| operands[at]);
-        let size = window_shape(builder, x, updates)?;
-        let indexing = slice_at::by_start(builder, x, start, size, self.bounds)?;
+        let (size, step) = window(builder, x, updates, &self.step)?;
+        let indexing = slice_at::by_start(builder, x, start, (size, &step), self.bounds)?;
         let options = ScatterOptions::from(Reduce::Replace).bounds(self.bounds);
         lower_scatter(builder, [x, start, updates], indexing, options)
     }
 }
 
-fn window_shape(builder: &Builder, x: NodeId, updates: NodeId) -> Result<&[usize], Fault> {
+/// The size and steps of the window that `updates` fills.
+fn window<'a>(
+    builder: &'a Builder,
+    x: NodeId,
+    updates: NodeId,
+    step: &[i64],
+) -> Result<(&'a [usize], Vec<usize>), Fault> {
     let (x, updates) = (builder.data(x)?, builder.spec(updates));
     Fault::check_type("updates", updates.dtype, x.dtype)?;
     Fault::check_same_rank("updates", updates.rank(), x.rank())?;
-    Ok(&updates.shape)
+    Fault::check_length("step", step.len().max(x.rank()), x.rank())?;
+    // A step that is never taken may be of any size, and must not overflow a stride.
+    let used = |(&step, &size): (&i64, &usize)| {
+        Fault::at_least("step", step, 1).map(|step| if size > 1 { step } else { 1 })
+    };
+    Ok((&updates.shape, step.iter().zip(&updates.shape).map(used).collect::<Result<_, _>>()?))
 }
 
 pub const UPDATE_SLICE: OpSchema = OpSchema::new(
@@ -99,13 +150,15 @@ pub const UPDATE_SLICE: OpSchema = OpSchema::new(
         Key::X,
         Key::required("updates", KeyKind::Operand),
         Key::required("start", KeyKind::PerAxisOrIndices),
+        Key::optional("step", KeyKind::PerAxis),
         Key::BOUNDS,
     ],
     |batch, keys| {
         let (x, updates) = (keys.x(), keys.operand("updates"));
+        let step = keys.ints("step");
         match slice_at::device_start(keys)? {
-            Some((start, bounds)) => batch.update_slice_at(x, updates, start, bounds),
-            None => batch.update_slice(x, updates, keys.ints("start")),
+            Some((start, bounds)) => batch.update_strided_slice_at(x, updates, start, step, bounds),
+            None => batch.update_strided_slice(x, updates, keys.ints("start"), step),
         }
     },
 );

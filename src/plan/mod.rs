@@ -2,6 +2,7 @@
 //! only from those before it.
 
 mod fuse;
+mod guarantee;
 mod ir;
 mod kernels;
 mod schedule;
@@ -10,11 +11,13 @@ mod split;
 mod tests;
 
 use fuse::FuseOptions;
+pub use guarantee::Guarantee;
 use ir::SlotTable;
 pub use ir::{Binding, PlanOptions, TensorSlot};
 use kernels::Target;
 pub use kernels::{
-    Command, Compiled, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, PipelineKey, Shader,
+    Command, Compiled, ConstantType, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS,
+    PipelineKey, Shader,
 };
 pub use schedule::{Area, Plan, Report, Stats};
 pub use split::Verdict;
@@ -24,16 +27,24 @@ use crate::types::DispatchLimits;
 
 /// `tensors` says where each [`Slot::Tensor`](crate::map::Slot::Tensor) lies. If only some pipelines are
 /// `compiled`, those must include the [`general_pipelines`].
+///
+/// With a `guarantee`, the plan keeps to its scratch, and is slower: it does one write at a time.
 pub fn plan(
     graph: &Graph,
     tensors: &[TensorSlot],
     options: &PlanOptions,
     compiled: Compiled,
+    guarantee: Option<&Guarantee>,
 ) -> Plan {
     let (slots, limits) =
         (&mut SlotTable::new(graph, tensors), DispatchLimits::new(&options.limits));
-    let takes_notes = options.takes_notes || options.takes_times;
-    let fuse_options = FuseOptions { fuses: options.fuses, takes_notes };
+    let max_early_scratch = guarantee.map_or(options.max_early_scratch, |_| 0);
+    let options = &PlanOptions { max_early_scratch, ..*options };
+    let fuse_options = FuseOptions {
+        fuses: options.fuses,
+        takes_notes: options.takes_notes || options.takes_times || guarantee.is_some(),
+        forced: guarantee.map(|own| &own.forced[..]),
+    };
     let is_transfer = |whole: &_, slots: &mut SlotTable| {
         kernels::transfer::commands(whole, &Target::new(slots, options, compiled)).is_some()
     };
@@ -42,7 +53,7 @@ pub fn plan(
     let pieces = split::split(writes, slots, limits, &is_transfer);
     let target = &mut Target::new(slots, options, compiled);
     let tasks = kernels::choose(pieces, target);
-    schedule::schedule(tasks, &graph.downloads, target)
+    schedule::schedule(tasks, &graph.downloads, guarantee.map(|own| &own.reservation), target)
 }
 
 /// The pipelines with which `graph` can always be planned, whatever its lengths and tensors are in a run.

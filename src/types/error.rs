@@ -93,3 +93,11 @@ fn out_of_range(is_start: bool, position: &[usize]) -> String {
     }
     format!("the index at position {position:?} is out of range")
 }
+
+/// A copy of data whose size the caller chose, which may be more than the host has room for.
+pub(crate) fn try_to_vec(data: &[u8], call: &'static str) -> Result<Vec<u8>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(data.len()).map_err(|_| Error::OutOfMemory { call })?;
+    copy.extend_from_slice(data);
+    Ok(copy)
+}

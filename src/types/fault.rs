@@ -90,7 +90,10 @@ pub enum Fault {
     #[error("`batch_dims` is {batch_dims}, but can be at most {most}")]
     BadBatchDims { batch_dims: i64, most: usize },
 
-    #[error("{reduce} is not defined for {dtype}, only for f32, f16, bf16, i32, u32 and i64")]
+    #[error(
+        "{reduce} is not defined for {dtype}, only for f32, f16, bf16, i32, u32 and i64; to overwrite \
+         elements of any type, reduce with `replace`"
+    )]
     BadReduction { reduce: Reduce, dtype: DType },
 
     #[error("{count} {what} are above the limit of {limit}")]
@@ -162,6 +165,10 @@ pub enum Fault {
 
     #[error("the length is a sum, so a run sets its terms instead")]
     LengthIsSum,
+
+    #[error("the image lacks the usage {usage}")]
+    #[non_exhaustive]
+    MissingImageUsage { usage: String },
 
     #[doc(hidden)]
     #[error("{reason}")]

@@ -4,6 +4,7 @@ mod device;
 mod dtype;
 mod error;
 mod fault;
+mod free_ranges;
 mod indexing;
 mod limits;
 mod scalar;
@@ -11,8 +12,10 @@ mod spec;
 
 pub use device::{DeviceChoice, DeviceInfo, DeviceKind};
 pub use dtype::{DType, Element};
+pub(crate) use error::try_to_vec;
 pub use error::{Error, Result};
 pub use fault::Fault;
+pub(crate) use free_ranges::FreeRanges;
 pub use indexing::{Bounds, Reduce};
 pub(crate) use limits::DispatchLimits;
 pub use limits::{Limits, Profile, Transfers};

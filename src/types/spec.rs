@@ -5,7 +5,7 @@ use super::{DType, Fault, Result};
 /// The most axes that an op's data and result may have.
 ///
 /// Indices and updates can need more than the data has, so those may have twice as many.
-pub const MAX_RANK: usize = 8;
+pub const MAX_RANK: usize = 16;
 
 /// A bound on the product of a shape's non-zero axes. It keeps every stride, in bytes and in either
 /// layout, inside an `i64`, also for an empty tensor, which no memory limit constrains.

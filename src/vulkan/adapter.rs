@@ -21,6 +21,7 @@ pub struct Adapter {
     /// The size of its largest device-local heap.
     pub memory_bytes: u64,
     pub properties: vk::PhysicalDeviceProperties,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
     /// 0 if the queue has no timestamps.
     pub timestamp_bits: u32,
 }
@@ -121,6 +122,6 @@ impl Instance {
         };
         let timestamp_bits = families[queue_family].timestamp_valid_bits;
         let queue_family = queue_family as u32;
-        Some(Adapter { raw, queue_family, info, memory_bytes, properties, timestamp_bits })
+        Some(Adapter { raw, queue_family, info, memory_bytes, properties, memory, timestamp_bits })
     }
 }

@@ -1,16 +1,13 @@
-//! Buffers, with memory from gpu-allocator.
+//! A buffer, and its memory.
 
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk::{self, BufferUsageFlags as Usage};
-use gpu_allocator::vulkan::{
-    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
-};
-use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, MemoryLocation};
 
-use super::{Device, VkResultExt, lock};
-use crate::types::{Error, Result};
+use super::VkResultExt;
+use super::heap::{Heap, Location, Memory};
+use crate::types::Result;
 
 /// The last three are for a host that we lend a tensor to.
 pub const BUFFER_USAGE: Usage = Usage::from_raw(
@@ -23,55 +20,30 @@ pub const BUFFER_USAGE: Usage = Usage::from_raw(
         | Usage::INDIRECT_BUFFER.as_raw(),
 );
 
-pub struct Heap {
-    // Declared first, because dropping it frees memory through the device.
-    allocator: Mutex<Allocator>,
-    device: Arc<Device>,
-}
-
-impl Heap {
-    pub fn new(device: Arc<Device>) -> Result<Self> {
-        const MIB: u64 = 1 << 20;
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: device.instance.raw.clone(),
-            device: device.raw.clone(),
-            physical_device: device.adapter.raw,
-            debug_settings: AllocatorDebugSettings::default(),
-            buffer_device_address: false,
-            // Blocks start small, because the device may be shared with a renderer.
-            allocation_sizes: AllocationSizes::new(4 * MIB, 4 * MIB)
-                .with_max_device_memblock_size(256 * MIB)
-                .with_max_host_memblock_size(64 * MIB),
-        });
-        Ok(Self { allocator: Mutex::new(allocator.map_err(allocation_error)?), device })
-    }
-}
+/// The most that `nonCoherentAtomSize` may be.
+const ATOM_BYTES: u64 = 256;
 
 pub struct Buffer {
     pub raw: vk::Buffer,
-    allocation: Option<Allocation>,
+    memory: Option<Memory>,
     heap: Arc<Heap>,
 }
 
 impl Buffer {
-    pub fn new(heap: &Arc<Heap>, size: u64, location: MemoryLocation) -> Result<Self> {
+    pub fn new(heap: &Arc<Heap>, size: u64, location: Location) -> Result<Self> {
         let device = &heap.device.raw;
         log::debug!("allocating {size} bytes, {location:?}");
         let info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE);
         // SAFETY: the device is alive, and callers never ask for size 0.
         let raw = unsafe { device.create_buffer(&info, None) }.context("vkCreateBuffer")?;
-        let mut buffer = Self { raw, allocation: None, heap: heap.clone() };
+        let mut buffer = Self { raw, memory: None, heap: heap.clone() };
 
-        let request = AllocationCreateDesc {
-            name: "restride",
-            // SAFETY: the buffer was just made on this device.
-            requirements: unsafe { device.get_buffer_memory_requirements(raw) },
-            location,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        let allocation = lock(&heap.allocator).allocate(&request).map_err(allocation_error)?;
-        let allocation = buffer.allocation.insert(allocation);
+        // SAFETY: the buffer was just made on this device.
+        let mut needs = unsafe { device.get_buffer_memory_requirements(raw) };
+        // Only whole atoms can be invalidated.
+        (needs.size, needs.alignment) =
+            (needs.size.next_multiple_of(ATOM_BYTES), needs.alignment.max(ATOM_BYTES));
+        let allocation = &buffer.memory.insert(heap.allocate(needs, location)?).allocation;
         // SAFETY: the allocation meets the buffer's requirements, and is freed only after the buffer.
         unsafe { device.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
             .context("vkBindBufferMemory")?;
@@ -80,7 +52,28 @@ impl Buffer {
 
     /// The start of the buffer, if the host can see it.
     pub fn mapped(&self) -> Option<NonNull<u8>> {
-        self.allocation.as_ref()?.mapped_ptr().map(NonNull::cast)
+        self.memory.as_ref()?.allocation.mapped_ptr().map(NonNull::cast)
+    }
+
+    /// Lets the host see what the device has written in a mapped range, which must start on an atom.
+    pub fn invalidate(&self, offset: u64, size: u64) -> Result<()> {
+        let is_stale = |own: &&Memory| {
+            !own.allocation.memory_properties().contains(vk::MemoryPropertyFlags::HOST_COHERENT)
+        };
+        let Some(Memory { allocation, .. }) = self.memory.as_ref().filter(is_stale) else {
+            return Ok(());
+        };
+        let range = vk::MappedMemoryRange::default()
+            .offset(allocation.offset() + offset)
+            .size(size.next_multiple_of(ATOM_BYTES));
+        // SAFETY: the memory is mapped, and the buffer has whole atoms of it.
+        unsafe {
+            self.heap
+                .device
+                .raw
+                .invalidate_mapped_memory_ranges(&[range.memory(allocation.memory())])
+        }
+        .context("vkInvalidateMappedMemoryRanges")
     }
 }
 
@@ -88,22 +81,6 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: submissions keep their buffers alive until they have finished.
         unsafe { self.heap.device.raw.destroy_buffer(self.raw, None) };
-        if let Some(allocation) = self.allocation.take() {
-            // This fails only for another allocator's allocation.
-            let _ = lock(&self.heap.allocator).free(allocation);
-        }
-    }
-}
-
-fn allocation_error(error: AllocationError) -> Error {
-    let call = "vkAllocateMemory";
-    match error {
-        AllocationError::OutOfMemory => Error::OutOfMemory { call },
-        AllocationError::Internal(said) if said.contains("OUT_OF_HOST_MEMORY") => {
-            Error::OutOfMemory { call }
-        }
-        // A mapping fails only for want of memory or of addresses.
-        AllocationError::FailedToMap(_) => Error::OutOfMemory { call: "vkMapMemory" },
-        _ => Error::Vulkan { call, code: vk::Result::ERROR_UNKNOWN.as_raw() },
+        self.memory.take().into_iter().for_each(|memory| self.heap.free(memory));
     }
 }

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
+
 use rustc_hash::FxHashMap;
 
-use super::buffer::{Buffer, Heap};
-use super::free_ranges::FreeRanges;
+use super::buffer::Buffer;
+use super::heap::{Heap, Location};
+
 use super::lock;
-use crate::types::Result;
+use crate::types::{FreeRanges, Result};
 
 /// The largest alignment that any binding needs.
 const ALIGNMENT: u64 = 256;
@@ -18,8 +19,6 @@ const LARGEST_SHARED_BLOCK: u64 = 256 << 10;
 /// Each new shared buffer is as large as all before it, within this range. Moves can share a command
 /// only within a buffer, so there should be few.
 const SHARED_BUFFERS: (u64, u64) = (1 << 20, 64 << 20);
-/// A shared block's address has its slab's id above this many bits of offset.
-const OFFSET_BITS: u32 = 27;
 
 /// The memory of a context, on the device and for staging.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +31,9 @@ pub struct MemoryUsage {
     pub cached_bytes: u64,
     /// The number of `VkBuffer`s of both kinds. Small tensors share one.
     pub buffers: usize,
+    /// The bytes that the driver has allocated for all of those. Buffers share allocations of up to 256 MiB, and
+    /// one goes back only when it is empty, so this can be far more than their sum.
+    pub held_bytes: u64,
 }
 
 /// Blocks for different purposes never share a buffer. A dispatch that binds many tensors at once
@@ -45,11 +47,11 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    fn location(self) -> MemoryLocation {
+    fn location(self) -> Location {
         match self {
-            Self::Tensor | Self::Scratch => MemoryLocation::GpuOnly,
-            Self::ToDevice => MemoryLocation::CpuToGpu,
-            Self::ToHost => MemoryLocation::GpuToCpu,
+            Self::Tensor | Self::Scratch => Location::Device,
+            Self::ToDevice => Location::ToDevice,
+            Self::ToHost => Location::ToHost,
         }
     }
 }
@@ -81,7 +83,7 @@ impl Slabs {
             && let Some(slab) = self.by_id.remove(&id)
         {
             self.idle_bytes -= slab.bytes;
-            self.free[slab.purpose as usize].remove(id << OFFSET_BITS);
+            self.free[slab.purpose as usize].remove((id, 0));
         }
     }
 
@@ -98,13 +100,13 @@ impl Slabs {
     /// The slab and offset of a small block.
     fn find_shared(&mut self, heap: &Arc<Heap>, purpose: Purpose, size: u64) -> Result<(u64, u64)> {
         if let Some(address) = self.free[purpose as usize].take(size) {
-            return Ok((address >> OFFSET_BITS, address % (1 << OFFSET_BITS)));
+            return Ok(address);
         }
         let alike = self.by_id.values().filter(|slab| slab.is_shared && slab.purpose == purpose);
         let bytes =
             alike.map(|slab| slab.bytes).sum::<u64>().clamp(SHARED_BUFFERS.0, SHARED_BUFFERS.1);
         let id = self.add(heap, purpose, bytes, true)?;
-        self.free[purpose as usize].give((id << OFFSET_BITS) + size, bytes - size);
+        self.free[purpose as usize].give((id, size), bytes - size);
         Ok((id, 0))
     }
 
@@ -141,7 +143,9 @@ impl MemoryPool {
         slabs.by_id.entry(id).and_modify(|slab| slab.blocks += 1);
         let slab = &slabs.by_id[&id];
         if slab.blocks == 1 {
-            slabs.idle.retain(|&other| other != id);
+            // It is usually among the last, and a burst of runs may have left thousands.
+            let at = slabs.idle.iter().rposition(|&other| other == id);
+            at.and_then(|at| slabs.idle.remove(at));
             slabs.idle_bytes -= slab.bytes;
         }
         let buffer = slab.buffer.clone();
@@ -156,7 +160,8 @@ impl MemoryPool {
         let slabs = lock(&self.slabs);
         let all: u64 = slabs.by_id.values().map(|slab| slab.bytes).sum();
         let cached_bytes = slabs.idle_bytes;
-        MemoryUsage { used_bytes: all - cached_bytes, cached_bytes, buffers: slabs.by_id.len() }
+        let (buffers, held_bytes) = (slabs.by_id.len(), self.heap.held_bytes());
+        MemoryUsage { used_bytes: all - cached_bytes, cached_bytes, buffers, held_bytes }
     }
 
     /// Large sizes come in few classes, so that buffers can be reused. That wastes at most an eighth.
@@ -193,7 +198,7 @@ impl Block {
         matches!(self.purpose, Purpose::ToDevice | Purpose::ToHost)
     }
 
-    /// The host's view of the block. For staging it is coherent, and otherwise it may be empty.
+    /// The host's view of the block. It may be empty unless the block is for staging.
     fn mapped(&self) -> *mut [u8] {
         let Some(start) = self.buffer.mapped() else { return &mut [] };
         let start = start.as_ptr().wrapping_add(self.offset as usize);
@@ -201,7 +206,7 @@ impl Block {
     }
 
     /// # Safety
-    /// Neither the device nor another thread may be using the block.
+    /// The block must be for uploads, and neither the device nor another thread may be using it.
     pub(super) unsafe fn write(&self, offset: u64, data: &[u8]) {
         // SAFETY: the mapping lasts as long as the block, and the caller rules out other accesses.
         let bytes = unsafe { &mut *self.mapped() };
@@ -210,9 +215,10 @@ impl Block {
 
     /// # Safety
     /// Every submission that writes the block must have finished, and made its writes visible to the host.
-    pub(super) unsafe fn bytes(&self) -> &[u8] {
+    pub(super) unsafe fn bytes(&self, len: u64) -> Result<&[u8]> {
+        self.buffer.invalidate(self.offset, len)?;
         // SAFETY: the mapping lasts as long as the block, and the caller rules out writes.
-        unsafe { &*self.mapped() }
+        Ok(&unsafe { &*self.mapped() }[..len as usize])
     }
 }
 
@@ -221,8 +227,7 @@ impl Drop for Block {
         let slabs = &mut *lock(&self.memory.slabs);
         let Some(slab) = slabs.by_id.get_mut(&self.slab) else { return };
         if slab.is_shared {
-            slabs.free[self.purpose as usize]
-                .give((self.slab << OFFSET_BITS) + self.offset, self.size);
+            slabs.free[self.purpose as usize].give((self.slab, self.offset), self.size);
         }
         slab.blocks -= 1;
         if slab.blocks == 0 {

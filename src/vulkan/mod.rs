@@ -10,7 +10,8 @@ mod cache;
 mod command_buffer;
 mod descriptors;
 mod device;
-mod free_ranges;
+
+mod heap;
 mod host;
 mod host_frames;
 mod images;
@@ -22,6 +23,7 @@ mod pipelines;
 mod queries;
 mod queue;
 mod recorder;
+mod recycled;
 mod replay;
 mod resources;
 mod runtime;

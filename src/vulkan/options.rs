@@ -16,6 +16,7 @@ pub struct ContextOptions {
     pub(crate) debug_labels: bool,
     pub(crate) limits: Option<Limits>,
     pub(crate) max_cached_bytes: Option<u64>,
+    pub(crate) max_in_flight: Option<usize>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) loader: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
@@ -58,6 +59,14 @@ impl ContextOptions {
     /// 16 MiB on an adopted one.
     pub fn max_cached_bytes(self, bytes: u64) -> Self {
         Self { max_cached_bytes: Some(bytes), ..self }
+    }
+
+    /// Lets at most this many submissions be unfinished, and at least 1. Submitting or running another first waits for
+    /// the oldest, which bounds the memory that they hold. By default there is no limit.
+    ///
+    /// Uploads and downloads count too. Runs that are recorded into a host's command buffer do not, and never wait.
+    pub fn max_in_flight(self, count: usize) -> Self {
+        Self { max_in_flight: Some(count.max(1)), ..self }
     }
 
     /// Bounds each wait that takes no timeout of its own, such as those in a download or a large upload.

@@ -44,12 +44,13 @@ impl State {
 
 pub struct Queue {
     state: Mutex<State>,
+    max_pending: usize,
     device: Arc<Device>,
 }
 
 impl Queue {
-    pub fn new(device: Arc<Device>) -> Self {
-        Self { state: Mutex::default(), device }
+    pub fn new(device: Arc<Device>, max_pending: usize) -> Self {
+        Self { state: Mutex::default(), max_pending, device }
     }
 
     /// A host need not lend one.
@@ -65,8 +66,8 @@ impl Queue {
     }
 
     /// Submits a command buffer that has been recorded for `resources` and whose fence is reset, and keeps both
-    /// until it has finished. Returns its serial.
-    pub fn submit(&self, buffer: Arc<CommandBuffer>, resources: Resources) -> Result<u64> {
+    /// until it has finished. Returns its serial, or `None` if too many are pending.
+    pub fn submit(&self, buffer: Arc<CommandBuffer>, resources: Resources) -> Result<Option<u64>> {
         let (queue, host_lock) = self.device.queue.as_ref().ok_or(NO_QUEUE)?;
         let work = (buffer, resources);
         let Some(under_lock) = host_lock else { return self.submit_to(*queue, work) };
@@ -78,15 +79,24 @@ impl Queue {
         serial
     }
 
-    fn submit_to(&self, queue: vk::Queue, (buffer, resources): Pending) -> Result<u64> {
+    fn submit_to(&self, queue: vk::Queue, (buffer, resources): Pending) -> Result<Option<u64>> {
         let mut state = lock(&self.state);
+        if state.pending.len() >= self.max_pending {
+            return Ok(None);
+        }
         let info =
             vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&buffer.commands));
         // SAFETY: the locks guard the queue, and `pending` keeps all that the commands use.
         let submitted = unsafe { self.device.raw.queue_submit(queue, &[info], buffer.fence) };
         self.device.noting_loss(submitted.context("vkQueueSubmit"))?;
         state.pending.push_back((buffer, resources));
-        Ok(state.first_pending + state.pending.len() as u64 - 1)
+        Ok(Some(state.first_pending + state.pending.len() as u64 - 1))
+    }
+
+    /// The serial that must finish before another command buffer may be submitted.
+    pub fn blocker(&self) -> Option<u64> {
+        let state = lock(&self.state);
+        (state.pending.len() >= self.max_pending).then_some(state.first_pending)
     }
 
     /// Frees what finished submissions held.

@@ -8,7 +8,7 @@ use ash::vk;
 use super::workspace::Workspace;
 use super::{Block, Buffers, Pipeline, Resources, Runtime, images};
 use crate::plan::{
-    Area, Binding, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
+    Area, Binding, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan, Verdict,
 };
 use crate::types::{Limits, Result};
 
@@ -93,11 +93,29 @@ impl<'a> Recorder<'a> {
             // SAFETY: the workspace has that many queries.
             unsafe { self.device.cmd_reset_query_pool(self.commands, queries, 0, timestamps) };
         }
+        let verdicts = Binding {
+            slot: Area::Verdicts,
+            offset: 0,
+            size: plan.report.verdict_bytes(),
+            writes: true,
+        };
+        if verdicts.size > 0 {
+            self.command(&Command::Fill { to: verdicts, word: Verdict::PASSED }, queries)?;
+            self.barrier(STAGES, READS | WRITES);
+        }
         for (at, command) in plan.commands.iter().enumerate() {
             let label = plan.labels.get(at).and_then(Option::as_deref);
             self.labelled(label, |recorder| recorder.command(command, queries))?;
         }
 
+        if let Some(first) = plan.report.verdicts.first() {
+            self.barrier(STAGES, READS | WRITES);
+            self.copy(
+                Area::Verdicts,
+                Area::Readback,
+                &[CopyRegion { from: 0, to: first.offset, size: verdicts.size }],
+            );
+        }
         if timestamps > 0 {
             let (buffer, start) = self.area(Area::Readback);
             let (at, count) = (start + plan.report.timestamps.start, timestamps);
@@ -236,6 +254,7 @@ impl<'a> Recorder<'a> {
         let block: Option<&Block> = match area {
             Area::Buffer(buffer) => return (self.bound.buffers.tensors[buffer], 0),
             Area::Scratch(scratch) => return self.bound.buffers.scratch[scratch],
+            Area::Verdicts => self.workspace.verdicts.as_ref(),
             Area::Upload => self.workspace.upload.as_ref(),
             Area::Readback => self.workspace.readback.as_deref(),
         };

@@ -1,19 +1,22 @@
 //! A device with all that running a plan needs.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use ash::vk;
 
-use super::buffer::Heap;
 use super::command_buffer::CommandBuffer;
+use super::heap::Heap;
 use super::host_frames::HostFrames;
 use super::memory::{MemoryPool, Purpose};
 use super::pipelines::Pipelines;
+use super::queries::Clock;
 use super::queue::Queue;
 use super::recorder::Recorder;
 use super::workspace::RunResults;
-use super::{Block, BoundPlan, ContextOptions, Device, MemoryUsage, WorkspaceSize};
+use super::{
+    Block, BoundPlan, ContextOptions, Device, MemoryUsage, Replays, Resources, WorkspaceSize, lock,
+};
 use crate::plan::{OVERFLOW_BYTES, PipelineKey};
 use crate::types::{DeviceInfo, Error, Result};
 
@@ -25,9 +28,16 @@ pub(super) enum Progress {
 }
 
 /// A run that has been started.
+#[derive(Clone)]
 pub struct Ticket {
     pub(super) progress: Progress,
     pub(super) results: Option<Arc<RunResults>>,
+}
+
+impl Ticket {
+    pub(super) fn directly_follows(&self, other: &Self) -> bool {
+        matches!((self.progress, other.progress), (Progress::Serial(own), Progress::Serial(last)) if own == last + 1)
+    }
 }
 
 pub struct Runtime {
@@ -35,6 +45,7 @@ pub struct Runtime {
     pub(super) queue: Queue,
     pub frames: HostFrames,
     pub pipelines: Pipelines,
+    pub(super) programs: Mutex<Vec<Weak<Replays>>>,
     memory: Arc<MemoryPool>,
     timeout: Duration,
     /// Bound for reading wherever a kernel declares what it does not use.
@@ -53,7 +64,8 @@ impl Runtime {
             options.max_cached_bytes.unwrap_or(max_cached),
         );
         Ok(Self {
-            queue: Queue::new(device.clone()),
+            queue: Queue::new(device.clone(), options.max_in_flight.unwrap_or(usize::MAX)),
+            programs: Mutex::default(),
             frames: HostFrames::default(),
             pipelines: Pipelines::new(device.clone())?,
             dummy: memory.allocate(Purpose::Scratch, OVERFLOW_BYTES)?,
@@ -98,6 +110,9 @@ impl Runtime {
             Err(Error::OutOfMemory { .. }) => {
                 // A guest may be recording, which never waits.
                 if self.is_guest() { self.queue.retire() } else { self.queue.drain(self.timeout) }?;
+                let programs: Vec<_> =
+                    lock(&self.programs).iter().filter_map(Weak::upgrade).collect();
+                programs.iter().for_each(|replays| replays.release_idle_memory());
                 self.memory.release_idle();
                 self.memory.allocate(purpose, bytes)
             }
@@ -121,13 +136,37 @@ impl Runtime {
         bound: BoundPlan,
         variables: impl Iterator<Item = &'a [u8]>,
     ) -> Result<Ticket> {
+        self.wait_for_room()?;
         let mut commands = self.queue.spare_command_buffer()?;
         let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
         self.record(&mut commands, bound, &WorkspaceSize::default(), once)?;
-        let results = commands.workspace.load(bound.plan, variables);
+        let results = commands.workspace.load(bound.plan, variables)?;
         commands.reset_fence()?;
-        let serial = self.queue.submit(Arc::new(commands), bound.resources.clone())?;
+        let serial = self.submit_recorded(&Arc::new(commands), bound.resources)?;
         Ok(Ticket { progress: Progress::Serial(serial), results })
+    }
+
+    /// Frees what has finished, and waits until the limit on submissions in flight allows another.
+    pub(super) fn wait_for_room(&self) -> Result<()> {
+        self.queue.retire()?;
+        while let Some(oldest) = self.queue.blocker() {
+            self.queue.wait(oldest, self.timeout)?.then_some(()).ok_or(Error::TimedOut)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn submit_recorded(
+        &self,
+        commands: &Arc<CommandBuffer>,
+        resources: &Resources,
+    ) -> Result<u64> {
+        loop {
+            match self.queue.submit(commands.clone(), resources.clone())? {
+                Some(serial) => return Ok(serial),
+                // Another thread has taken the room.
+                None => self.wait_for_room()?,
+            }
+        }
     }
 
     pub(super) fn record(
@@ -158,11 +197,12 @@ impl Runtime {
             Progress::HostFrame(frame) => self.frames.finished() >= Some(frame),
         };
         self.device.instance.reports.check()?;
-        Ok(finished.then(|| match &ticket.results {
+        let read = || match &ticket.results {
             // SAFETY: the run has finished.
             Some(results) => unsafe { results.read(reader) },
-            None => reader(&[]),
-        }))
+            None => Ok(reader(&[])),
+        };
+        finished.then(read).transpose()
     }
 
     /// The same within the context's timeout.
@@ -173,13 +213,10 @@ impl Runtime {
         })
     }
 
-    /// The time between two timestamps, if the device has them.
-    pub fn clock(&self) -> Option<impl Fn(u64, u64) -> Duration + use<>> {
+    /// `None` if the device has no timestamps.
+    pub fn clock(&self) -> Option<Clock> {
         let adapter = &self.device.adapter;
         let mask = u64::MAX.checked_shr(64 - adapter.timestamp_bits)?;
-        let period = f64::from(adapter.properties.limits.timestamp_period);
-        Some(move |start: u64, end: u64| {
-            Duration::from_nanos(((end.wrapping_sub(start) & mask) as f64 * period) as u64)
-        })
+        Some(Clock { mask, period: adapter.properties.limits.timestamp_period.into() })
     }
 }

@@ -1,11 +1,11 @@
-//! Uploads and downloads, through a bounded amount of host-visible memory.
+//! Uploads and downloads, through staging memory.
 
 use std::sync::Arc;
 
 use super::memory::Purpose;
 use super::{Block, BoundPlan, Buffers, Resources, Runtime, Ticket};
 use crate::plan::{Area, Binding, Command, CopyRegion, Plan};
-use crate::types::{Element, Result};
+use crate::types::{Element, Error, Result};
 
 /// Two parts are in use at a time: the host works on one while the device copies the other.
 const PART_BYTES: usize = 8 << 20;
@@ -34,26 +34,46 @@ impl Runtime {
         Ok(())
     }
 
-    /// Fills `data` from `offset` in a block.
+    /// Fills `data` from `offset` in a block, as that is at one moment in the order of submission.
     pub fn download<T: Element>(
         &self,
         from: &Arc<Block>,
         offset: u64,
         data: &mut [T],
     ) -> Result<()> {
+        let mut read = |part_bytes| self.download_in_parts(from, offset, data, part_bytes);
+        // We cannot see what a host submits between two parts.
+        if !self.is_guest() && read(PART_BYTES)? {
+            return Ok(());
+        }
+        match read(usize::MAX) {
+            Err(Error::OutOfMemory { .. }) if read(PART_BYTES)? => Ok(()),
+            whole => whole.map(drop),
+        }
+    }
+
+    /// Gives up, and returns false, if anything else is submitted between two parts.
+    fn download_in_parts<T: Element>(
+        &self,
+        from: &Arc<Block>,
+        offset: u64,
+        data: &mut [T],
+        part_bytes: usize,
+    ) -> Result<bool> {
         let receive = |(ticket, part): (Ticket, &mut [T])| {
-            self.finish(&ticket, |readback| {
-                T::copy_from_bytes(part, &readback[..size_of_val(part)])
-            })
+            self.finish(&ticket, |readback| T::copy_from_bytes(part, readback))
         };
-        let (mut in_flight, mut offset) = (None, from.offset + offset);
-        for part in data.chunks_mut(PART_BYTES / size_of::<T>()) {
+        let (mut in_flight, mut offset) = (None::<(Ticket, _)>, from.offset + offset);
+        for part in data.chunks_mut(part_bytes / size_of::<T>()) {
             let region = CopyRegion { from: offset, to: 0, size: size_of_val(part) as u64 };
             let ticket = self.copy(std::slice::from_ref(from), Area::Readback, region)?;
+            if in_flight.as_ref().is_some_and(|(last, _)| !ticket.directly_follows(last)) {
+                return Ok(false);
+            }
             in_flight.replace((ticket, part)).map_or(Ok(()), receive)?;
             offset += region.size;
         }
-        in_flight.map_or(Ok(()), receive)
+        in_flight.map_or(Ok(()), receive).map(|()| true)
     }
 
     /// Clears some blocks, if there is a queue.

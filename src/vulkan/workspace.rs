@@ -8,14 +8,15 @@ use super::descriptors::Descriptors;
 use super::memory::Purpose;
 use super::queries::Queries;
 use super::{Block, BoundPlan, Device, Resources, Runtime, lock};
-use crate::plan::{Command, OVERFLOW_BYTES, Plan, Verdict};
-use crate::types::Result;
+use crate::plan::{Command, OVERFLOW_BYTES, Plan};
+use crate::types::{Error, Result, try_to_vec};
 
 /// The sizes of a workspace's parts.
 #[derive(Clone, Copy, Default)]
 pub struct WorkspaceSize {
     upload: u64,
     readback: u64,
+    verdicts: u64,
     queries: u32,
     /// Descriptor sets for our own kernels, and for the caller's.
     sets: usize,
@@ -30,6 +31,7 @@ impl WorkspaceSize {
         Self {
             upload: plan.parameters.end() + spare,
             readback: plan.readback_bytes,
+            verdicts: plan.report.verdict_bytes(),
             queries: plan.report.timestamp_count(),
             sets: plan.pipelines().count(),
             user_sets: plan.commands.iter().filter(is_user_dispatch).count(),
@@ -40,10 +42,16 @@ impl WorkspaceSize {
         self.upload.max(self.readback)
     }
 
+    /// The same with only as much staging memory as `own` has.
+    pub fn with_staging_of(self, own: Self) -> Self {
+        Self { upload: own.upload, readback: own.readback, ..self }
+    }
+
     pub fn max(self, other: Self) -> Self {
         Self {
             upload: self.upload.max(other.upload),
             readback: self.readback.max(other.readback),
+            verdicts: self.verdicts.max(other.verdicts),
             queries: self.queries.max(other.queries),
             sets: self.sets.max(other.sets),
             user_sets: self.user_sets.max(other.user_sets),
@@ -52,21 +60,21 @@ impl WorkspaceSize {
 }
 
 /// What a run left in its readback buffer. It moves to the heap if a later run needs that memory.
-pub struct RunResults(Mutex<Location>);
+pub struct RunResults(Mutex<Whereabouts>);
 
-enum Location {
-    Mapped(Arc<Block>, usize),
+enum Whereabouts {
+    Mapped(Arc<Block>, u64),
     Heap(Vec<u8>),
 }
 
 impl RunResults {
     /// # Safety
     /// The run must have finished.
-    pub(super) unsafe fn read<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> T {
+    pub(super) unsafe fn read<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> Result<T> {
         match &*lock(&self.0) {
             // SAFETY: the run released its writes to the host, and no other has begun to use the block.
-            Location::Mapped(block, _) => reader(unsafe { block.bytes() }),
-            Location::Heap(bytes) => reader(bytes),
+            Whereabouts::Mapped(block, len) => unsafe { block.bytes(*len) }.map(reader),
+            Whereabouts::Heap(bytes) => Ok(reader(bytes)),
         }
     }
 }
@@ -77,6 +85,7 @@ pub struct Workspace {
     pub queries: Option<Queries>,
     pub upload: Option<Block>,
     pub readback: Option<Arc<Block>>,
+    pub verdicts: Option<Block>,
     /// Room for the regions of one copy command.
     pub regions: Vec<vk::BufferCopy>,
     last_results: Weak<RunResults>,
@@ -90,6 +99,7 @@ impl Workspace {
             queries: None,
             upload: None,
             readback: None,
+            verdicts: None,
             regions: Vec::new(),
             last_results: Weak::new(),
             device: device.clone(),
@@ -98,7 +108,7 @@ impl Workspace {
 
     /// Gives back the memory, and leaves the last run's results to their holder.
     pub fn release_memory(&mut self) {
-        (self.upload, self.readback, self.last_results) = (None, None, Weak::new());
+        (self.upload, self.readback, self.verdicts, self.last_results) = Default::default();
     }
 
     pub fn holds_results(&self) -> bool {
@@ -109,6 +119,7 @@ impl Workspace {
     pub fn has_blocks_for(&self, needs: WorkspaceSize) -> bool {
         self.upload.as_ref().map_or(0, |block| block.size) >= needs.upload
             && self.readback.as_ref().map_or(0, |block| block.size) >= needs.readback
+            && self.verdicts.as_ref().map_or(0, |block| block.size) >= needs.verdicts
             && self.queries.as_ref().map_or(0, |queries| queries.count) >= needs.queries
     }
 
@@ -120,10 +131,15 @@ impl Workspace {
         resources: &Resources,
     ) -> Result<()> {
         if self.upload.as_ref().map_or(0, |block| block.size) < needs.upload {
+            self.upload = None;
             self.upload = Some(runtime.allocate_for(Purpose::ToDevice, needs.upload)?);
         }
         if self.readback.as_ref().map_or(0, |block| block.size) < needs.readback {
+            (self.readback, self.last_results) = Default::default();
             self.readback = Some(Arc::new(runtime.allocate_for(Purpose::ToHost, needs.readback)?));
+        }
+        if self.verdicts.as_ref().map_or(0, |block| block.size) < needs.verdicts {
+            self.verdicts = Some(runtime.allocate_for(Purpose::Scratch, needs.verdicts)?);
         }
         if self.queries.as_ref().map_or(0, |queries| queries.count) < needs.queries {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
@@ -142,7 +158,14 @@ impl Workspace {
         reserved: &WorkspaceSize,
     ) -> Result<()> {
         let plan = bound.plan;
-        self.make_room(runtime, WorkspaceSize::of(plan).max(*reserved), bound.resources)?;
+        let (own, all) = (WorkspaceSize::of(plan), WorkspaceSize::of(plan).max(*reserved));
+        match self.make_room(runtime, all, bound.resources) {
+            // Room for other runs is not worth failing this one.
+            Err(Error::OutOfMemory { .. }) if all.largest_block() > own.largest_block() => {
+                self.make_room(runtime, own, bound.resources)
+            }
+            made => made,
+        }?;
         self.write_upload(plan.parameters.offset, bytemuck::cast_slice(&plan.parameters.words));
         // SAFETY: no run is in flight, and the earlier commands are given up.
         unsafe { self.descriptors.reset() };
@@ -155,26 +178,30 @@ impl Workspace {
         &mut self,
         plan: &Plan,
         variables: impl Iterator<Item = &'a [u8]>,
-    ) -> Option<Arc<RunResults>> {
+    ) -> Result<Option<Arc<RunResults>>> {
         for (range, data) in plan.variables.iter().zip(variables) {
             self.write_upload(range.start, data);
         }
-        let readback = self.readback.as_mut().filter(|_| plan.readback_bytes > 0)?;
-        if let Some(results) = self.last_results.upgrade() {
-            let mut kept = lock(&results.0);
-            if let Location::Mapped(block, len) = &*kept {
-                // SAFETY: no run is in flight, so the one that wrote the block has finished.
-                *kept = Location::Heap(unsafe { block.bytes() }[..*len].to_vec());
-            }
-        }
-        for verdict in &plan.report.verdicts {
-            // SAFETY: no run is in flight, and no results refer to the block any more.
-            unsafe { readback.write(verdict.offset, &Verdict::PASSED.to_ne_bytes()) };
-        }
-        let location = Location::Mapped(readback.clone(), plan.readback_bytes as usize);
+        let Some(readback) = self.readback.clone().filter(|_| plan.readback_bytes > 0) else {
+            return Ok(None);
+        };
+        self.evict_results()?;
+        let location = Whereabouts::Mapped(readback, plan.readback_bytes);
         let results = Arc::new(RunResults(Mutex::new(location)));
         self.last_results = Arc::downgrade(&results);
-        Some(results)
+        Ok(Some(results))
+    }
+
+    /// Copies the last run's results to the heap if they are still held, so that they need no staging memory.
+    pub fn evict_results(&mut self) -> Result<()> {
+        if let Some(results) = self.last_results.upgrade() {
+            let mut kept = lock(&results.0);
+            if let Whereabouts::Mapped(block, len) = &*kept {
+                // SAFETY: no run is in flight, so the one that wrote the block has finished.
+                *kept = Whereabouts::Heap(try_to_vec(unsafe { block.bytes(*len) }?, "run")?);
+            }
+        }
+        Ok(())
     }
 
     fn write_upload(&mut self, offset: u64, data: &[u8]) {

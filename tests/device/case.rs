@@ -121,7 +121,7 @@ impl<'a> Case<'a> {
 
     pub fn any_input(&mut self) -> Pair {
         let (dtype, rank) =
-            (self.pick(DType::ALL), self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8]));
+            (self.pick(DType::ALL), self.pick(&[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8, 9, 16]));
         let shape = self.shape(rank, self.size);
         let mut host = self.noise(dtype, &shape);
         // Half the time without NaNs, which a cast may change.

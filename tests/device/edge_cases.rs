@@ -161,6 +161,14 @@ fn empty_values_pass_through_anything() {
 }
 
 #[test]
+fn a_flat_slice_may_begin_in_a_border_and_end_in_the_data() {
+    let (x, mut batch) = (GPU.upload(&[1, 2, 3, 4], [1, 4]).unwrap(), GPU.batch());
+    let y = batch.pad(&x, &[(1, 0), (0, 0)], 9).and_then(|y| batch.reshape(y, &[-1])).unwrap();
+    let y = batch.slice(y, &[2], &[4]).and_then(|y| batch.download(y)).unwrap();
+    assert_eq!(batch.submit().unwrap().to_vec::<i32>(y).unwrap(), [9, 9, 1, 2]);
+}
+
+#[test]
 fn a_rank_eight_gather_takes_indices_of_rank_nine() {
     let (x, indices) = (
         GPU.upload(&[5, 6], [2]).unwrap(),

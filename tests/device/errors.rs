@@ -34,7 +34,7 @@ fn a_refused_op_names_its_numbers_and_leaves_the_batch_usable() {
         batch.reshape(&x, &[5, -1]),
         "reshape: shape [3, 4] cannot become [5, -1]: the numbers of elements differ",
     );
-    refused(batch.reshape(&x, &[1; 9]), "reshape: rank 9 is above the limit of 8");
+    refused(batch.reshape(&x, &[1; 17]), "reshape: rank 17 is above the limit of 16");
     refused(
         batch.gather_nd(&rows, &x),
         "gather_nd: index tuples have 4 coordinates, but there are only 2 axes to index",
@@ -53,7 +53,8 @@ fn a_refused_op_names_its_numbers_and_leaves_the_batch_usable() {
     );
     refused(
         batch.scatter_nd(&bytes, &rows, &bytes, Reduce::Max),
-        "scatter_nd: max is not defined for u8, only for f32, f16, bf16, i32, u32 and i64",
+        "scatter_nd: max is not defined for u8, only for f32, f16, bf16, i32, u32 and i64; to overwrite \
+         elements of any type, reduce with `replace`",
     );
     refused(batch.write(kept, &x), "write: `destination` has shape [3, 4], but needs [1, 4]");
     refused(
@@ -177,4 +178,21 @@ fn an_output_is_unusable_until_its_batch_is_submitted() {
     assert_eq!(early.submit().unwrap_err(), Error::NotComputed);
     drop((first.submit().unwrap(), late.submit().unwrap()));
     assert_eq!(z.to_vec::<i32>().unwrap(), [1]);
+}
+
+#[test]
+fn steps_of_an_update_are_positive_and_keep_it_inside() {
+    let (x, two) =
+        (crate::GPU.upload(&[0; 5], [5]).unwrap(), crate::GPU.upload(&[1; 2], [2]).unwrap());
+    let (start, mut batch) = (crate::GPU.upload(&[0], [1]).unwrap(), crate::GPU.batch());
+    for step in [&[0][..], &[-1], &[5], &[i64::MAX], &[1, 1]] {
+        crate::fault(batch.update_strided_slice(&x, &two, &[], step));
+        crate::fault(batch.update_strided_slice_at(
+            &x,
+            &two,
+            &start,
+            step,
+            restride::Bounds::Clamp,
+        ));
+    }
 }

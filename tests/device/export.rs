@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use restride::{
-    Arguments, Bounds, ContextOptions, DType, Error, ExportedDispatch, ExportedPlan, GatherOptions,
-    Layout, Tensor, vk,
+    Arguments, Bounds, ConstantType, ContextOptions, DType, Error, ExportedDispatch, ExportedPlan,
+    GatherOptions, Layout, Tensor, vk,
 };
 
 use crate::engine::{ANY_USAGE, Buffer, Engine};
@@ -14,6 +14,31 @@ const KINDS: [vk::DescriptorType; 5] = {
     let storage = vk::DescriptorType::STORAGE_BUFFER;
     [storage, storage, storage, storage, vk::DescriptorType::UNIFORM_BUFFER]
 };
+
+/// The type of each specialisation constant, as another parser finds it.
+fn declared_types(dispatch: &ExportedDispatch) -> Vec<ConstantType> {
+    use rspirv::dr::Operand::{Decoration, IdRef, LiteralBit32};
+    use rspirv::spirv::{Decoration::SpecId, Op};
+    let module = rspirv::dr::load_words(dispatch.spirv).unwrap();
+    let find =
+        |id| module.types_global_values.iter().find(|own| own.result_id == Some(id)).unwrap();
+    let mut types = vec![ConstantType::Absent; dispatch.constants.len()];
+    for annotation in &module.annotations {
+        if let [IdRef(id), Decoration(SpecId), LiteralBit32(at)] = annotation.operands[..] {
+            let of = find(find(id).result_type.unwrap());
+            assert!(
+                of.class.opcode == Op::TypeBool
+                    || of.operands == [LiteralBit32(32), LiteralBit32(0)]
+            );
+            types[at as usize] = if of.class.opcode == Op::TypeBool {
+                ConstantType::Bool
+            } else {
+                ConstantType::U32
+            };
+        }
+    }
+    types
+}
 
 /// Its pipelines last as long as the process.
 pub struct Runner<'a> {
@@ -52,6 +77,7 @@ impl<'a> Runner<'a> {
     }
 
     fn pipeline(&mut self, dispatch: &ExportedDispatch) -> vk::Pipeline {
+        assert_eq!(dispatch.constant_types, declared_types(dispatch));
         let device = &self.engine.device;
         // SAFETY: the plan's SPIR-V suits any Vulkan 1.1 device, and this layout.
         *self.pipelines.entry((dispatch.name, dispatch.constants.clone())).or_insert_with(

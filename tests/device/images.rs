@@ -238,3 +238,31 @@ fn wrong_arguments_are_refused() {
         unsafe { gpu.borrow_image(HostImage::new(images[0].raw, vk::Format::D32_SFLOAT, 4, 2)) };
     assert_eq!(fault(depth), Fault::BadFormat { format: "D32_SFLOAT".into() });
 }
+
+#[test]
+fn a_use_that_the_stated_usage_does_not_allow_is_refused() {
+    use vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
+    let engine = Engine::new();
+    let (gpu, image) =
+        (engine.guest(ContextOptions::new()), engine.image(vk::Format::R32_SFLOAT, [2, 2]));
+    // SAFETY: the image has at least this usage, and nothing is recorded.
+    let [readable, sampled] = [Usage::TRANSFER_SRC, Usage::SAMPLED]
+        .map(|usage| unsafe { gpu.borrow_image(image.host.usage(usage)) }.unwrap());
+    let (mut batch, general) = (gpu.batch(), ImageOptions::new(Layout::GENERAL, Layout::GENERAL));
+    let y = batch.read_image(&readable, DType::F32, general).unwrap();
+    let refused = [
+        fault(batch.read_image(&sampled, DType::F32, general)),
+        fault(batch.write_image(y, &readable, general)),
+        fault(batch.read_image(
+            &readable,
+            DType::F32,
+            ImageOptions::new(Layout::GENERAL, Image::RESTING),
+        )),
+        fault(batch.prepare().unwrap().accesses(&Arguments::new().image(&readable, &sampled))),
+    ];
+    let usages = ["TRANSFER_SRC", "TRANSFER_DST", "SAMPLED or INPUT_ATTACHMENT", "TRANSFER_SRC"];
+    assert_eq!(
+        refused.map(|fault| fault.to_string()),
+        usages.map(|usage| format!("the image lacks the usage {usage}"))
+    );
+}

@@ -152,7 +152,12 @@ fn companion(case: &mut Case, x: &Host, shape: &[usize]) -> Pair {
 }
 
 pub fn update_slice(case: &mut Case, x: &Pair) -> Pair {
-    let (start, size) = random_ops::window(case, &x.host.shape);
+    let ((start, mut span), max_step) =
+        (random_ops::window(case, &x.host.shape), case.pick(&[1, 4]));
+    let step: Vec<_> = span.iter().map(|_| case.rng.usize(1..=max_step)).collect();
+    let size: Vec<_> = span.iter().zip(&step).map(|(span, &step)| span.div_ceil(step)).collect();
+    (0..span.len())
+        .for_each(|axis| span[axis] = ((size[axis] * step[axis]) + 1).saturating_sub(step[axis]));
     let updates = if case.one_in(4) {
         Pair::of(
             case.batch.slice(x.operand(), &[], &signed(&size)),
@@ -161,18 +166,19 @@ pub fn update_slice(case: &mut Case, x: &Pair) -> Pair {
     } else {
         companion(case, &x.host, &size)
     };
+    let (base, new, steps) = (x.operand(), updates.operand(), signed(&step));
     let (value, place) = if case.one_in(2) {
-        (case.batch.update_slice(x.operand(), updates.operand(), &signed(&start)), Some(start))
+        (case.batch.update_strided_slice(base, new, &signed(&start), &steps), Some(start))
     } else {
-        let (start, bounds, place) = device_start(case, &x.host.shape, &size);
-        (case.batch.update_slice_at(x.operand(), updates.operand(), start.operand(), bounds), place)
+        let (start, bounds, place) = device_start(case, &x.host.shape, &span);
+        (case.batch.update_strided_slice_at(base, new, start.operand(), &steps, bounds), place)
     };
-    case.log.push(format!("update_slice {place:?} {size:?}"));
+    case.log.push(format!("update_slice {place:?} {size:?} {step:?}"));
     let mut host = x.host.clone();
     for (place, at) in place.iter().flat_map(|place| coordinates(&size).map(move |at| (place, at)))
     {
-        host.data[x.host.index(&at.iter().zip(place).map(|(a, b)| a + b).collect::<Vec<_>>())] =
-            updates.host.get(&at);
+        let to: Vec<_> = (0..at.len()).map(|axis| place[axis] + at[axis] * step[axis]).collect();
+        host.data[x.host.index(&to)] = updates.host.get(&at);
     }
     Pair::of(value, host)
 }
@@ -242,7 +248,7 @@ pub fn tile(case: &mut Case, x: &Pair) -> Pair {
 }
 
 pub fn broadcast(case: &mut Case, x: &Pair) -> Pair {
-    let added = usize::from(x.host.shape.len() < 8 && case.one_in(2));
+    let added = usize::from(x.host.shape.len() < restride::MAX_RANK && case.one_in(2));
     let stretched =
         x.host.shape.iter().map(|&length| if length == 1 && case.one_in(2) { 3 } else { length });
     let shape: Vec<_> = std::iter::repeat_n(2, added).chain(stretched).collect();
@@ -289,7 +295,10 @@ struct AlongAxis {
 
 impl AlongAxis {
     fn new(case: &mut Case, data: &[usize], axis: usize) -> Self {
-        let (batch, rank) = (case.rng.usize(..=axis) / 2, case.rng.usize(..3).min(9 - data.len()));
+        let (batch, rank) = (
+            case.rng.usize(..=axis) / 2,
+            case.rng.usize(..3).min(restride::MAX_RANK + 1 - data.len()),
+        );
         let own = case.shape(rank, 2 * data[axis].max(1));
         let (indices, rule) = indices(case, &[&data[..batch], &own].concat(), |_| data[axis]);
         case.log.push(format!("gather or scatter, batch_dims {batch}"));
@@ -438,7 +447,7 @@ pub fn windows(case: &mut Case, x: &Pair) -> Pair {
         .step_by(step)
         .filter(|first| first + (size - 1) * dilation < x.host.shape[axis])
         .count();
-    if count == 0 || x.host.shape.len() == 8 {
+    if count == 0 || x.host.shape.len() == restride::MAX_RANK {
         return x;
     }
     case.log.push(format!("windows {size} {step} {dilation}"));

@@ -146,7 +146,7 @@ impl Rule {
 pub fn tuples(case: &mut Case, data: &[usize], batch: usize) -> (Pair, Rule, Vec<usize>) {
     let depth = case.pick(&[0, 1, 1, 1, 1, 2, 2, 3, 8]).min(data.len() - batch);
     let (outer, inner) = (&data[..batch], &data[batch + depth..]);
-    let rank = case.pick(&[0, 1, 1, 1, 2, 3]).min(8 - outer.len() - inner.len());
+    let rank = case.pick(&[0, 1, 1, 1, 2, 3]).min(restride::MAX_RANK - outer.len() - inner.len());
     let each = outer.iter().chain(inner).product::<usize>().max(depth).max(1);
     let tuples = [outer, &case.shape(rank, (case.size / each).max(2))].concat();
     let (indices, rule) =

@@ -219,7 +219,7 @@ impl Maker<'_> {
             }
             let first = operands.len();
             match key.kind {
-                KeyKind::Operand if at == 0 => operands.push(x),
+                KeyKind::Operand | KeyKind::Bits if at == 0 => operands.push(x),
                 KeyKind::Operand => operands.push(self.updates(x, shape)?),
                 KeyKind::Operands => operands.extend([x, x]),
                 KeyKind::Indices => {
@@ -239,7 +239,9 @@ impl Maker<'_> {
             let choices = &mut self.choices;
             let value = match key.kind {
                 _ if operands.len() > first => KeyValue::Operands(first..operands.len()),
-                KeyKind::Operand | KeyKind::Operands | KeyKind::Indices => unreachable!(),
+                KeyKind::Operand | KeyKind::Bits | KeyKind::Operands | KeyKind::Indices => {
+                    unreachable!()
+                }
                 KeyKind::Int => {
                     let usual = choices.pick(&[0, 1, 2]);
                     KeyValue::Int(choices.number(usual, length))

@@ -8,9 +8,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::slice;
 
-use restride::vk::{self, Handle, MemoryPropertyFlags as Flags};
+use restride::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 
+use super::hardware::{ATOM_BYTES, Hardware, MAX_ALLOCATION_BYTES};
 use super::machine::Machine;
 use super::memory::OFFSET_BITS;
 use super::shader::Shader;
@@ -19,17 +20,13 @@ type Unused = *const c_void;
 type Command = Box<dyn Fn(&mut Machine)>;
 
 const DONE: vk::Result = vk::Result::SUCCESS;
-const HEAP_BYTES: u64 = 1 << 42;
-/// As on a discrete GPU: its own memory, an uncached window into that, and the host's.
-const MEMORY_TYPES: [u32; 3] = {
-    let mapped = Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw();
-    let local = Flags::DEVICE_LOCAL.as_raw();
-    [local, local | mapped, mapped | Flags::HOST_CACHED.as_raw()]
-};
 
 #[derive(Default)]
 pub struct Driver {
     pub machine: Machine,
+    pub hardware: Hardware,
+    /// The heap and size of each allocation.
+    allocations: FxHashMap<u64, (usize, u64)>,
     last_handle: u64,
     modules: FxHashMap<u64, Rc<Shader>>,
     recorded: FxHashMap<u64, Vec<Command>>,
@@ -126,6 +123,9 @@ functions! {
             max_compute_work_group_invocations: 256,
             max_compute_work_group_size: [256; 3],
             buffer_image_granularity: 1,
+            non_coherent_atom_size: ATOM_BYTES,
+            max_memory_allocation_count: driver.hardware.max_allocations,
+            timestamp_period: 1.0,
             ..Default::default()
         };
         // So that `Profile::Auto` differs from `Profile::Gpu`.
@@ -137,32 +137,51 @@ functions! {
     vkGetPhysicalDeviceProperties2(_: Unused, chain: &mut vk::PhysicalDeviceProperties2) {
         // SAFETY: without extensions, this is the one structure that a context asks for.
         let next = unsafe { &mut *chain.p_next.cast::<vk::PhysicalDeviceMaintenance3Properties>() };
-        next.max_memory_allocation_size = HEAP_BYTES;
+        next.max_memory_allocation_size = MAX_ALLOCATION_BYTES;
     }
     vkGetPhysicalDeviceQueueFamilyProperties(_: Unused, count: &mut u32, list: Option<&mut vk::QueueFamilyProperties>) {
-        list_one(count, list, vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::COMPUTE));
+        let family = vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::COMPUTE);
+        list_one(count, list, family.timestamp_valid_bits(36));
     }
     vkGetPhysicalDeviceMemoryProperties(_: Unused, properties: &mut vk::PhysicalDeviceMemoryProperties) {
-        let types = MEMORY_TYPES.map(|flags| vk::MemoryType::default().property_flags(Flags::from_raw(flags)));
-        let heap = vk::MemoryHeap { size: HEAP_BYTES, flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
-        *properties = vk::PhysicalDeviceMemoryProperties::default().memory_types(&types).memory_heaps(&[heap]);
+        let Hardware { memory_types, heap_bytes, .. } = &driver.hardware;
+        let memory_type = |&(property_flags, heap)| vk::MemoryType { property_flags, heap_index: heap as u32 };
+        let heap = |&size| vk::MemoryHeap { size, flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
+        *properties = vk::PhysicalDeviceMemoryProperties::default()
+            .memory_types(&memory_types.iter().map(memory_type).collect::<Vec<_>>())
+            .memory_heaps(&heap_bytes.iter().map(heap).collect::<Vec<_>>());
     }
     vkGetDeviceQueue(_: Unused, _: u32, _: u32, queue: &mut u64) { *queue = 1 }
 
     vkCreateDevice | vkCreateCommandPool | vkCreateDescriptorPool | vkCreateDescriptorSetLayout | vkCreateFence
+    | vkCreateQueryPool
     | vkCreatePipelineCache | vkCreatePipelineLayout(_: Unused, _: Unused, _: Unused, made: &mut u64) -> vk::Result {
         driver.make(made)
     }
     vkDestroyInstance | vkDestroyDevice(_: Unused, _: Unused) {}
     vkDestroyDescriptorPool | vkDestroyDescriptorSetLayout | vkDestroyFence | vkDestroyPipelineCache
-    | vkDestroyPipelineLayout(_: Unused, _: u64, _: Unused) {}
+    | vkDestroyQueryPool | vkDestroyPipelineLayout(_: Unused, _: u64, _: Unused) {}
 
     vkAllocateMemory(_: Unused, info: &vk::MemoryAllocateInfo, _: Unused, made: &mut u64) -> vk::Result {
-        let flags = Flags::from_raw(MEMORY_TYPES[info.memory_type_index as usize]);
+        let (flags, heap) = driver.hardware.memory_types[info.memory_type_index as usize];
+        assert!(driver.allocations.len() < driver.hardware.max_allocations as usize, "too many allocations");
+        let used: u64 = driver.allocations.values().filter(|own| own.0 == heap).map(|own| own.1).sum();
+        if used + info.allocation_size > driver.hardware.heap_bytes[heap] {
+            return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+        }
         *made = driver.machine.memory.allocate(info.allocation_size, flags);
+        driver.allocations.insert(*made, (heap, info.allocation_size));
         DONE
     }
-    vkFreeMemory(_: Unused, memory: u64, _: Unused) { driver.machine.memory.free(memory) }
+    vkFreeMemory(_: Unused, memory: u64, _: Unused) {
+        driver.allocations.remove(&memory);
+        driver.machine.memory.free(memory)
+    }
+    vkInvalidateMappedMemoryRanges(_: Unused, _: u32, range: &vk::MappedMemoryRange) -> vk::Result {
+        assert!((range.offset | range.size).is_multiple_of(ATOM_BYTES), "a range of parts of atoms");
+        driver.machine.memory.invalidate(range.memory.as_raw(), range.offset..range.offset + range.size);
+        DONE
+    }
     vkMapMemory(_: Unused, memory: u64, _: u64, _: u64, _: u32, mapped: &mut *const Cell<u32>) -> vk::Result {
         *mapped = driver.machine.memory.map(memory);
         DONE
@@ -176,7 +195,7 @@ functions! {
     vkDestroyBuffer(_: Unused, buffer: u64, _: Unused) { driver.machine.buffers.remove(&buffer); }
     vkGetBufferMemoryRequirements(_: Unused, buffer: u64, needs: &mut vk::MemoryRequirements) {
         let size = driver.machine.buffers[&buffer].end;
-        *needs = vk::MemoryRequirements { size, alignment: 256, memory_type_bits: 0b111 };
+        *needs = vk::MemoryRequirements { size, alignment: 256, memory_type_bits: u32::MAX };
     }
     vkBindBufferMemory(_: Unused, buffer: u64, memory: u64, offset: u64) -> vk::Result {
         let start = memory << OFFSET_BITS | offset;
@@ -236,6 +255,16 @@ functions! {
     }
     vkCmdFillBuffer(commands: u64, buffer: vk::Buffer, offset: u64, size: u64, word: u32) {
         driver.record(commands, move |machine| machine.fill(buffer, offset, size, word));
+    }
+    vkCmdResetQueryPool(_: u64, _: u64, _: u32, _: u32) {}
+    vkCmdWriteTimestamp(_: u64, _: u32, _: u64, _: u32) {}
+    // Timestamps are a microsecond apart, and wrap after the second.
+    vkCmdCopyQueryPoolResults(commands: u64, _: u64, _: u32, count: u32, buffer: vk::Buffer, offset: u64, _: u64, _: u32) {
+        for query in 0..count {
+            let is_lost = driver.hardware.lost_queries.contains(&query);
+            let tick = if is_lost { 0 } else { ((1 << 36) - 1500 + 1000 * u64::from(query)) % (1 << 36) };
+            driver.record(commands, move |machine| machine.store(buffer, offset + 8 * u64::from(query), tick));
+        }
     }
     vkCmdBindPipeline(commands: u64, _: u32, pipeline: u64) {
         driver.record(commands, move |machine| machine.pipeline = pipeline);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rspirv::spirv::{BuiltIn, Op};
+use rustc_hash::FxHashMap;
 
 use super::arithmetic;
 use super::memory::{Access, Accesses, Agent, Memory};
@@ -14,6 +15,8 @@ pub struct Workgroup<'a> {
     pub pushed: &'a [u32],
     pub shared: Vec<u32>,
     pub shared_accesses: Accesses,
+    /// The declaration through which each invocation first reached each word of the destination.
+    pub declarations: FxHashMap<(Agent, usize), u32>,
 }
 
 pub struct Invocation<'a> {
@@ -194,7 +197,12 @@ impl<'a> Invocation<'a> {
                 workgroup.shared_accesses.add(at as u64, 0..4, access, self.agent);
                 &mut workgroup.shared[at]
             }
-            binding => {
+            space => {
+                let binding = space & 0xff;
+                // Without `Aliased`, a compiler may assume that two declarations reach different words.
+                let first = (binding == 1)
+                    .then(|| *workgroup.declarations.entry((self.agent, at)).or_insert(space));
+                assert!(first.is_none_or(|first| first == space), "an alias of word {at}");
                 let bound = &workgroup.bindings[binding as usize];
                 let start = bound.start + 4 * at as u64;
                 assert!(

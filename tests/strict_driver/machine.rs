@@ -96,6 +96,13 @@ impl Machine {
         }
     }
 
+    pub fn store(&mut self, buffer: vk::Buffer, offset: u64, value: u64) {
+        let (start, agent) = (self.addresses(buffer, offset, 8).start, self.new_agent());
+        for (at, word) in [(start, value as u32), (start + 4, (value >> 32) as u32)] {
+            self.memory.touch(at..at + 4, Access::Write, agent, |_| word);
+        }
+    }
+
     pub fn dispatch(&mut self, grid: [u32; 2]) {
         let shader = self.pipelines[&self.pipeline].clone();
         let bindings = [0, 1, 2, 3, 4].map(|binding| {
@@ -114,6 +121,7 @@ impl Machine {
                 pushed: &self.pushed,
                 shared: vec![GARBAGE; shader.shared_words],
                 shared_accesses: Accesses::default(),
+                declarations: FxHashMap::default(),
             };
             let mut waiting = Vec::new();
             for member in 0..shader.workgroup_size {

@@ -45,7 +45,12 @@ impl Accesses {
 
 enum Allocation {
     Local(FxHashMap<u64, Box<[u32; PAGE_WORDS]>>),
-    Mapped { words: Box<[Cell<u32>]>, is_cached: bool },
+    Mapped {
+        words: Box<[Cell<u32>]>,
+        /// What the host sees of memory that is not coherent, until it invalidates that.
+        cache: Option<Box<[Cell<u32>]>>,
+        is_cached: bool,
+    },
 }
 
 #[derive(Default)]
@@ -55,15 +60,18 @@ pub struct Memory {
     pub accesses: Accesses,
     /// Whether some write to mapped memory has had no barrier to the host yet.
     pub hides_writes: bool,
+    pub mapped_atomics: usize,
 }
 
 impl Memory {
     /// Returns its handle.
     pub fn allocate(&mut self, bytes: u64, flags: Flags) -> u64 {
+        let garbage = || vec![Cell::new(GARBAGE); bytes.div_ceil(4) as usize].into();
         let allocation = match flags.contains(Flags::HOST_VISIBLE) {
             false => Allocation::Local(FxHashMap::default()),
             true => Allocation::Mapped {
-                words: vec![Cell::new(GARBAGE); bytes.div_ceil(4) as usize].into(),
+                words: garbage(),
+                cache: (!flags.contains(Flags::HOST_COHERENT)).then(garbage),
                 is_cached: flags.contains(Flags::HOST_CACHED),
             },
         };
@@ -78,10 +86,17 @@ impl Memory {
     }
 
     pub fn map(&self, handle: u64) -> *const Cell<u32> {
-        let Allocation::Mapped { words, .. } = &self.allocations[&handle] else {
+        let Allocation::Mapped { words, cache, .. } = &self.allocations[&handle] else {
             panic!("the host cannot see this memory")
         };
-        words.as_ptr()
+        cache.as_ref().unwrap_or(words).as_ptr()
+    }
+
+    pub fn invalidate(&self, handle: u64, bytes: Range<u64>) {
+        if let Allocation::Mapped { words, cache: Some(cache), .. } = &self.allocations[&handle] {
+            (bytes.start as usize / 4..bytes.end as usize / 4)
+                .for_each(|at| cache[at].set(words[at].get()));
+        }
     }
 
     /// Replaces the word that has some bytes by what `change` makes of it, and returns the old word.
@@ -102,9 +117,10 @@ impl Memory {
                 let page = page.or_insert_with(|| Box::new([GARBAGE; PAGE_WORDS]));
                 Cell::from_mut(&mut page[at as usize % PAGE_WORDS])
             }
-            Allocation::Mapped { words, is_cached } => {
+            Allocation::Mapped { words, is_cached, .. } => {
                 assert!(access == Access::Read || *is_cached, "a readback through uncached memory");
                 self.hides_writes |= access != Access::Read;
+                self.mapped_atomics += usize::from(access == Access::Atomic);
                 &words[at as usize]
             }
         };

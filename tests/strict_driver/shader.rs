@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::memory::GARBAGE;
 
-// A pointer is a space and a word in it. The other spaces are the bindings, by number.
+// A pointer is a space and a word in it. Any other space has a binding's number in its low byte, and the id of
+// the declaration above that.
 pub const REGISTERS: u32 = 100;
 pub const SHARED: u32 = 101;
 pub const PUSHED: u32 = 102;
@@ -117,7 +118,7 @@ impl Shader {
     ) -> Vec<u32> {
         let words = self.types[self.target_of(id) as usize].words;
         match (binding, StorageClass::from_u32(class)) {
-            (Some(binding), _) => vec![binding, 0],
+            (Some(binding), _) => vec![binding | id << 8, 0],
             (_, Some(StorageClass::PushConstant)) => vec![PUSHED, 0],
             (_, Some(StorageClass::Workgroup)) => {
                 self.shared_words += words;

@@ -35,7 +35,9 @@ void main() {
 
     for (uint key = 0; key < keys; key++) {
         uint bin = key * blocks + block;
-        destination_pairs[bin] = uvec2(key, 0);
+        // Two declarations of a binding may not reach the same bytes, so entries are only ever words.
+        destination_words[2 * bin] = key;
+        destination_words[2 * bin + 1] = 0;
         for (uint column = 0; column < columns; column++) store_bin(first_value + bin * columns + column, uvec4(0));
     }
 

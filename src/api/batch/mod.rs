@@ -15,7 +15,7 @@ pub(crate) use tensors::TensorTable;
 use super::{Context, Kernel, Submission, Tensor};
 use crate::graph::{AnyOp, Builder, Extent, Graph, Length, NodeId, NodeKind, Op, Tape};
 use crate::map::View;
-use crate::plan::{self, Compiled, Plan, PlanOptions};
+use crate::plan::{self, Compiled, Guarantee, Plan, PlanOptions};
 use crate::types::{Error, Fault, Result, Transfers};
 use crate::vulkan::{Block, BoundPlan, Buffers, Pipeline, Resources, Ticket, WorkspaceSize};
 
@@ -88,7 +88,7 @@ impl Batch {
     /// ```
     pub fn explain(&self) -> String {
         let options = PlanOptions { takes_notes: true, ..self.plan_options() };
-        plan::plan(self.graph(), &self.tensors.slots().1, &options, None).to_string()
+        plan::plan(self.graph(), &self.tensors.slots().1, &options, None, None).to_string()
     }
 
     /// A new tensor that will hold `x`, and shares memory with no other. Until this batch is
@@ -150,7 +150,8 @@ impl Batch {
     /// Compiles the pipelines that submitting the batch now would need, and runs nothing. Any thread can
     /// do this while others use the context.
     pub fn warm(&self) -> Result<()> {
-        let (plan, _) = self.plan(self.graph(), &self.tensors, &self.plan_options(), None)?;
+        let (plan, _) =
+            self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
         self.context.runtime.compile(plan.pipelines())
     }
 
@@ -161,7 +162,7 @@ impl Batch {
             return Err(Error::NotComputed);
         }
         let (plan, mut buffers) =
-            self.plan(self.graph(), &self.tensors, &self.plan_options(), None)?;
+            self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
         let resources = self.resources(runtime.allocate_scratch(&plan.scratch)?);
         buffers.scratch = resources.scratch.iter().map(Block::location).collect();
         let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
@@ -197,10 +198,11 @@ impl Batch {
         graph: &Graph,
         table: &TensorTable,
         options: &PlanOptions,
-        compiled: Compiled,
+        (compiled, guarantee): (Compiled, Option<&Guarantee>),
     ) -> Result<(Plan, Buffers)> {
+        table.check_images(graph).map_err(|fault| fault.in_op("run"))?;
         let (buffers, slots) = table.slots();
-        let mut plan = plan::plan(graph, &slots, options, compiled);
+        let mut plan = plan::plan(graph, &slots, options, compiled, guarantee);
         plan.chain_image_layouts(|image| table.images[image].identity());
         let bytes = WorkspaceSize::of(&plan).largest_block();
         let limit = self.context.device().limits.max_tensor_bytes;
@@ -216,7 +218,7 @@ impl Batch {
 
     pub(crate) fn submission(&self, ticket: Ticket, plan: &Plan) -> Submission {
         let (context, report) = (self.context.clone(), plan.report.clone());
-        Submission { context, batch: self.serial(), ticket, report }
+        Submission { context, batch: self.serial(), ticket, report, ignores_bad_indices: false }
     }
 
     /// Adds an op with a fixed number of operands, and one result.

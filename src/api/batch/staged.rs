@@ -3,7 +3,7 @@
 use crate::api::{Batch, Operand, Tensor, Value};
 use crate::graph::{AnyOp, Builder, NodeId, NodeKind, Op};
 use crate::map::{Slot, View};
-use crate::types::{DType, Element, Fault, Layout, Result, Spec};
+use crate::types::{DType, Element, Fault, Layout, Result, Spec, try_to_vec};
 
 /// A value whose data each run of a [`Program`](crate::Program) may replace. See [`Batch::variable`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,9 +91,9 @@ impl Batch {
         layout: Layout,
     ) -> Result<Variable> {
         let spec = self.context.spec_of_data("variable", storage, dtype, shape.as_ref(), layout)?;
-        let index = self.variables.len();
+        let (index, data) = (self.variables.len(), try_to_vec(storage, "variable")?);
         let value = self.add(DeclareVariable { spec }, [])?;
-        self.variables.push(storage.to_vec());
+        self.variables.push(data);
         Ok(Variable { value, index })
     }
 

@@ -10,6 +10,7 @@ use crate::api::tensor::{Identity, Storage};
 use crate::graph::{Graph, NodeKind};
 use crate::map::{Slot, View};
 use crate::plan::TensorSlot;
+use crate::types::{Fault, Result};
 use crate::vulkan::{Block, Buffers, HostImage};
 
 #[derive(Clone)]
@@ -53,6 +54,17 @@ impl TensorTable {
         self.images.iter().position(|&other| other == image).unwrap_or_else(|| {
             self.images.push(image);
             self.images.len() - 1
+        })
+    }
+
+    /// Refuses a graph that uses an image against its stated usage.
+    pub fn check_images(&self, graph: &Graph) -> Result<(), Fault> {
+        let nodes = if self.images.is_empty() { &[][..] } else { &graph.nodes };
+        nodes.iter().try_for_each(|node| match node.kind {
+            NodeKind::ImageCopy(copy) => {
+                self.images[copy.image].check_usage(copy.texels.writes, copy.layouts)
+            }
+            _ => Ok(()),
         })
     }
 

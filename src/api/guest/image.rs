@@ -32,9 +32,10 @@ impl Context {
     /// Makes a host's image usable in batches. This creates no Vulkan object.
     ///
     /// # Safety
-    /// The image must be as `image` describes it, with one sample, and have the usage `TRANSFER_SRC`
-    /// to be read and `TRANSFER_DST` to be written. Whenever work on it is recorded or pending, it
-    /// must be alive and owned by the context's queue family, and the layouts that
+    /// The image must be as `image` describes it, with one sample. Unless that [states its
+    /// usage](HostImage::usage), it must have `TRANSFER_SRC` to be read and `TRANSFER_DST` to be written.
+    /// Whenever work on it is recorded or pending, it must
+    /// be alive and owned by the context's queue family, and the layouts that
     /// [`ImageOptions`](crate::ImageOptions) name must be true and valid for it.
     pub unsafe fn borrow_image(&self, image: HostImage) -> Result<Image> {
         use vk::Format;

@@ -4,9 +4,11 @@ mod arguments;
 mod plan_cache;
 mod prepare;
 mod scratch;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use arguments::Arguments;
 
@@ -16,7 +18,7 @@ use plan_cache::{CachedPlan, PlanCache};
 use super::{Batch, Context, Submission};
 use crate::api::batch::TensorTable;
 use crate::graph::Graph;
-use crate::plan::{Plan, PlanOptions, Stats};
+use crate::plan::{Guarantee, Plan, PlanOptions, Stats};
 use crate::types::Result;
 use crate::vulkan::{BoundPlan, Buffers, Replays, Resources, Ticket};
 
@@ -29,12 +31,12 @@ pub struct Program {
     /// All that every run holds, apart from its scratch and its substitutes.
     resources: Resources,
     stats: Stats,
-    state: Mutex<State>,
-}
-
-struct State {
-    plans: PlanCache,
-    replays: Replays,
+    peak_stats: Stats,
+    /// For a program with lengths, how to plan a run whose fastest plan would need more scratch than is reserved.
+    guarantee: Option<Guarantee>,
+    /// Never locked while a run is planned, so that runs with cached plans go on.
+    plans: Mutex<PlanCache>,
+    pub(super) replays: Arc<Replays>,
 }
 
 impl Program {
@@ -54,51 +56,67 @@ impl Program {
     /// recorded. One like a recent run may be recorded again, and any other is planned first. A run
     /// that is refused changes nothing.
     pub fn run_with(&self, arguments: &Arguments) -> Result<Submission> {
-        self.start(arguments, |replays, id, bound, data| {
-            replays.submit(&self.context().runtime, id, bound, data)
+        self.start(arguments, |id, bound, data| {
+            self.replays.submit(&self.context().runtime, id, bound, data)
         })
     }
 
     /// Makes now all that `count` runs in flight need. Otherwise a run makes its own command buffer,
     /// descriptors and staging memory when it finds all others in use.
     pub fn reserve_runs(&self, count: usize) -> Result<()> {
-        self.state().replays.reserve(&self.context().runtime, &self.resources, count)
+        self.replays.reserve(&self.context().runtime, &self.resources, count)
     }
 
     /// Gives up the command buffers, descriptors and staging memory of runs that have finished. They are
     /// otherwise kept for as many runs as were ever in flight.
     pub fn release_memory(&self) -> Result<()> {
-        self.state().replays.release(&self.context().runtime)
+        self.replays.release(&self.context().runtime)
     }
 
-    /// The device memory that the program needs for its middle results. All runs share it.
+    /// The device memory that the program needs for its middle results, at any lengths. All runs share it.
+    ///
+    /// Only [`Arguments::tensor`] can make a run need more: see [`warm`](Self::warm).
     pub fn scratch_bytes(&self) -> u64 {
-        self.state().plans.scratch_bytes()
+        self.plans().scratch_bytes()
     }
 
-    /// What [`run`](Self::run) costs. Each [`Submission`] has its own figures.
+    /// What [`run`](Self::run) costs, with each length at its bound. For other lengths there are
+    /// [`stats_with`](Self::stats_with) and [`peak_stats`](Self::peak_stats).
     pub fn stats(&self) -> Stats {
         self.stats
+    }
+
+    /// What a run with these arguments would cost. That can be more than at the bounds: all of a tensor can be read
+    /// where it lies, but its first columns may have to be copied.
+    pub fn stats_with(&self, arguments: &Arguments) -> Result<Stats> {
+        let (graph, table) = arguments.graph(&self.batch)?;
+        Ok(self.plan(&graph, &table, self.batch.plan_options())?.0.report.stats)
+    }
+
+    /// The most that a run costs. The scratch allows for every length. Each count of commands is the highest at
+    /// the lengths that [`Batch::prepare`] planned.
+    pub fn peak_stats(&self) -> Stats {
+        self.peak_stats
     }
 
     /// Says what a run with these arguments would do, as [`Batch::explain`] does.
     pub fn explain(&self, arguments: &Arguments) -> Result<String> {
         let (graph, table) = arguments.graph(&self.batch)?;
         let options = PlanOptions { takes_notes: true, ..self.batch.plan_options() };
-        Ok(self.plan(&graph, &table, options, &self.state().plans)?.0.to_string())
+        Ok(self.plan(&graph, &table, options)?.0.to_string())
     }
 
     /// Starts a run by `launch`, which is given the id of the plan and the data of the variables.
     pub(crate) fn start(
         &self,
         arguments: &Arguments,
-        launch: impl FnOnce(&mut Replays, u64, BoundPlan, &[&[u8]]) -> Result<Ticket>,
+        launch: impl FnOnce(u64, BoundPlan, &[&[u8]]) -> Result<Ticket>,
     ) -> Result<Submission> {
         let mut data = arguments.data(&self.batch).map_err(in_run)?;
-        self.with_plan(arguments, |replays, planned, bound| {
+        self.with_plan(arguments, |planned, bound| {
             planned.check_inputs()?;
             planned.trim(&mut data, &self.batch.graph().variables).map_err(in_run)?;
-            let ticket = launch(replays, planned.id, bound, &data)?;
+            let ticket = launch(planned.id, bound, &data)?;
             planned.mark_outputs();
             Ok(self.batch.submission(ticket, bound.plan))
         })
@@ -108,33 +126,31 @@ impl Program {
     pub(crate) fn with_plan<T>(
         &self,
         arguments: &Arguments,
-        work: impl FnOnce(&mut Replays, &CachedPlan, BoundPlan) -> Result<T>,
+        work: impl FnOnce(&CachedPlan, BoundPlan) -> Result<T>,
     ) -> Result<T> {
         let key = arguments.key(&self.batch).map_err(in_run)?;
-        let State { plans, replays } = &mut *self.state();
-        let planned = match plans.find(&key) {
+        let cached = self.plans().find(&key);
+        let planned = match cached {
             Some(planned) => planned,
             None => {
                 let (graph, table) = arguments.graph_at(&self.batch, &key.lengths)?;
-                let (plan, buffers) = self.plan_with_scratch(&graph, &table, arguments, plans)?;
-                plans.keep(key, plan, buffers, &table, &graph)
+                let plan = self.plan_with_scratch(&graph, &table, arguments)?;
+                let planned = Arc::new(CachedPlan::new(key, plan, &table, &graph));
+                self.plans().keep(planned.clone());
+                planned
             }
         };
-        let (substitutes, scratch) = (arguments.blocks(), plans.scratch.clone());
+        let (substitutes, scratch) = (arguments.blocks(), planned.scratch.clone());
         let resources = &Resources { substitutes, scratch, ..self.resources.clone() };
-        work(
-            replays,
-            &planned,
-            BoundPlan { plan: &planned.plan, buffers: &planned.buffers, resources },
-        )
+        work(&planned, BoundPlan { plan: &planned.plan, buffers: &planned.buffers, resources })
     }
 
     fn never_compiles(&self) -> bool {
         !self.batch.tape.bounds().is_empty() || self.context().runtime.is_guest()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn plans(&self) -> MutexGuard<'_, PlanCache> {
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Plans a run. If that needs more scratch than is reserved, this tries plans that run fewer tasks at once.
@@ -143,20 +159,22 @@ impl Program {
         graph: &Graph,
         table: &TensorTable,
         options: PlanOptions,
-        plans: &PlanCache,
     ) -> Result<(Plan, Buffers)> {
         let is_compiled = |key: &_| self.context().runtime.pipelines.has(key);
         let compiled = self.never_compiles().then_some(&is_compiled as _);
-        let plan = |max_early_scratch| {
-            self.batch.plan(graph, table, &PlanOptions { max_early_scratch, ..options }, compiled)
+        let plan = |(max_early_scratch, guarantee)| {
+            let options = PlanOptions { max_early_scratch, ..options };
+            self.batch.plan(graph, table, &options, (compiled, guarantee))
         };
-        let fits = |(plan, _): &(Plan, _)| plans.has_room_for(&plan.scratch);
-        let fastest = plan(options.max_early_scratch)?;
+        let reserved = self.plans().scratch_sizes.clone();
+        let fits = |(plan, _): &(Plan, _)| scratch::largest(&reserved, &plan.scratch) == reserved;
+        let fastest = plan((options.max_early_scratch, None))?;
         if fits(&fastest) {
             return Ok(fastest);
         }
-        let mut thrifty = [options.max_early_scratch / 4, 0].into_iter().flat_map(plan);
-        Ok(thrifty.find(fits).unwrap_or(fastest))
+        let thrifty = [(options.max_early_scratch / 4, None), (0, None)].into_iter();
+        let guaranteed = self.guarantee.as_ref().map(|guarantee| (0, Some(guarantee)));
+        Ok(thrifty.chain(guaranteed).flat_map(plan).find(fits).unwrap_or(fastest))
     }
 }
 

@@ -1,8 +1,7 @@
 //! A program's most recent plans, and the scratch that they share.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
-
-use ash::vk::Buffer;
 
 use super::arguments::{PlanKey, in_run};
 use super::scratch::{end_to_end, largest};
@@ -17,11 +16,13 @@ use crate::vulkan::{Block, Buffers, Runtime};
 const MAX_PLANS: usize = 16;
 
 pub struct CachedPlan {
-    /// Unique among all the plans that the program has made.
+    /// Unique in the process.
     pub id: u64,
     key: PlanKey,
     pub plan: Plan,
     pub buffers: Buffers,
+    /// The program's own scratch, as `buffers` names it.
+    pub scratch: Arc<[Block]>,
     /// Inputs that had not been computed when it was planned, and its own outputs.
     missing: Vec<Arc<Storage>>,
     outputs: Vec<Arc<Storage>>,
@@ -30,6 +31,19 @@ pub struct CachedPlan {
 }
 
 impl CachedPlan {
+    pub fn new(
+        key: PlanKey,
+        (plan, buffers, scratch): (Plan, Buffers, Arc<[Block]>),
+        table: &TensorTable,
+        graph: &Graph,
+    ) -> Self {
+        static ID: AtomicU64 = AtomicU64::new(0);
+        let (missing, outputs) = (table.missing(graph), table.outputs(graph).cloned().collect());
+        let (id, first_run, variable_bytes) =
+            (ID.fetch_add(1, Ordering::Relaxed), Once::new(), graph.variable_bytes());
+        Self { id, key, plan, buffers, scratch, missing, outputs, first_run, variable_bytes }
+    }
+
     pub fn check_inputs(&self) -> Result<()> {
         let is_ready = self.missing.iter().all(|input| input.is_computed());
         if is_ready { Ok(()) } else { Err(Error::NotComputed) }
@@ -54,10 +68,10 @@ impl CachedPlan {
 pub struct PlanCache {
     /// The most recently used comes last.
     recent: Vec<Arc<CachedPlan>>,
-    last_id: u64,
+
     owns_scratch: bool,
-    pub scratch: Arc<[Block]>,
-    scratch_sizes: Vec<u64>,
+    scratch: Arc<[Block]>,
+    pub scratch_sizes: Vec<u64>,
 }
 
 impl PlanCache {
@@ -71,29 +85,9 @@ impl PlanCache {
         self.recent.last().cloned()
     }
 
-    pub fn keep(
-        &mut self,
-        key: PlanKey,
-        plan: Plan,
-        buffers: Buffers,
-        table: &TensorTable,
-        graph: &Graph,
-    ) -> Arc<CachedPlan> {
-        self.last_id += 1;
-        let (missing, outputs) = (table.missing(graph), table.outputs(graph).cloned().collect());
-        let planned = Arc::new(CachedPlan {
-            id: self.last_id,
-            key,
-            plan,
-            buffers,
-            missing,
-            outputs,
-            first_run: Once::new(),
-            variable_bytes: graph.variable_bytes(),
-        });
-        self.recent.push(planned.clone());
+    pub fn keep(&mut self, planned: Arc<CachedPlan>) {
+        self.recent.push(planned);
         self.recent.drain(..self.recent.len().saturating_sub(MAX_PLANS));
-        planned
     }
 
     pub fn forget(&mut self) {
@@ -116,17 +110,13 @@ impl PlanCache {
         !(self.owns_scratch || self.scratch_sizes.is_empty())
     }
 
-    pub fn has_room_for(&self, sizes: &[u64]) -> bool {
-        largest(&self.scratch_sizes, sizes) == self.scratch_sizes
-    }
-
-    /// Where areas of these sizes lie in the program's own scratch.
-    pub fn own_scratch(&mut self, runtime: &Runtime, sizes: &[u64]) -> Result<Vec<(Buffer, u64)>> {
+    /// The program's own scratch, with areas of at least these sizes.
+    pub fn own_scratch(&mut self, runtime: &Runtime, sizes: &[u64]) -> Result<Arc<[Block]>> {
         if !(self.owns_scratch || sizes.is_empty()) {
             return Err(in_run(Fault::TooLittleScratch { bytes: 0, needed: end_to_end(sizes).1 }));
         }
         self.reserve(runtime, sizes)?;
-        Ok(self.scratch.iter().map(Block::location).collect())
+        Ok(self.scratch.clone())
     }
 
     pub fn scratch_bytes(&self) -> u64 {

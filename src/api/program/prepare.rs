@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use super::plan_cache::PlanCache;
 use super::scratch::largest;
-use super::{Arguments, Program, State};
+use super::{Arguments, Program};
 use crate::api::Batch;
-use crate::plan::{self, Plan, Stats};
+use crate::plan::{self, Guarantee, Plan, Stats};
 use crate::types::Result;
 use crate::vulkan::{Replays, WorkspaceSize};
 
@@ -36,9 +36,11 @@ impl Batch {
     }
 }
 
-/// Lengths that between them call for the kernels and the memory that nearly any others do: all
-/// together from their bounds down to 1, and each alone just below its bound and below half of it.
-/// A value that is cut along an inner axis is no longer contiguous, so the bounds are not the worst case.
+/// Up to this many lengths are each sampled alone. More are sampled in as many groups.
+const MAX_GROUPS: usize = 8;
+
+/// Lengths that between them call for the kernels that nearly any others do: all together from their bounds down to
+/// 1, and each alone just below its bound, below half of it, and at 1.
 fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
     let shorter = |bound: usize, halvings: u32, less: usize| {
         (bound >> halvings).saturating_sub(less).max(1).min(bound)
@@ -47,9 +49,13 @@ fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
     for (halvings, less) in (0..usize::BITS).flat_map(|halvings| [(halvings, 0), (halvings, 1)]) {
         samples.push(bounds.iter().map(|&bound| shorter(bound, halvings, less)).collect());
     }
-    for (at, halvings) in (0..bounds.len()).flat_map(|at| [(at, 0), (at, 1)]) {
-        samples
-            .push([&bounds[..at], &[shorter(bounds[at], halvings, 1)], &bounds[at + 1..]].concat());
+    for (group, halvings) in
+        (0..bounds.len().min(MAX_GROUPS)).flat_map(|at| [(at, 0), (at, 1), (at, usize::BITS - 1)])
+    {
+        let length = |(at, &bound)| {
+            if at % MAX_GROUPS == group { shorter(bound, halvings, 1) } else { bound }
+        };
+        samples.push(bounds.iter().enumerate().map(length).collect());
     }
     samples.retain(|lengths: &Vec<_>| lengths != bounds);
     samples.sort();
@@ -59,29 +65,45 @@ fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
 
 impl Program {
     fn new(batch: Batch, plans: PlanCache) -> Result<Self> {
-        let (resources, state) =
-            (batch.resources(Arc::default()), State { plans, replays: Replays::default() });
-        let mut program =
-            Self { batch, resources, stats: Stats::default(), state: Mutex::new(state) };
-        let batch = &program.batch;
+        let (runtime, options) = (&batch.context.runtime, batch.plan_options());
+        let has_lengths = !batch.tape.bounds().is_empty();
+        let guarantee = has_lengths
+            .then(|| Guarantee::new(&batch.tape.widest(), &batch.tensors.slots().1, &options));
+        let at_bounds = batch.plan(batch.graph(), &batch.tensors, &options, (None, None))?.0;
+        let mut program = Self {
+            resources: batch.resources(Arc::default()),
+            stats: at_bounds.report.stats,
+            peak_stats: Stats::default(),
+            guarantee,
+            plans: Mutex::new(plans),
+            replays: Replays::new(runtime),
+            batch,
+        };
+        let (batch, runtime) = (&program.batch, &program.batch.context.runtime);
         if program.never_compiles() {
-            let general = plan::general_pipelines(batch.graph(), &batch.plan_options());
-            batch.context.runtime.compile(&general)?;
+            runtime.compile(&plan::general_pipelines(batch.graph(), &options))?;
         }
-        let mut all =
-            vec![batch.plan(batch.graph(), &batch.tensors, &batch.plan_options(), None)?.0];
+        let mut needs = Needs::default();
+        program.provide_for(&at_bounds, &mut needs)?;
         for lengths in samples(batch.tape.bounds()) {
             // Some lengths may not suit the ops. A run that asks for those is refused.
             if let Ok((graph, table)) = Arguments::new().graph_at(batch, &lengths) {
-                all.push(batch.plan(&graph, &table, &batch.plan_options(), None)?.0);
+                program.provide_for(
+                    &batch.plan(&graph, &table, &options, (None, None))?.0,
+                    &mut needs,
+                )?;
             }
         }
-        program.provide_for(&all)?;
-        if !batch.tape.bounds().is_empty() {
+        let guaranteed = program.guarantee.as_ref().map_or(&[][..], Guarantee::sizes);
+        program.plans().reserve(runtime, &largest(&needs.scratch, guaranteed))?;
+        if has_lengths {
             // A short run writes only a part of each output, and the rest must not be stale memory.
-            batch.context.runtime.zero(batch.tensors.output_blocks())?;
+            runtime.zero(batch.tensors.output_blocks())?;
         }
-        program.stats = all[0].report.stats;
+        program.peak_stats = Stats {
+            scratch_bytes: program.scratch_bytes() + needs.stats.scratch_bytes,
+            ..needs.stats
+        };
         program.plan_ahead(&Arguments::new())?;
         Ok(program)
     }
@@ -94,35 +116,50 @@ impl Program {
     /// uses a general one.
     pub fn warm(&self, arguments: &Arguments) -> Result<()> {
         let (graph, table) = arguments.graph(&self.batch)?;
-        self.provide_for(&[self.batch.plan(&graph, &table, &self.batch.plan_options(), None)?.0])?;
+        let (plan, _) =
+            self.batch.plan(&graph, &table, &self.batch.plan_options(), (None, None))?;
+        self.provide_for(&plan, &mut Needs::default())?;
+        self.plans().reserve(&self.context().runtime, &plan.scratch)?;
         self.plan_ahead(arguments)?;
         self.reserve_runs(0)
     }
 
     /// Keeps the plan of a run, unless that lacks its scratch, and reserves what it needs.
     fn plan_ahead(&self, arguments: &Arguments) -> Result<()> {
-        if arguments.scratch.is_none() && self.state().plans.needs_given_scratch() {
+        if arguments.scratch.is_none() && self.plans().needs_given_scratch() {
             return Ok(());
         }
-        self.with_plan(arguments, |replays, _, bound| {
-            replays.reserved = replays.reserved.max(WorkspaceSize::of(bound.plan));
+        self.with_plan(arguments, |_, bound| {
+            self.replays.expect(WorkspaceSize::of(bound.plan));
             Ok(())
         })
     }
 
-    /// Compiles the kernels of some plans, and makes room for any of them.
-    fn provide_for(&self, all: &[Plan]) -> Result<()> {
+    /// Compiles the kernels of a plan, makes room for it in later workspaces, and adds it to `needs`.
+    fn provide_for(&self, plan: &Plan, needs: &mut Needs) -> Result<()> {
         let runtime = &self.context().runtime;
         let before = runtime.pipelines.count();
-        runtime.compile(all.iter().flat_map(Plan::pipelines))?;
-        let State { plans, replays } = &mut *self.state();
+        runtime.compile(plan.pipelines())?;
         if runtime.pipelines.count() > before {
             // The cached plans may use general kernels where there are now better ones.
-            plans.forget();
+            self.plans().forget();
         }
-        replays.reserved =
-            all.iter().map(WorkspaceSize::of).fold(replays.reserved, WorkspaceSize::max);
-        let sizes = all.iter().fold(Vec::new(), |sizes, plan| largest(&sizes, &plan.scratch));
-        plans.reserve(runtime, &sizes)
+        self.replays.expect(WorkspaceSize::of(plan));
+        let (own, most) = (plan.report.stats, &mut needs.stats);
+        most.dispatches = most.dispatches.max(own.dispatches);
+        most.transfers = most.transfers.max(own.transfers);
+        most.barriers = most.barriers.max(own.barriers);
+        most.scratch_bytes =
+            most.scratch_bytes.max(own.scratch_bytes - plan.scratch.iter().sum::<u64>());
+        needs.scratch = largest(&needs.scratch, &plan.scratch);
+        Ok(())
     }
+}
+
+/// The most that any of some plans needs.
+#[derive(Default)]
+struct Needs {
+    scratch: Vec<u64>,
+    /// Its `scratch_bytes` counts only parameters and verdicts.
+    stats: Stats,
 }

@@ -1,41 +1,43 @@
 //! Putting a run's scratch in the program's own memory, or in a tensor that the caller gives.
 
+use std::sync::Arc;
+
 use ash::vk::BufferUsageFlags;
 
 use super::arguments::in_run;
-use super::plan_cache::PlanCache;
+
 use super::{Arguments, Program};
 use crate::api::Tensor;
 use crate::api::batch::TensorTable;
 use crate::graph::Graph;
 use crate::plan::{Plan, PlanOptions};
 use crate::types::{Fault, Result};
-use crate::vulkan::{self, BoundPlan, Buffers, check_usage};
+use crate::vulkan::{self, Block, BoundPlan, Buffers, check_usage};
 
 const SCRATCH_ALIGNMENT: u64 = 256;
 
 impl Program {
+    /// Plans a run, and finds its scratch. Returns the blocks of that, if it is the program's own.
     pub(super) fn plan_with_scratch(
         &self,
         graph: &Graph,
         table: &TensorTable,
         arguments: &Arguments,
-        plans: &mut PlanCache,
-    ) -> Result<(Plan, Buffers)> {
+    ) -> Result<(Plan, Buffers, Arc<[Block]>)> {
         let options = self.batch.plan_options();
-        let (mut plan, mut buffers) = self.plan(graph, table, options, plans)?;
+        let (mut plan, mut buffers) = self.plan(graph, table, options)?;
         let Some(given) = arguments.scratch else {
-            buffers.scratch = plans.own_scratch(&self.context().runtime, &plan.scratch)?;
-            return Ok((plan, buffers));
+            let own = self.plans().own_scratch(&self.context().runtime, &plan.scratch)?;
+            buffers.scratch = own.iter().map(Block::location).collect();
+            return Ok((plan, buffers, own));
         };
         let mut laid = self.lay_out(given, &plan, &mut buffers);
         if laid == Err(Fault::ScratchOverlaps) {
             // A merged command spans the gaps between its tensors, and the scratch may lie in one.
-            (plan, buffers) =
-                self.plan(graph, table, PlanOptions { merges: false, ..options }, plans)?;
+            (plan, buffers) = self.plan(graph, table, PlanOptions { merges: false, ..options })?;
             laid = self.lay_out(given, &plan, &mut buffers);
         }
-        laid.map(|()| (plan, buffers)).map_err(in_run)
+        laid.map(|()| (plan, buffers, Arc::default())).map_err(in_run)
     }
 
     fn lay_out(&self, given: &Tensor, plan: &Plan, buffers: &mut Buffers) -> Result<(), Fault> {

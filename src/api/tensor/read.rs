@@ -8,7 +8,8 @@ use crate::vulkan::Block;
 
 impl Tensor {
     /// Downloads the tensor, once all submitted work on it is done: row-major if it is dense, and as
-    /// its storage if it is packed.
+    /// its storage if it is packed. The data is that of one moment in the order of submission, whatever other
+    /// threads submit meanwhile.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         check_element::<T>(&self.spec).and_then(|()| self.download())
     }

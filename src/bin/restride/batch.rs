@@ -17,11 +17,11 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn find(&self, name: &str) -> Result<Operand<'a>> {
+    fn find(&self, name: &str, takes_bits: bool) -> Result<Operand<'a>> {
         if let Some(&value) = self.results.get(name) {
             return Ok(value.into());
         }
-        self.inputs.get(self.gpu, name)?.map(Operand::from).ok_or_else(|| {
+        self.inputs.get(self.gpu, name, takes_bits)?.map(Operand::from).ok_or_else(|| {
             const SHOWN: usize = 20;
             let mut names: Vec<_> =
                 self.inputs.names().chain(self.results.keys().copied()).collect();
@@ -39,8 +39,11 @@ impl<'a> Scope<'a> {
     }
 
     fn add(&mut self, batch: &mut Batch, step: &'a PlanStep) -> Result<()> {
-        let operands =
-            step.operands.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        let operands = step
+            .operands
+            .iter()
+            .map(|name| self.find(name, step.op.takes_bits()))
+            .collect::<Result<Vec<_>>>()?;
         // The message will name the step, and with it the op.
         let without_op = |error| match error {
             Error::Invalid { fault, .. } => anyhow::Error::from(fault),
@@ -72,9 +75,9 @@ pub fn build<'a>(
     }
 
     let (mut outputs, mut seen) = (Vec::new(), HashSet::new());
-    for name in &plan.outputs {
+    for (name, value) in &plan.outputs {
         ensure!(seen.insert(name), "outputs: the name `{name}` is given twice");
-        outputs.push((name.as_str(), batch.output(scope.find(name).context("outputs")?)?));
+        outputs.push((name.as_str(), batch.output(scope.find(value, false).context("outputs")?)?));
     }
     Ok((batch, outputs))
 }

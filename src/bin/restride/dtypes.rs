@@ -38,3 +38,8 @@ pub fn to_npy(dtype: DType) -> Option<npyz::TypeStr> {
     let order = if dtype.size() == 1 { '|' } else { '<' };
     format!("{order}{}{}", kind.to_str(), dtype.size()).parse().ok()
 }
+
+/// The widest unsigned type whose size divides `bytes`.
+pub fn unsigned(bytes: usize) -> DType {
+    [DType::U8, DType::U16, DType::U32, DType::U64][bytes.trailing_zeros().min(3) as usize]
+}

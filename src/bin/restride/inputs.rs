@@ -2,76 +2,33 @@
 //! device when it is first used.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::io::Cursor;
+use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use clap_lex::OsStrExt;
-use memmap2::{Mmap, MmapMut, MmapOptions};
-use restride::{Context, Layout, Tensor};
-use safetensors::tensor::TensorView;
+use restride::{Context, Tensor};
 use safetensors::{SafeTensorError, SafeTensors};
 
 use crate::constant::Constant;
-use crate::output::{PACKED_KEY, PackedShapes, has_extension};
-use crate::{dtypes, npy};
-
-#[derive(Clone)]
-pub struct InputFile {
-    /// The name of a `.npy` file's tensor.
-    name: Option<String>,
-    path: PathBuf,
-}
-
-impl InputFile {
-    pub fn new(argument: OsString) -> Result<Self, &'static str> {
-        match argument.split_once("=") {
-            _ if has_extension(&argument, "safetensors") => {
-                Ok(Self { name: None, path: argument.into() })
-            }
-            Some((name, path)) if !name.is_empty() && has_extension(path, "npy") => {
-                Ok(Self { name: Some(name.to_string_lossy().into()), path: path.into() })
-            }
-            _ => Err("expected FILE.safetensors or NAME=FILE.npy"),
-        }
-    }
-
-    #[allow(unsafe_code, reason = "a plan may use a few tensors of a file larger than memory")]
-    pub fn map(&self) -> Result<Mmap> {
-        // Opening a pipe would block.
-        let (path, is_special) = (self.path.display(), self.path.exists() && !self.path.is_file());
-        ensure!(!is_special, "{path}: this is not a regular file");
-        // SAFETY: the bytes are only read, and the manual asks that inputs not change during a run.
-        let mapped = File::open(&self.path).and_then(|file| unsafe { Mmap::map(&file) });
-        mapped.with_context(|| path.to_string())
-    }
-}
-
-/// Changes stay in memory, where they take the place of the file's pages.
-#[allow(unsafe_code, reason = "bytes can then be swapped without another copy")]
-fn map_privately(path: &Path) -> Result<MmapMut> {
-    // SAFETY: the manual asks that inputs not change during a run.
-    Ok(unsafe { MmapOptions::new().no_reserve_swap().map_copy(&File::open(path)?) }?)
-}
-
-enum Source<'a> {
-    Constant(&'a Constant),
-    Npy(&'a Path, &'a [u8]),
-    /// With its logical shape, if it is packed.
-    Safetensors(TensorView<'a>, Option<Vec<usize>>),
-}
+use crate::input_file::{Format, InputFile, Mapped};
+use crate::output::{PACKED_KEY, PackedShapes};
+use crate::source::{Archive, Header, Source};
 
 struct Input<'a> {
     source: Source<'a>,
     file: &'a Path,
+    /// Another file with a tensor of the same name.
+    rival: Option<&'a Path>,
     tensor: OnceCell<Tensor>,
 }
 
 #[derive(Default)]
 pub struct Inputs<'a> {
     by_name: BTreeMap<String, Input<'a>>,
+    /// The files' metadata. A key has `None` if two disagree.
+    metadata: BTreeMap<String, Option<String>>,
     has_data: bool,
 }
 
@@ -81,41 +38,74 @@ impl<'a> Inputs<'a> {
         plan: &'a Path,
         constants: &'a [(String, Constant)],
     ) -> Result<()> {
-        constants
-            .iter()
-            .try_for_each(|(name, constant)| self.add(name, Source::Constant(constant), plan))
+        for (name, constant) in constants {
+            ensure!(!self.contains(name), "{}: the name `{name}` is given twice", plan.display());
+            self.add(name.clone(), Source::Constant(constant), plan);
+        }
+        Ok(())
     }
 
-    pub fn add_file(&mut self, file: &'a InputFile, bytes: &'a [u8]) -> Result<()> {
-        if let Some(name) = &file.name {
-            return self.add(name, Source::Npy(&file.path, bytes), &file.path);
-        }
-        let read = || -> Result<(SafeTensors, PackedShapes)> {
-            let (_, header) = SafeTensors::read_metadata(bytes).map_err(explain)?;
-            let packed = header.metadata().as_ref().and_then(|metadata| metadata.get(PACKED_KEY));
-            let packed = packed
-                .map(|shapes| serde_json::from_str(shapes).context(PACKED_KEY))
-                .transpose()?;
-            Ok((SafeTensors::deserialize(bytes)?, packed.unwrap_or_default()))
+    pub fn add_file(&mut self, Mapped { file, bytes, listed }: &'a Mapped) -> Result<()> {
+        let InputFile { prefix, path, format } = file;
+        let found = match (bytes, format) {
+            (Err(error), _) => Err(anyhow!("{}", error.root_cause())),
+            (Ok(bytes), Format::Npy) => Ok(vec![(String::new(), Source::Npy(path, bytes))]),
+            (Ok(bytes), Format::Npz) => npz_members(bytes),
+            (Ok(bytes), _) => self.safetensors(bytes),
         };
-        let (tensors, mut packed) = read().with_context(|| file.path.display().to_string())?;
-        tensors.iter().try_for_each(|(name, view)| {
-            self.add(name, Source::Safetensors(view, packed.remove(name)), &file.path)
-        })
+        let found = match listed {
+            None => found.with_context(|| path.display().to_string())?,
+            Some(listed) => {
+                let cause = found.as_ref().map_or_else(
+                    |error| format!("{error:#}"),
+                    |_| "the index lists it, but the shard lacks it".into(),
+                );
+                let mut found: HashMap<_, _> = found.into_iter().flatten().collect();
+                let source = |name: &String| {
+                    (
+                        name.clone(),
+                        found.remove(name).unwrap_or_else(|| Source::Unusable(cause.clone())),
+                    )
+                };
+                listed.iter().map(source).collect()
+            }
+        };
+        found
+            .into_iter()
+            .for_each(|(name, source)| self.add(format!("{prefix}{name}"), source, path));
+        Ok(())
     }
 
-    fn add(&mut self, name: &str, source: Source<'a>, file: &'a Path) -> Result<()> {
-        match self.by_name.insert(name.into(), Input { source, file, tensor: OnceCell::new() }) {
-            Some(other) => bail!(
-                "the name `{name}` is given twice: in {} and in {}",
-                other.file.display(),
-                file.display()
-            ),
-            None => Ok(()),
+    fn safetensors(&mut self, bytes: &'a [u8]) -> Result<Vec<(String, Source<'a>)>> {
+        let mut metadata = SafeTensors::read_metadata(bytes)
+            .map_err(explain)?
+            .1
+            .metadata()
+            .clone()
+            .unwrap_or_default();
+        let packed = metadata.remove(PACKED_KEY).map(|shapes| serde_json::from_str(&shapes));
+        let mut packed: PackedShapes = packed.transpose().context(PACKED_KEY)?.unwrap_or_default();
+        for (key, value) in metadata {
+            let agreed = self.metadata.entry(key).or_insert_with(|| Some(value.clone()));
+            agreed.take_if(|agreed| *agreed != value);
+        }
+        let tensors = SafeTensors::deserialize(bytes)?;
+        Ok(tensors
+            .iter()
+            .map(|(name, view)| (name.into(), Source::Safetensors(view, packed.remove(name))))
+            .collect())
+    }
+
+    fn add(&mut self, name: String, source: Source<'a>, file: &'a Path) {
+        match self.by_name.entry(name) {
+            Entry::Vacant(entry) => {
+                _ = entry.insert(Input { source, file, rival: None, tensor: OnceCell::new() })
+            }
+            Entry::Occupied(mut entry) => entry.get_mut().rival = Some(file),
         }
     }
 
-    /// Until this is called, each tensor is a blank, so a plan is judged before any data is read.
+    /// Until this is called, each tensor has its type and shape but no data, so a plan is judged before any data is read.
     pub fn use_data(&mut self) {
         self.has_data = true;
         self.by_name.values_mut().for_each(|input| drop(input.tensor.take()));
@@ -129,52 +119,56 @@ impl<'a> Inputs<'a> {
         self.by_name.keys().map(String::as_str)
     }
 
-    pub fn get(&self, gpu: &Context, name: &str) -> Result<Option<&Tensor>> {
+    /// Each tensor, in order of name.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, Result<Header>)> {
+        self.by_name.iter().map(|(name, input)| (&name[..], input.source.header()))
+    }
+
+    /// The entries that have one value in all the files that have them.
+    pub fn agreed_metadata(&self) -> BTreeMap<String, String> {
+        self.metadata
+            .iter()
+            .filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
+            .collect()
+    }
+
+    /// If the caller `takes_bits`, a type that the library lacks comes as unsigned integers.
+    pub fn get(&self, gpu: &Context, name: &str, takes_bits: bool) -> Result<Option<&Tensor>> {
         let Some(input) = self.by_name.get(name) else { return Ok(None) };
-        if input.tensor.get().is_none() {
-            let tensor = input
-                .source
-                .load(gpu, !self.has_data)
-                .with_context(|| format!("`{name}` in {}", input.file.display()))?;
-            input.tensor.get_or_init(|| tensor);
+        let file = input.file.display();
+        if let Some(rival) = input.rival.map(Path::display) {
+            bail!(
+                "the name `{name}` is given twice: in {file} and in {rival}; `PREFIX=FILE` renames a file's tensors"
+            );
         }
-        Ok(input.tensor.get())
+        let load = || {
+            let Header { dtype, shape, layout, foreign } = input.source.header()?;
+            if let Some((stored, _)) = foreign.filter(|_| !takes_bits) {
+                let hint =
+                    if stored.ends_with("V2") { ", and is how NumPy saves bf16" } else { "" };
+                bail!("type {stored} is not supported{hint}; only `bitcast` can take its bytes");
+            }
+            if input.tensor.get().is_none() {
+                let tensor = if self.has_data {
+                    input.source.upload(gpu)?
+                } else {
+                    gpu.allocate(dtype, shape, layout)?
+                };
+                input.tensor.get_or_init(|| tensor);
+            }
+            Ok(input.tensor.get())
+        };
+        load().with_context(|| format!("`{name}` in {file}"))
     }
 }
 
-impl Source<'_> {
-    /// A blank has the tensor's type and shape, and takes none of its data.
-    fn load(&self, gpu: &Context, is_blank: bool) -> Result<Tensor> {
-        let (bytes, dtype, shape, layout) = match self {
-            Self::Constant(Constant { dtype, shape, bytes }) => {
-                (&bytes[..], *dtype, &shape[..], Layout::Dense)
-            }
-            Self::Npy(path, bytes) => {
-                let array = npy::Array::parse(bytes)?;
-                return match is_blank {
-                    true => Ok(gpu.allocate(array.dtype, array.shape, Layout::Dense)?),
-                    false => array.upload(gpu, map_privately(path)?),
-                };
-            }
-            Self::Safetensors(view, packed) => {
-                let dtype = dtypes::from_safetensors(view.dtype())
-                    .with_context(|| format!("type {} is not supported", view.dtype()))?;
-                let (shape, layout) = packed
-                    .as_deref()
-                    .map_or((view.shape(), Layout::Dense), |shape| (shape, Layout::Packed));
-                ensure!(
-                    layout.storage_shape(shape) == view.shape(),
-                    "{:?} is not the storage of a packed {shape:?}",
-                    view.shape()
-                );
-                (view.data(), dtype, shape, layout)
-            }
-        };
-        Ok(match is_blank {
-            true => gpu.allocate(dtype, shape, layout)?,
-            false => gpu.upload_bytes(bytes, dtype, shape, layout)?,
-        })
-    }
+fn npz_members(bytes: &[u8]) -> Result<Vec<(String, Source<'_>)>> {
+    let archive = Archive::new(Cursor::new(bytes))?;
+    let member = |at| {
+        let name = archive.name_for_index(at)?.ok()?;
+        Some((name.strip_suffix(".npy")?.into(), Source::Npz(archive.clone(), at)))
+    };
+    Ok((0..archive.len()).filter_map(member).collect())
 }
 
 fn explain(error: SafeTensorError) -> anyhow::Error {
@@ -184,6 +178,9 @@ fn explain(error: SafeTensorError) -> anyhow::Error {
         }
         SafeTensorError::MetadataIncompleteBuffer => {
             anyhow!("the file is cut off, or longer than its header says")
+        }
+        SafeTensorError::HeaderTooLarge => {
+            anyhow!("header too large, or this is not a safetensors file")
         }
         // It already says its cause, which the chain would repeat.
         other => anyhow!("{other}"),

@@ -1,5 +1,6 @@
-//! The JSON containers that a plan has and serde lacks.
+//! Reading JSON files, and the containers that a plan has and serde lacks.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -9,6 +10,39 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+
+pub const MAX_BYTES: u64 = 64 << 20;
+/// A line may be all of a file, so a message quotes this many bytes on each side of a mistake.
+const QUOTED_BYTES: usize = 40;
+
+/// `what` names the kind of file.
+pub fn text<'a>(bytes: &'a [u8], what: &str) -> anyhow::Result<Cow<'a, str>> {
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "{what} may have at most {} MiB", MAX_BYTES >> 20);
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "this is not {} text", encoding.name());
+    Ok(text)
+}
+
+/// The object that is all of a file. An error of syntax quotes its line.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> anyhow::Result<T> {
+    serde_json::from_str(text).map(|Object(value)| value).map_err(|error| {
+        let line = text.lines().nth(error.line().saturating_sub(1)).filter(|_| error.is_syntax());
+        let Some(line) = line.map(str::as_bytes) else { return error.into() };
+        let end = line.len().min(error.column() + QUOTED_BYTES);
+        let quote = String::from_utf8_lossy(&line[end.saturating_sub(2 * QUOTED_BYTES)..end]);
+        let at = error.column().saturating_sub(1).min(line.len());
+        let token = String::from_utf8_lossy(&line[at.saturating_sub(1)..line.len().min(at + 3)])
+            .to_lowercase();
+        let hint = match line.get(at) {
+            Some(b'/' | b'#') => "; JSON has no comments",
+            _ if token.contains("nan") || token.contains("inf") => {
+                r#"; write "nan", "inf" or "-inf", in quotes"#
+            }
+            _ => "",
+        };
+        anyhow!("{error}, in `{}`{hint}", quote.trim())
+    })
+}
 
 /// Refuses a list with an entry for each axis, if no tensor has that many. It counts them without keeping them.
 pub fn check_rank(key: &str, value: &RawValue) -> anyhow::Result<()> {

@@ -3,13 +3,16 @@
 mod batch;
 mod constant;
 mod dtypes;
+mod input_file;
 mod inputs;
+mod inspect;
 mod json;
 mod npy;
 mod number;
 mod output;
 mod plan_file;
 mod run;
+mod source;
 mod step;
 mod timing;
 
@@ -22,7 +25,7 @@ use anyhow::Result;
 use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 
-use inputs::InputFile;
+use input_file::InputFile;
 use output::OutputFile;
 
 /// Moves tensor data on a Vulkan device.
@@ -31,6 +34,12 @@ use output::OutputFile;
 enum Command {
     /// List the Vulkan devices.
     Devices,
+    /// List the tensors of a file, with their types and shapes.
+    Inspect {
+        /// A .safetensors, .safetensors.index.json, .npz or .npy file.
+        #[arg(value_parser = PathBufValueParser::new().try_map(InputFile::alone))]
+        file: InputFile,
+    },
     /// Run a plan as one batch.
     Run(RunArgs),
 }
@@ -39,7 +48,8 @@ enum Command {
 struct RunArgs {
     /// The plan: a JSON file of steps.
     plan: PathBuf,
-    /// FILE.safetensors, whose tensors keep their names, or NAME=FILE.npy.
+    /// A .safetensors, .safetensors.index.json or .npz file, whose tensors keep their names, or PREFIX=FILE to
+    /// put `PREFIX.` before those, or NAME=FILE.npy.
     #[arg(value_name = "INPUT", value_parser = OsStringValueParser::new().try_map(InputFile::new))]
     inputs: Vec<InputFile>,
     /// FILE.safetensors, or FILE.npy for a single output.
@@ -81,6 +91,7 @@ enum Profile {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Devices => list_devices(),
+        Command::Inspect { file } => inspect::inspect(&file),
         Command::Run(args) => run::run(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };

@@ -1,16 +1,22 @@
 //! Writes the outputs, wholly or not at all.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
+use atomic_write_file::AtomicWriteFile;
 use restride::{Layout, Tensor};
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorInfo};
+use serde::Serialize;
 
 use crate::{dtypes, npy};
 
 const MAX_LINKS: usize = 40;
+/// The safetensors format's limit.
+const MAX_HEADER_BYTES: usize = 100_000_000;
 /// The safetensors metadata key whose value is [`PackedShapes`], as JSON.
 pub const PACKED_KEY: &str = "restride.packed";
 /// The logical shape of each packed tensor, by name.
@@ -36,13 +42,22 @@ impl OutputFile {
         checked.with_context(|| self.0.display().to_string())
     }
 
-    pub fn write(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
-        let write = if has_extension(&self.0, "npy") { npy::write } else { write_safetensors };
-        self.replace(|path| write(path, outputs)).with_context(|| self.0.display().to_string())
+    /// A `.npy` file has no place for the `metadata`.
+    pub fn write(
+        &self,
+        outputs: &[(&str, Tensor)],
+        metadata: BTreeMap<String, String>,
+    ) -> Result<()> {
+        let write = |file: &mut File| match has_extension(&self.0, "npy") {
+            true => npy::write(file, outputs),
+            false => write_safetensors(file, outputs, metadata),
+        };
+        self.replace(write).with_context(|| self.0.display().to_string())
     }
 
-    /// Has `write` make a file beside this one, which then takes its place and its permissions.
-    fn replace(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    /// Has `write` fill a temporary file, which then takes this one's place. On Linux that has no name until then, so
+    /// nothing is left of it however the process ends.
+    fn replace(&self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
         // A link stays a link, and its target is replaced, or made.
         let target = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
         let links = std::iter::successors(Some(self.0.clone()), target);
@@ -50,33 +65,66 @@ impl OutputFile {
         // Renaming would put a file in the place of a device or a pipe.
         let is_regular = old.symlink_metadata().ok().is_none_or(|old| old.is_file());
         ensure!(is_regular, "this is not a regular file");
-        let folder = old.parent().unwrap_or(Path::new("."));
-        let new = tempfile::Builder::new()
-            .make_in(folder, |path| File::create_new(path))?
-            .into_temp_path();
-        let permissions = fs::metadata(&old).or_else(|_| fs::metadata(&new))?.permissions();
-        write(&new)?;
-        File::options().write(true).open(&new)?.sync_all()?;
-        fs::set_permissions(&new, permissions)?;
-        Ok(new.persist(&old).map_err(|failure| failure.error)?)
+        let (mut options, permissions) =
+            (AtomicWriteFile::options(), fs::metadata(&old).map(|old| old.permissions()));
+        #[cfg(unix)]
+        if let Ok(permissions) = &permissions {
+            use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+            options.mode(permissions.mode() & 0o777);
+        }
+        let mut new = options.open(&old)?;
+        write(new.as_file_mut())?;
+        permissions.map_or(Ok(()), |permissions| new.as_file().set_permissions(permissions))?;
+        Ok(new.commit()?)
     }
 }
 
-fn write_safetensors(path: &Path, outputs: &[(&str, Tensor)]) -> Result<()> {
-    let data =
-        outputs.iter().map(|(_, tensor)| tensor.to_bytes()).collect::<Result<Vec<_>, _>>()?;
-    let (mut views, mut packed) = (Vec::new(), PackedShapes::new());
-    for ((name, tensor), data) in outputs.iter().zip(&data) {
+/// The metadata is sorted here, so that a run always writes the same bytes.
+#[derive(Serialize)]
+struct Header {
+    #[serde(rename = "__metadata__", skip_serializing_if = "BTreeMap::is_empty")]
+    metadata: BTreeMap<String, String>,
+    #[serde(flatten)]
+    infos: Metadata,
+}
+
+/// Downloads one tensor at a time. The library's own writer would need all at once, and a named temporary file.
+fn write_safetensors(
+    file: &mut File,
+    outputs: &[(&str, Tensor)],
+    mut metadata: BTreeMap<String, String>,
+) -> Result<()> {
+    let (mut tensors, mut packed) = (Vec::new(), PackedShapes::new());
+    for (name, tensor) in outputs {
         ensure!(*name != "__metadata__", "safetensors reserves the name `{name}`");
         let dtype = dtypes::to_safetensors(tensor.dtype())
             .with_context(|| format!("safetensors cannot hold {}", tensor.dtype()))?;
-        views.push((name, TensorView::new(dtype, tensor.storage_shape(), data)?));
+        tensors.push((dtype, *name, tensor));
         if tensor.layout() == Layout::Packed {
             packed.insert(name.to_string(), tensor.shape().to_vec());
         }
     }
-    let metadata = HashMap::from([(PACKED_KEY.to_string(), serde_json::to_string(&packed)?)]);
-    // Its errors already say their cause, which they would otherwise repeat.
-    safetensors::serialize_to_file(views, (!packed.is_empty()).then_some(metadata), path)
-        .map_err(|error| anyhow!("{error}"))
+    if !packed.is_empty() {
+        metadata.insert(PACKED_KEY.into(), serde_json::to_string(&packed)?);
+    }
+    // The widest types come first, which keeps every tensor aligned.
+    tensors.sort_by_key(|&(dtype, name, _)| (Reverse(dtype), name));
+    let mut end = 0;
+    let info = |&(dtype, name, tensor): &(_, &str, &Tensor)| {
+        let (start, shape) = (end, tensor.storage_shape());
+        end += shape.iter().product::<usize>() * tensor.dtype().size();
+        (name.into(), TensorInfo { dtype, shape, data_offsets: (start, end) })
+    };
+    let infos = Metadata::new(None, tensors.iter().map(info).collect())?;
+    let mut header = serde_json::to_vec(&Header { metadata, infos })?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    ensure!(header.len() <= MAX_HEADER_BYTES, "header too large");
+
+    let mut file = BufWriter::new(file);
+    file.write_all(&(header.len() as u64).to_le_bytes())?;
+    file.write_all(&header)?;
+    for (.., tensor) in tensors {
+        file.write_all(&tensor.to_bytes()?)?;
+    }
+    Ok(file.flush()?)
 }

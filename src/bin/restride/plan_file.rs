@@ -10,16 +10,16 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::constant::{Constant, ConstantText};
-use crate::json::{Entries, Object};
+use crate::json::{self, Entries, MAX_BYTES, Object, within};
 use crate::step::PlanStep;
 
-const MAX_BYTES: u64 = 64 << 20;
 const MAX_ENTRIES: usize = 150_000;
 
 pub struct PlanFile {
     pub constants: Vec<(String, Constant)>,
     pub steps: Vec<PlanStep>,
-    pub outputs: Vec<String>,
+    /// The name in the file, and the name in the plan.
+    pub outputs: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -29,18 +29,19 @@ struct File<'a> {
     constants: Entries<Object<ConstantText<'a>>>,
     #[serde(borrow)]
     steps: Vec<&'a RawValue>,
-    outputs: Vec<String>,
+    #[serde(borrow)]
+    outputs: &'a RawValue,
 }
 
 /// Counts the lists without keeping them.
 #[derive(Deserialize)]
-struct Outline {
+struct Outline<'a> {
     #[serde(default)]
     constants: Entries<IgnoredAny, IgnoredAny>,
     #[serde(default)]
     steps: Vec<IgnoredAny>,
-    #[serde(default)]
-    outputs: Vec<IgnoredAny>,
+    #[serde(borrow)]
+    outputs: Option<&'a RawValue>,
 }
 
 impl PlanFile {
@@ -54,16 +55,15 @@ impl PlanFile {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "a plan may have at most {} MiB", MAX_BYTES >> 20);
-        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        ensure!(!is_malformed, "this is not {} text", encoding.name());
-        let Object(Outline { constants, steps, outputs }) = serde_json::from_str(&text)?;
+        let text = json::text(bytes, "a plan")?;
+        let Outline { constants, steps, outputs } = json::parse(&text)?;
+        let outputs = outputs.map_or(Ok(Vec::new()), list_or_object::<IgnoredAny>)?;
         for (what, count) in
             [("constants", constants.0.len()), ("steps", steps.len()), ("outputs", outputs.len())]
         {
             ensure!(count <= MAX_ENTRIES, "{count} {what} are above the limit of {MAX_ENTRIES}");
         }
-        let Object::<File>(file) = serde_json::from_str(&text)?;
+        let file: File = json::parse(&text)?;
         let constant = |(name, Object(text)): (String, Object<ConstantText>)| {
             let constant = text.parse().with_context(|| format!("constant `{name}`"))?;
             Ok((name, constant))
@@ -73,7 +73,17 @@ impl PlanFile {
         Ok(Self {
             constants: file.constants.0.into_iter().map(constant).collect::<Result<_>>()?,
             steps: steps.collect::<Result<_>>()?,
-            outputs: file.outputs,
+            outputs: list_or_object(file.outputs)?,
         })
     }
+}
+
+/// An object's entries, or each entry of a list paired with itself.
+fn list_or_object<'a, T: Deserialize<'a> + Clone>(outputs: &'a RawValue) -> Result<Vec<(T, T)>> {
+    let pairs = match outputs.get().starts_with('{') {
+        true => Entries::deserialize(outputs).map(|Entries(pairs)| pairs),
+        false => Vec::<T>::deserialize(outputs)
+            .map(|names| names.into_iter().map(|name| (name.clone(), name)).collect()),
+    };
+    pairs.map_err(|error| within("outputs", &error))
 }

@@ -2,24 +2,26 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
-use restride::{Context, ContextOptions, DeviceChoice};
+use anyhow::{Context as _, Result};
+use restride::{Context, ContextOptions, DeviceChoice, Layout};
 
 use crate::batch::build;
-use crate::inputs::{InputFile, Inputs};
+use crate::input_file::InputFile;
+use crate::inputs::Inputs;
 use crate::plan_file::PlanFile;
 use crate::{Profile, RunArgs, timing};
 
 pub fn run(args: &RunArgs) -> Result<()> {
     let plan = PlanFile::read(&args.plan)?;
-    let mapped = args.inputs.iter().map(InputFile::map).collect::<Result<Vec<_>>>()?;
+    let mapped = args.inputs.iter().map(InputFile::open).collect::<Result<Vec<_>>>()?;
     let mut inputs = Inputs::default();
     inputs.add_constants(&args.plan, &plan.constants)?;
-    args.inputs.iter().zip(&mapped).try_for_each(|(file, bytes)| inputs.add_file(file, bytes))?;
+    mapped.iter().flatten().try_for_each(|file| inputs.add_file(file))?;
 
     let gpu = Context::with_options(context_options(args))?;
-    for (name, _) in &plan.constants {
-        inputs.get(&gpu, name)?;
+    for (name, constant) in &plan.constants {
+        let checked = gpu.allocate(constant.dtype, &constant.shape, Layout::Dense);
+        checked.with_context(|| format!("`{name}` in {}", args.plan.display()))?;
     }
     args.output.check(&build(&gpu, &plan, &inputs, true)?.1)?;
     inputs.use_data();
@@ -47,7 +49,7 @@ pub fn run(args: &RunArgs) -> Result<()> {
     if args.stats || args.repeat.is_some() {
         writeln!(io::stdout(), "{line}")?;
     }
-    args.output.write(&outputs)
+    args.output.write(&outputs, inputs.agreed_metadata())
 }
 
 fn context_options(args: &RunArgs) -> ContextOptions {

@@ -91,7 +91,9 @@ impl PlanStep {
             KeyValue::Operands(start..self.operands.len())
         };
         Ok(match kind {
-            KeyKind::Operand | KeyKind::Indices => operands(vec![String::deserialize(text)?]),
+            KeyKind::Operand | KeyKind::Bits | KeyKind::Indices => {
+                operands(vec![String::deserialize(text)?])
+            }
             KeyKind::Operands => operands(Vec::deserialize(text)?),
             KeyKind::Int | KeyKind::Axis => KeyValue::Int(i64::deserialize(text)?),
             KeyKind::Ints | KeyKind::Axes | KeyKind::PerAxis => {

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::FuseOptions;
 use crate::graph::{Graph, Node, NodeId, NodeKind};
 use crate::map::{Map, Slot, View};
-use crate::plan::ir::{AccessHistory, Binding, SlotTable};
+use crate::plan::ir::{AccessHistory, Binding, Owner, SlotTable};
 use crate::types::Layout;
 
 /// The memory that a node is computed into.
@@ -33,17 +34,18 @@ pub struct Usage {
 
 /// Goes backwards, so that a write's destination passes on to the value written, and from a scatter or
 /// `concat` to its operands.
-pub fn find(graph: &Graph, slots: &mut SlotTable, fuses: bool) -> Vec<Usage> {
-    let mut usage = count_users(graph);
+pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<Usage> {
+    let (mut usage, fuses) = (count_users(graph), options.fuses);
     let busy_until = last_touches(graph, &usage, slots);
-    let assembled = find_assembled(graph, &usage);
+    let assembled = find_assembled(graph, &usage, options);
 
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         if let NodeKind::Store { value, to } = &node.kind {
             // Later ops read a value from its destination, and a scatter works there, so that must not be slow
             // staging memory.
             let is_fast = !slots.is_staging(to.slot);
-            if is_fast && is_computed(&graph.nodes[*value].kind) && busy_until[id] < Some(*value) {
+            let is_free = is_computed(&graph.nodes[*value].kind) && !options.is_forced(*value);
+            if is_fast && is_free && busy_until[id] < Some(*value) {
                 usage[*value].destination = Destination::new(to.clone(), busy_until[id], false);
             }
         }
@@ -51,16 +53,17 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, fuses: bool) -> Vec<Usage> {
             continue;
         }
         let needs_memory = node.kind.is_assembled()
+            || options.is_forced(id)
             || matches!(node.kind, NodeKind::Upload { .. })
             || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].destination.is_none() && needs_memory {
-            let view = slots.new_scratch_tensor(&node.spec);
+            let view = slots.new_scratch_for(Owner::Destination(id), &node.spec);
             usage[id].destination = Destination::new(view, None, false);
         }
         let passed_on = usage[id].destination.as_ref().filter(|_| fuses && assembled[id]);
         let Some(destination) = passed_on.cloned() else { continue };
         for (operand, view) in operands_in_place(graph, id, &destination.view) {
-            let is_free = destination.busy_until < Some(operand);
+            let is_free = destination.busy_until < Some(operand) && !options.is_forced(operand);
             if is_free && assembled[operand] && usage[operand].users == 1 {
                 usage[operand].destination = Destination::new(view, destination.busy_until, true);
             }
@@ -70,7 +73,7 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, fuses: bool) -> Vec<Usage> {
 }
 
 fn is_computed(kind: &NodeKind) -> bool {
-    !matches!(kind, NodeKind::Input(_) | NodeKind::Uninitialised)
+    !matches!(kind, NodeKind::Input(_))
 }
 
 fn count_users(graph: &Graph) -> Vec<Usage> {
@@ -80,6 +83,14 @@ fn count_users(graph: &Graph) -> Vec<Usage> {
             for operand in node.kind.operands() {
                 usage[operand].last_user.get_or_insert(id);
                 usage[operand].users += 1;
+            }
+            // A kernel that fills a result does not use it.
+            if let NodeKind::UserDispatch(dispatch) = &node.kind {
+                dispatch
+                    .bindings
+                    .iter()
+                    .filter(|own| own.writes)
+                    .for_each(|own| usage[own.id].users -= 1);
             }
         }
     }
@@ -109,11 +120,14 @@ fn last_touches(graph: &Graph, usage: &[Usage], slots: &SlotTable) -> Vec<Option
 }
 
 /// Marks the nodes that no map describes, and reshapes that are the only user of one.
-fn find_assembled(graph: &Graph, usage: &[Usage]) -> Vec<bool> {
+fn find_assembled(graph: &Graph, usage: &[Usage], options: FuseOptions) -> Vec<bool> {
     let mut assembled = Vec::with_capacity(graph.nodes.len());
     for node in &graph.nodes {
         assembled.push(match node.kind {
+            // Whether a destination can be reshaped may depend on the lengths.
+            NodeKind::Rearrange { .. } if node.varies && options.forced.is_some() => false,
             NodeKind::Rearrange { x, stage: None } => assembled[x] && usage[x].users == 1,
+            NodeKind::Uninitialised => true,
             _ => node.kind.is_assembled(),
         });
     }
@@ -128,7 +142,7 @@ fn operands_in_place(graph: &Graph, id: NodeId, view: &View) -> Vec<(NodeId, Vie
         }
         NodeKind::Assemble { base: None, ref parts } => parts
             .iter()
-            .map(|(part, start)| (*part, view.window(start, &graph.spec(*part).shape)))
+            .map(|(part, at)| (*part, view.stepped_window(at, &graph.spec(*part).shape)))
             .collect(),
         NodeKind::Rearrange { x, .. }
             if graph.spec(id).layout == Layout::Dense && !view.is_whole_packed =>

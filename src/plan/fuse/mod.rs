@@ -7,12 +7,14 @@
 mod delay_updates;
 mod destinations;
 mod notes;
+mod pins;
 mod readers;
 mod walk;
+pub mod worst_case;
 
 pub use notes::{Note, NoteId, NoteKind};
 
-use crate::graph::{Graph, ImageCopy, PixelConversion, Reduction, Step, UserDispatch};
+use crate::graph::{Graph, ImageCopy, NodeId, PixelConversion, Reduction, Step, UserDispatch};
 use crate::map::{Indexing, Map, Slot, Stage, View};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::Spec;
@@ -46,7 +48,7 @@ pub enum Write {
     },
     Pixels(Box<PixelWrite>),
     ImageCopy(ImageCopy<Binding>),
-    UserDispatch(UserDispatch<FusedOperand>),
+    UserDispatch(UserDispatch<Binding>),
 }
 
 /// Both views are contiguous, and `to` is in whole chunks.
@@ -57,18 +59,6 @@ pub struct PixelWrite {
     pub conversion: PixelConversion,
 }
 
-/// An operand of a caller's kernel. It may not yet lie where the kernel can bind it.
-#[derive(Debug)]
-pub struct FusedOperand {
-    pub spec: Spec,
-    pub value: Map,
-    pub writes: bool,
-    /// The caller's tensor or view, if the kernel writes one.
-    pub destination: Option<View>,
-    /// For the copies that the operand may need.
-    pub note: NoteId,
-}
-
 /// What the passes that follow can do with a write.
 pub trait Legality {
     /// Whether a map of several stages can be cut into dispatches, whatever its destination.
@@ -77,14 +67,35 @@ pub trait Legality {
     /// Whether these indices can be read where they lie.
     fn can_split_indices(&self, indices: &View) -> bool;
 
-    /// Whether a dispatch that reads `source` would bind some of what it binds to write `to`.
+    /// Whether a dispatch that reads `source` might load some of what it writes to `to`.
     fn would_overlap(&self, source: &Map, to: &View) -> bool;
+
+    /// Whether one binding holds this much, wherever it starts.
+    fn fits_binding(&self, bytes: u64) -> bool;
+
+    /// Where a value lies, if a caller's kernel can bind it there. `written` is its view if the kernel writes it.
+    fn bindable(
+        &self,
+        spec: &Spec,
+        value: &Map,
+        written: Option<&View>,
+        slots: &SlotTable,
+    ) -> Option<View>;
 }
 
 #[derive(Clone, Copy)]
-pub struct FuseOptions {
+pub struct FuseOptions<'a> {
     pub fuses: bool,
     pub takes_notes: bool,
+    /// To keep to a [`worst_case`], the nodes that it gives scratch of their own. Nothing is then spilled or kept
+    /// only for speed.
+    pub forced: Option<&'a [bool]>,
+}
+
+impl FuseOptions<'_> {
+    fn is_forced(&self, id: NodeId) -> bool {
+        self.forced.is_some_and(|forced| forced[id])
+    }
 }
 
 /// Fusion compares ranges in whole chunks, since that is what kernels access on any device.
@@ -98,6 +109,6 @@ pub fn fuse(
 ) -> Writes {
     let reordered = delay_updates::delay_updates(graph);
     let graph = reordered.as_ref().unwrap_or(graph);
-    let usage = destinations::find(graph, slots, options.fuses);
-    walk::walk(graph, usage, slots, legality, options)
+    let usage = destinations::find(graph, slots, options);
+    walk::walk(graph, usage, slots, legality, options, |_, _| {})
 }

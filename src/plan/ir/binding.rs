@@ -41,7 +41,7 @@ impl Binding {
 
     /// The same, widened to start on `alignment`, a power of two, and to end on a chunk.
     pub fn aligned(slot: Slot, span: Span, unit: i64, alignment: i64) -> Self {
-        let offset = ((span.low * unit) & !(alignment - 1)) as u64;
+        let offset = ((span.low.max(0) * unit) & !(alignment - 1)) as u64;
         let end = (((span.high + 1) * unit) as u64).next_multiple_of(16);
         Self { slot, offset, size: end - offset, writes: false }
     }

@@ -23,14 +23,17 @@ pub struct AccessHistory {
 }
 
 impl AccessHistory {
-    fn overlapping(&self, access: &Binding) -> impl Iterator<Item = (&u64, &Segment)> {
+    fn overlapping<M: Copy + PartialEq>(
+        &self,
+        access: &Binding<M>,
+    ) -> impl Iterator<Item = (&u64, &Segment)> {
         let (start, end) = (access.offset, access.end());
         let only =
             self.only.iter().map(|(at, segment)| (at, segment)).filter(move |(at, _)| **at < end);
         only.chain(self.tree.range(..end).rev()).take_while(move |(_, segment)| segment.end > start)
     }
 
-    pub fn earliest(&self, access: &Binding) -> usize {
+    pub fn earliest<M: Copy + PartialEq>(&self, access: &Binding<M>) -> usize {
         let levels = self.overlapping(access).map(|(_, segment)| match access.writes {
             true => segment.written_from,
             false => segment.read_from,
@@ -40,7 +43,7 @@ impl AccessHistory {
 
     /// Replaces the segments under the access by one, with the latest of their times. That may delay a later
     /// access needlessly, but keeps planning linear.
-    pub fn add(&mut self, access: &Binding, level: usize) {
+    pub fn add<M: Copy + PartialEq>(&mut self, access: &Binding<M>, level: usize) {
         let read_from = if access.writes { level + 1 } else { 0 };
         let mut new = Segment { end: access.end(), read_from, written_from: level + 1 };
         match self.only.take() {

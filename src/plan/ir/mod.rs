@@ -8,4 +8,4 @@ mod slots;
 pub use binding::Binding;
 pub use history::AccessHistory;
 pub use options::PlanOptions;
-pub use slots::{STAGING_ALIGNMENT, SlotTable, TensorSlot};
+pub use slots::{Owner, STAGING_ALIGNMENT, SlotTable, TensorSlot};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::Graph;
+use crate::graph::{Graph, NodeId};
 use crate::map::{Slot, Span, View};
 use crate::types::Spec;
 
@@ -48,12 +48,22 @@ impl StagingLayout {
     }
 }
 
+/// The node whose value a scratch slot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Owner {
+    /// It is computed there from the start.
+    Destination(NodeId),
+    Spill(NodeId),
+}
+
 /// The size and kind of every [`Slot`]. Any pass may name new scratch here, which gets its memory only when
 /// the plan is scheduled, and none if no task uses it.
 pub struct SlotTable<'a> {
     pub tensors: &'a [TensorSlot],
     /// The bytes of each [`Slot::Scratch`].
     pub scratch: Vec<u64>,
+    /// The scratch that holds the value of a node, by its index. The rest serves a single write.
+    pub owners: Vec<(usize, Owner)>,
     pub variables: StagingLayout,
     pub readback: StagingLayout,
     writers: FxHashMap<Slot, usize>,
@@ -67,7 +77,7 @@ impl<'a> SlotTable<'a> {
         }
         let [variables, readback] =
             [&graph.variables, &graph.downloads].map(|specs| StagingLayout::of(specs));
-        Self { tensors, scratch: Vec::new(), variables, readback, writers }
+        Self { tensors, scratch: Vec::new(), owners: Vec::new(), variables, readback, writers }
     }
 
     pub fn new_scratch(&mut self, bytes: i64) -> Slot {
@@ -79,12 +89,17 @@ impl<'a> SlotTable<'a> {
         View::whole(spec, self.new_scratch(spec.storage_bytes() as i64))
     }
 
+    pub fn new_scratch_for(&mut self, owner: Owner, spec: &Spec) -> View {
+        self.owners.push((self.scratch.len(), owner));
+        self.new_scratch_tensor(spec)
+    }
+
     /// How many of the graph's nodes may write a slot. Reads of a slot that none writes need no ordering.
     pub fn writers(&self, slot: Slot) -> usize {
         match slot {
             Slot::Tensor(_) => self.writers.get(&slot).copied().unwrap_or(0),
             Slot::Variable(_) => 0,
-            Slot::Scratch(_) | Slot::Readback(_) => usize::MAX,
+            Slot::Scratch(_) | Slot::Readback(_) | Slot::Verdict(_) => usize::MAX,
         }
     }
 
@@ -101,7 +116,7 @@ impl<'a> SlotTable<'a> {
             Slot::Tensor(at) => !self.tensors[at].is_borrowed && end == self.tensors[at].bytes,
             Slot::Scratch(at) => end == self.scratch[at],
             Slot::Readback(at) => self.readback.0[at].start + end == self.readback.0[at].end,
-            Slot::Variable(_) => false,
+            Slot::Variable(_) | Slot::Verdict(_) => false,
         }
     }
 

@@ -9,7 +9,7 @@ mod convert_pixels;
 mod interface;
 pub mod moves;
 mod prelude;
-mod scatter;
+pub mod scatter;
 mod software;
 mod sort;
 mod table;
@@ -18,7 +18,7 @@ pub mod transfer;
 
 pub use command::{Bindings, Command, CopyRegion, Dispatch};
 pub use interface::glsl::Shader;
-pub use interface::{OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey};
+pub use interface::{ConstantType, OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey};
 pub use table::{Row, Table};
 pub use target::{Compiled, Target};
 

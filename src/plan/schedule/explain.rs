@@ -83,6 +83,7 @@ impl fmt::Display for Binding<Area> {
         match self.slot {
             Area::Buffer(buffer) => write!(f, "{access} buffer {buffer}")?,
             Area::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
+            Area::Verdicts => write!(f, "{access} verdicts")?,
             Area::Upload | Area::Readback => write!(f, "{access} staging")?,
         }
         write!(f, " [{}..{}]", self.offset, self.end())

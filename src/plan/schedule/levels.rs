@@ -14,9 +14,13 @@ pub type Level = Vec<(Task, NoteId)>;
 /// The levels in which a scratch slot is in use, if any task uses it.
 pub type Lifetime = Option<RangeInclusive<usize>>;
 
-/// Returns the levels, and the lifetime of each scratch slot. With timestamps, a level has the tasks of only
+/// Returns the levels, and the lifetime of each scratch slot. If `is_serial`, a level has the tasks of only
 /// one note, and notes stay in order.
-pub fn sort(tasks: Vec<(Task, NoteId)>, target: &Target) -> (Vec<Level>, Vec<Lifetime>) {
+pub fn sort(
+    tasks: Vec<(Task, NoteId)>,
+    is_serial: bool,
+    target: &Target,
+) -> (Vec<Level>, Vec<Lifetime>) {
     let (scratch, options) = (&target.slots.scratch, target.options);
     let mut levels: Vec<Level> = Vec::new();
     let mut lifetimes: Vec<Lifetime> = vec![None; scratch.len()];
@@ -36,7 +40,7 @@ pub fn sort(tasks: Vec<(Task, NoteId)>, target: &Target) -> (Vec<Level>, Vec<Lif
         let new_scratch: u64 = new_scratch.sum();
         let is_crowded = new_scratch.min(early_scratch) > 0
             && early_scratch + new_scratch > options.max_early_scratch;
-        if is_crowded || (options.takes_times && last_note.replace(note) != Some(note)) {
+        if is_crowded || (is_serial && last_note.replace(note) != Some(note)) {
             (floor, early_scratch) = (levels.len(), 0);
         }
         early_scratch += new_scratch;

@@ -11,6 +11,7 @@ mod levels;
 mod merge;
 mod placement;
 mod report;
+mod reservation;
 mod scratch;
 
 use std::ffi::CString;
@@ -25,6 +26,7 @@ use merge::{Merger, Noted};
 pub use placement::Area;
 use placement::{Placement, UploadedWords};
 pub use report::{Report, Stats};
+pub use reservation::Reservation;
 
 use crate::graph::ImageCopy;
 use crate::plan::fuse::{Note, NoteId};
@@ -50,11 +52,17 @@ pub struct Plan {
 }
 
 /// `downloads` has the tensors in the first readback slots.
-pub fn schedule(tasks: Tasks, downloads: &[Spec], target: &Target) -> Plan {
+pub fn schedule(
+    tasks: Tasks,
+    downloads: &[Spec],
+    reserved: Option<&Reservation>,
+    target: &Target,
+) -> Plan {
     let Tasks { list, notes, verdicts } = tasks;
     let (slots, options) = (&*target.slots, target.options);
-    let (levels, lifetimes) = levels::sort(list, target);
-    let scratch = scratch::lay_out(&slots.scratch, &lifetimes, options);
+    let (levels, lifetimes) = levels::sort(list, options.takes_times || reserved.is_some(), target);
+    let scratch = reserved.and_then(|reserved| reserved.place(slots, &lifetimes, options));
+    let scratch = scratch.unwrap_or_else(|| scratch::lay_out(&slots.scratch, &lifetimes, options));
     let parameters = UploadedWords { offset: slots.variables.bytes(), words: Vec::new() };
     let mut merger =
         Merger { target, placement: Placement { slots, scratch: &scratch }, parameters };

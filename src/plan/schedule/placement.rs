@@ -4,6 +4,7 @@ use super::scratch::Arenas;
 use crate::map::Slot;
 use crate::plan::ir::{Binding, STAGING_ALIGNMENT, SlotTable};
 use crate::plan::kernels::{Bindings, Command, CopyRegion, Dispatch};
+use crate::plan::split::Verdict;
 
 /// A range of a buffer, which starts on a multiple of 256 bytes. Different areas never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +16,8 @@ pub enum Area {
     Upload,
     /// What the host reads after a run: downloads, verdicts and timestamps.
     Readback,
+    /// Device memory in which checks report, since atomics on staging memory would each cross the bus.
+    Verdicts,
 }
 
 /// The tables and long lists of parameters that follow the variables in the upload buffer.
@@ -49,6 +52,7 @@ impl Placement<'_> {
             Slot::Tensor(at) => (Area::Buffer(tensors[at].buffer), tensors[at].offset),
             Slot::Scratch(at) => (Area::Scratch(scratch[at].0), scratch[at].1),
             Slot::Variable(at) => (Area::Upload, self.slots.variables.0[at].start),
+            Slot::Verdict(at) => (Area::Verdicts, at as u64 * Verdict::SPACING),
             Slot::Readback(at) => (Area::Readback, self.slots.readback.0[at].start),
         }
     }

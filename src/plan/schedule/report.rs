@@ -58,6 +58,10 @@ impl Report {
         self.verdicts.iter().find_map(error).map_or(Ok(()), Err)
     }
 
+    pub fn verdict_bytes(&self) -> u64 {
+        self.verdicts.len() as u64 * Verdict::SPACING
+    }
+
     pub fn timestamp_count(&self) -> u32 {
         (self.timestamps.end - self.timestamps.start) as u32 / 8
     }

@@ -3,7 +3,7 @@
 use super::{Move, Piece, Splitter};
 use crate::graph::Step;
 use crate::map::{Axis, Indexing, Map, Slot, Stage, Stride, View};
-use crate::plan::ir::Binding;
+use crate::plan::ir::{Binding, STAGING_ALIGNMENT};
 use crate::types::{DispatchLimits, Error, MAX_RANK};
 
 /// As many of an op's tuples as one dispatch can judge.
@@ -22,12 +22,14 @@ pub struct Verdict {
     is_start: bool,
     tuple_shape: Vec<usize>,
     first_tuple: usize,
-    /// Where the word lies in the readback buffer.
+    /// Where the word is copied to in the readback buffer.
     pub offset: u64,
 }
 
 impl Verdict {
-    /// What the host sets each word to, and what stays there if every index is in range.
+    /// The distance between two words, on the device and in the readback buffer.
+    pub const SPACING: u64 = STAGING_ALIGNMENT;
+    /// What each word is set to before a run, and what stays there if every index is in range.
     pub const PASSED: u32 = u32::MAX;
 
     pub fn error(&self, word: u32) -> Option<Error> {
@@ -56,7 +58,8 @@ pub fn split(splitter: &mut Splitter, indices: &View, indexing: &Indexing, step:
     let pieces = whole.split(|piece| piece.cut_for_tuples(&limits, limits.units));
     for Move { destination: tuples, .. } in pieces {
         let readback = &mut splitter.slots.readback;
-        let (offset, slot) = (readback.bytes(), Slot::Readback(readback.add(4)));
+        let (offset, slot) = (readback.bytes(), Slot::Verdict(splitter.pieces.verdicts.len()));
+        readback.add(4);
         let (is_start, tuple_shape) = (indexing.is_start, indexing.tuple_shape());
         splitter.pieces.verdicts.push(Verdict { step, is_start, tuple_shape, first_tuple, offset });
         first_tuple += tuples.size() as usize;

@@ -9,12 +9,11 @@ mod legality;
 mod moves;
 mod packed;
 mod scatter;
-mod user_dispatch;
 
 pub use check::{IndexCheck, Verdict};
 pub use cut::Cut;
 pub use moves::{Move, is_over_tuples, take_axis};
-pub use scatter::{ENTRY_BYTES, Keys, tuples_and_columns};
+pub use scatter::{ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
 
 use crate::graph::{ImageCopy, Reduction, UserDispatch};
 use crate::map::{Map, Slot, Stage, View};
@@ -72,7 +71,7 @@ pub fn split(
             }
             Write::Pixels(pixels) => splitter.push(Piece::Pixels(pixels)),
             Write::ImageCopy(copy) => splitter.push(Piece::ImageCopy(Box::new(copy))),
-            Write::UserDispatch(dispatch) => user_dispatch::split(&mut splitter, &dispatch),
+            Write::UserDispatch(dispatch) => splitter.push(Piece::UserDispatch(Box::new(dispatch))),
         }
     }
     splitter.pieces

@@ -55,12 +55,10 @@ pub fn split(
     }
     let (whole, limits) = (Move::new(slot, to, updates), splitter.limits);
     let unique = reduction.unique || whole.tuple_count() == 1;
-    let is_tiny = whole.destination.lookup.is_some()
-        && whole.tuple_count() <= FEW_TUPLES
-        && whole.destination.size() * whole.unit <= FEW_BYTES;
     match reduction.reduce {
-        Reduce::Replace if unique => splitter.add_move(whole),
-        Reduce::Replace if is_tiny => splitter.add_move(Move { last_tuple_wins: true, ..whole }),
+        _ if is_one_move(&whole.destination, whole.tuple_count(), whole.unit, reduction) => {
+            splitter.add_move(Move { last_tuple_wins: !unique, ..whole })
+        }
         Reduce::Replace => replace(splitter, whole),
         _ => {
             for piece in whole.split(|piece| piece.cut_for_destination(&limits)) {
@@ -68,6 +66,14 @@ pub fn split(
             }
         }
     }
+}
+
+/// Whether a scatter needs no kernel but a move's.
+pub fn is_one_move(destination: &Stage, tuples: i64, unit: i64, reduction: Reduction) -> bool {
+    let is_tiny = destination.lookup.is_some()
+        && tuples <= FEW_TUPLES
+        && destination.size() * unit <= FEW_BYTES;
+    reduction.reduce == Reduce::Replace && (reduction.unique || tuples == 1 || is_tiny)
 }
 
 /// Drops every tuple but the last of each key. What remains is unique, so a move that looks up the surviving

@@ -116,8 +116,12 @@ impl Fixture {
     /// The first two passes.
     fn pieces(&self, slots: &mut SlotTable) -> Vec<Piece> {
         let limits = DispatchLimits::new(&self.limits);
-        let writes =
-            fuse(self.graph(), slots, &limits, FuseOptions { fuses: true, takes_notes: false });
+        let writes = fuse(
+            self.graph(),
+            slots,
+            &limits,
+            FuseOptions { fuses: true, takes_notes: false, forced: None },
+        );
         split(writes, slots, limits, &|_, _| false)
             .list
             .into_iter()
@@ -128,7 +132,7 @@ impl Fixture {
     /// Checks that each dispatch keeps to the limits, and each binding to its tensor.
     fn plan(&self) -> Plan {
         let (plan, limits) =
-            (super::plan(self.graph(), &self.tensors(), &self.options(), None), self.limits);
+            (super::plan(self.graph(), &self.tensors(), &self.options(), None, None), self.limits);
         for dispatch in dispatches(&plan) {
             assert!(
                 dispatch.workgroups.iter().all(|count| (1..=limits.max_workgroups).contains(count))
@@ -141,6 +145,7 @@ impl Fixture {
                     Area::Scratch(scratch) => plan.scratch[scratch],
                     Area::Upload => plan.parameters.end(),
                     Area::Readback => plan.readback_bytes,
+                    Area::Verdicts => plan.report.verdict_bytes(),
                 };
                 assert!(binding.offset.is_multiple_of(limits.binding_alignment), "{binding:?}");
                 assert!(

@@ -11,7 +11,7 @@ use crate::plan::kernels::{Target, Task, Tasks, choose};
 use crate::plan::schedule::schedule;
 use crate::plan::split::{Move, Piece, Pieces};
 use crate::plan::{Area, Binding, Command, TensorSlot};
-use crate::types::{DType, Layout, Limits};
+use crate::types::{DType, Layout, Limits, Spec};
 
 /// A device that can do any write, or none with several stages.
 struct Allows(bool);
@@ -22,6 +22,12 @@ impl Legality for Allows {
     }
     fn can_split_indices(&self, _: &View) -> bool {
         true
+    }
+    fn fits_binding(&self, _: u64) -> bool {
+        true
+    }
+    fn bindable(&self, _: &Spec, _: &Map, _: Option<&View>, _: &SlotTable) -> Option<View> {
+        None
     }
     fn would_overlap(&self, _: &Map, _: &View) -> bool {
         false
@@ -42,7 +48,12 @@ fn chain() -> Fixture {
 fn writes(fixture: &Fixture, legality: Allows, fuses: bool) -> Vec<Write> {
     let tensors = fixture.tensors();
     let slots = &mut SlotTable::new(fixture.graph(), &tensors);
-    let writes = fuse(fixture.graph(), slots, &legality, FuseOptions { fuses, takes_notes: false });
+    let writes = fuse(
+        fixture.graph(),
+        slots,
+        &legality,
+        FuseOptions { fuses, takes_notes: false, forced: None },
+    );
     writes.list.into_iter().map(|(write, _)| write).collect()
 }
 
@@ -141,7 +152,7 @@ fn scheduling_orders_only_the_tasks_that_overlap() {
         notes: Vec::new(),
         verdicts: Vec::new(),
     };
-    let plan = schedule(tasks, &[], &Target::new(&mut slots, &options, None));
+    let plan = schedule(tasks, &[], None, &Target::new(&mut slots, &options, None));
     let word = |command: &Command<Area>| {
         if let Command::Fill { word, .. } = *command { Some(word) } else { None }
     };

@@ -1,29 +1,37 @@
 //! Visits the nodes in program order, keeping each value as a map. A value is *spilled*, that is computed
-//! into scratch, only if it cannot fuse or a write would overwrite its source.
+//! into scratch, only if it cannot fuse, a write would overwrite its source, or it pins much more scratch.
 
-mod external;
+mod image;
+mod user_kernel;
 
 use super::destinations::{Destination, Usage};
+use user_kernel::OperandCopies;
+
+use super::pins::Pins;
 use super::readers::Readers;
 use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, Write, Writes};
 use crate::graph::{Graph, NodeId, NodeKind, Reduction, Step};
-use crate::map::{Axis, Indexing, Map, Stage, View};
-use crate::plan::ir::{Binding, SlotTable};
+use crate::map::{Axis, Indexing, Map, Placing, Slot, Stage, View};
+use crate::plan::ir::{Binding, Owner, SlotTable};
 use crate::types::{Layout, Reduce};
 
 /// A deeper map costs more in arithmetic than a trip through memory does.
 const MAX_STAGES: usize = 4;
+/// The same where memory matters more than speed. Deeper maps could overflow a dispatch's parameters.
+pub const MAX_FORCED_STAGES: usize = 8;
 /// A map of several stages is spilled if an op would read each element this many times, as a `tile` may.
 const MAX_REREADS: i64 = 4;
 /// That does not apply to an op with fewer reads than this, where another dispatch would cost more.
 const FEW_READS: i64 = 1 << 20;
 
+/// `observe` is shown the map of each node, once that has been visited.
 pub fn walk(
     graph: &Graph,
     usage: Vec<Usage>,
     slots: &mut SlotTable,
     legality: &dyn Legality,
     options: FuseOptions,
+    mut observe: impl FnMut(NodeId, &Map),
 ) -> Writes {
     // Empty nodes are never visited, so they get their maps now.
     let unvisited = |dtype| Map { slot: None, dtype, cast_from: None, stages: Vec::new() };
@@ -35,17 +43,20 @@ pub fn walk(
         graph,
         slots,
         legality,
-        takes_notes: options.takes_notes,
+        options,
         writes: Writes::default(),
         usage,
         values,
         readers: Readers::default(),
+        pins: Pins::default(),
+        copies: OperandCopies::default(),
         is_stored: vec![false; graph.nodes.len()],
         now: 0,
     };
     for (id, node) in graph.nodes.iter().enumerate() {
         if node.kind.has_effect() || walk.usage[id].last_user.is_some() {
-            walk.visit(id);
+            walk.visit_and_unpin(id);
+            observe(id, &walk.values[id]);
             // Freeing each map after its last use keeps a large batch's planning in the CPU's cache.
             for operand in node.kind.operands() {
                 if walk.usage[operand].last_user == Some(id) {
@@ -62,19 +73,53 @@ struct Walk<'a, 'b> {
     graph: &'a Graph,
     slots: &'a mut SlotTable<'b>,
     legality: &'a dyn Legality,
-    takes_notes: bool,
+    options: FuseOptions<'a>,
     writes: Writes,
     usage: Vec<Usage>,
     values: Vec<Map>,
     readers: Readers,
+    pins: Pins,
+    copies: OperandCopies,
     is_stored: Vec<bool>,
     /// The node being visited.
     now: NodeId,
 }
 
 impl Walk<'_, '_> {
-    fn visit(&mut self, id: NodeId) {
+    fn visit_and_unpin(&mut self, id: NodeId) {
         self.now = id;
+        let (kind, slots) = (&self.graph.nodes[id].kind, self.slots.scratch.len());
+        let own = self.usage[id].destination.as_ref().map(|own| own.view.slot);
+        if matches!((own, kind), (Some(Slot::Scratch(_)), _) | (None, NodeKind::Uninitialised)) {
+            self.unpin();
+        }
+        self.visit(id);
+        self.track_pin(id);
+        if self.slots.scratch.len() > slots {
+            self.unpin();
+        }
+    }
+
+    fn track_pin(&mut self, id: NodeId) {
+        let (map, Some(last_user)) = (&self.values[id], self.usage[id].last_user) else { return };
+        let indices = map.lookups().flat_map(|stage| &stage.lookup).map(|lookup| lookup.slot);
+        for slot in map.slot.into_iter().chain(indices) {
+            if let Slot::Scratch(slot) = slot {
+                let bytes = (!self.is_stored[id]).then(|| self.graph.spec(id).storage_bytes());
+                self.pins.add(id, bytes, last_user, slot, &self.slots.scratch);
+            }
+        }
+    }
+
+    fn unpin(&mut self) {
+        for id in self.pins.take(self.now, &self.slots.scratch) {
+            if self.options.forced.is_none() && !self.is_stored[id] {
+                self.spill(id);
+            }
+        }
+    }
+
+    fn visit(&mut self, id: NodeId) {
         let (node, dtype) = (&self.graph.nodes[id], self.graph.spec(id).dtype);
         let map = match &node.kind {
             NodeKind::Check { indices, indexing, step } => {
@@ -87,10 +132,7 @@ impl Walk<'_, '_> {
             NodeKind::UserDispatch(dispatch) => return self.user_dispatch(dispatch),
             NodeKind::ImageCopy(copy) => return self.copy_image(copy),
             NodeKind::ConvertPixels { x, conversion } => self.convert_pixels(*x, conversion),
-            NodeKind::Uninitialised => {
-                self.is_stored[id] = true;
-                Map::read(&self.slots.new_scratch_tensor(&node.spec))
-            }
+            NodeKind::Uninitialised => return self.uninitialised(),
             NodeKind::Store { value, to } => return self.assign(to, *value),
             NodeKind::Scatter { base, indices, updates, indexing, reduction } => {
                 return self.scatter([*base, *indices, *updates], indexing, *reduction);
@@ -114,7 +156,7 @@ impl Walk<'_, '_> {
         match self.usage[id].destination.take() {
             Some(destination) => {
                 self.assign(&destination.view, id);
-                self.mark_stored(destination);
+                self.mark_stored(self.now, destination);
             }
             None => self.track_reads(id),
         }
@@ -124,8 +166,9 @@ impl Walk<'_, '_> {
     fn apply(&mut self, stage: &Stage, x: NodeId) -> Map {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
-        let is_slower =
-            map.stages.len() > 1 && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());
+        let is_slower = self.options.forced.is_none()
+            && map.stages.len() > 1
+            && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());
         // A dispatch binds one index tensor for its source.
         if !is_slower && (stage.lookup.is_none() || map.lookups().next().is_none()) {
             let fused = map.clone().then(stage.clone());
@@ -144,17 +187,20 @@ impl Walk<'_, '_> {
     }
 
     fn can_stay_fused(&self, map: &Map) -> bool {
-        map.stages.len() == 1
-            || (map.stages.len() <= MAX_STAGES && self.legality.can_split_map(map))
+        let max = if self.options.forced.is_some() { MAX_FORCED_STAGES } else { MAX_STAGES };
+        map.stages.len() == 1 || (map.stages.len() <= max && self.legality.can_split_map(map))
     }
 
     /// Computes a value into dense scratch, where its later users will find it.
     fn spill(&mut self, id: NodeId) -> View {
         self.note_move(id, None);
         self.is_stored[id] = true;
-        let view = self.slots.new_scratch_tensor(&self.graph.spec(id).with_layout(Layout::Dense));
+        let view = self
+            .slots
+            .new_scratch_for(Owner::Spill(id), &self.graph.spec(id).with_layout(Layout::Dense));
         let source = std::mem::replace(&mut self.values[id], Map::read(&view));
         self.push(Write::Map(view.clone(), source));
+        self.track_pin(id);
         view
     }
 
@@ -167,7 +213,10 @@ impl Walk<'_, '_> {
     /// Before a write to `view`, spills the values that read it and that later nodes need.
     fn spill_readers(&mut self, view: &View) {
         for id in self.readers.take(Binding::of_view(view, CHUNK_ALIGNMENT)) {
-            if self.usage[id].last_user <= Some(self.now) {
+            if let Some(copy) = id.checked_sub(self.values.len()) {
+                self.copies.forget(copy);
+                continue;
+            } else if self.usage[id].last_user <= Some(self.now) {
                 continue;
             }
             if self.values[id].is_disjoint_from(view) {
@@ -186,15 +235,15 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// From now on, the current node's value is read from its destination.
-    fn mark_stored(&mut self, destination: Box<Destination>) {
-        self.values[self.now] = Map::read(&destination.view);
-        self.is_stored[self.now] = true;
+    /// From now on, a value is read from its destination.
+    fn mark_stored(&mut self, id: NodeId, destination: Box<Destination>) {
+        self.values[id] = Map::read(&destination.view);
+        self.is_stored[id] = true;
         // A later write may overwrite the value, unless the slot's only writer is the one that stores it.
         if !destination.is_reused_by_user && self.slots.writers(destination.view.slot) > 1 {
-            self.track_reads(self.now);
+            self.track_reads(id);
         }
-        self.usage[self.now].destination = Some(destination);
+        self.usage[id].destination = Some(destination);
     }
 
     /// Makes `view` hold a value.
@@ -232,7 +281,7 @@ impl Walk<'_, '_> {
         let view = &destination.view;
         if self.graph.spec(updates).is_empty() {
             self.assign(view, base);
-            return self.mark_stored(destination);
+            return self.mark_stored(self.now, destination);
         }
 
         let indices = self.indices(indices, Some(view));
@@ -250,15 +299,15 @@ impl Walk<'_, '_> {
             let updates = share.into_iter().fold(source.clone(), Map::then);
             self.push(Write::Scatter { slot: view.slot, destination: stage, updates, reduction });
         }
-        self.mark_stored(destination);
+        self.mark_stored(self.now, destination);
     }
 
-    fn assemble(&mut self, base: Option<NodeId>, parts: &[(NodeId, Vec<usize>)]) {
+    fn assemble(&mut self, base: Option<NodeId>, parts: &[(NodeId, Placing)]) {
         let Some(destination) = self.usage[self.now].destination.take() else { return };
         let (graph, view) = (self.graph, &destination.view);
         let parts = parts.iter().filter(|(part, _)| !graph.spec(*part).is_empty());
         let parts: Vec<_> = parts
-            .map(|(part, start)| (*part, view.window(start, &graph.spec(*part).shape)))
+            .map(|(part, at)| (*part, view.stepped_window(at, &graph.spec(*part).shape)))
             .collect();
 
         // A part must not be overwritten before it is read. If the base is already in place, only the part's
@@ -275,7 +324,7 @@ impl Walk<'_, '_> {
         if base.is_none() && parts.len() > 1 {
             self.zero_spare_lanes(view);
         }
-        self.mark_stored(destination);
+        self.mark_stored(self.now, destination);
     }
 
     fn zero_spare_lanes(&mut self, view: &View) {
@@ -294,7 +343,7 @@ impl Walk<'_, '_> {
 
     /// Says what the writes that follow are for.
     fn note(&mut self, note: impl FnOnce(&Self) -> Note) {
-        if self.takes_notes {
+        if self.options.takes_notes {
             self.writes.notes.push(note(self));
         }
     }

@@ -10,6 +10,7 @@ mod stage;
 pub use form::{Conversion, Form, MapForm};
 use glsl::{CONSTANT_COUNT, Shader, ShaderConstants};
 pub use parameters::{OVERFLOW_BYTES, PUSHED_WORDS, Parameters};
+pub use specialise::ConstantType;
 
 /// A shader and its specialisation constants. It never holds a shape, so there are few of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

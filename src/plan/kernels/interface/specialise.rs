@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::PipelineKey;
+use super::glsl::Shader;
 
 const HEADER_WORDS: usize = 5;
 
@@ -30,13 +31,49 @@ const NOT_EQUAL: u32 = 171;
 const AT_MOST: u32 = 178;
 const SPEC_ID: u32 = 1;
 
+/// The type of a shader's specialisation constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum ConstantType {
+    /// The shader has no constant with this id.
+    Absent = 0,
+    /// A 32-bit unsigned integer.
+    U32 = 1,
+    /// A bool, whose value is 0 or 1.
+    Bool = 2,
+}
+
+impl Shader {
+    fn instructions(self) -> impl Iterator<Item = &'static [u32]> {
+        let mut rest = &self.spirv()[HEADER_WORDS..];
+        std::iter::from_fn(move || rest.split_off(..*rest.first()? as usize >> 16))
+    }
+
+    /// By constant id.
+    pub fn constant_types(self) -> [ConstantType; PipelineKey::CONSTANTS] {
+        let (mut ids, mut types) =
+            (FxHashMap::default(), [ConstantType::Absent; PipelineKey::CONSTANTS]);
+        for instruction in self.instructions() {
+            match (instruction[0] & 0xffff, &instruction[1..]) {
+                (DECORATE, &[id, SPEC_ID, at]) => _ = ids.insert(id, at as usize),
+                (op @ SPEC_CONSTANT_TRUE..=SPEC_CONSTANT, [_, id, ..]) if ids.contains_key(id) => {
+                    types[ids[id]] =
+                        if op == SPEC_CONSTANT { ConstantType::U32 } else { ConstantType::Bool };
+                }
+                _ => {}
+            }
+        }
+        types
+    }
+}
+
 impl PipelineKey {
     /// The shader's code with these constants in it.
     pub fn specialised(&self) -> Vec<u32> {
-        let (header, mut rest) = self.shader.spirv().split_at(HEADER_WORDS);
-        let (mut code, mut values, mut boolean) = (header.to_vec(), FxHashMap::default(), None);
-        while let Some(instruction) = rest.first().map(|first| &rest[..*first as usize >> 16]) {
-            rest = &rest[instruction.len()..];
+        let header = self.shader.spirv()[..HEADER_WORDS].to_vec();
+        let (mut code, mut values, mut boolean) = (header, FxHashMap::default(), None);
+        for instruction in self.shader.instructions() {
             let operands = &instruction[1..];
             let value = match (instruction[0] & 0xffff, operands) {
                 (DECORATE, &[id, SPEC_ID, at]) => {

@@ -1,5 +1,6 @@
 //! The kernels of a scatter that is more than a move. Each begins by turning its tuples into entries.
 
+mod max_scratch;
 mod reduce;
 mod scatter_claim;
 mod scatter_finish;
@@ -7,6 +8,7 @@ mod scatter_keys;
 mod scatter_reduce;
 mod scatter_winners;
 
+pub use max_scratch::max_scratch;
 pub use reduce::{ReduceWithoutSorting, Tier, Tree, reduce};
 
 use super::prelude::*;

@@ -84,6 +84,8 @@ type BinsKernel = fn(&Tree, &Keys, Binding, [&Stage; 2], &mut Target) -> Option<
 pub struct ReduceWithoutSorting {
     pub dispatch: BinsKernel,
     pub general_pipeline: fn(&Tree) -> PipelineKey,
+    /// A bound on its scratch, for up to this many tuples and columns.
+    pub max_scratch: fn(&Tree, i64, i64) -> i64,
 }
 
 pub fn reduce(piece: Move, reduction: Reduction, target: &mut Target, tasks: &mut Vec<Task>) {

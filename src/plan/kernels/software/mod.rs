@@ -21,5 +21,6 @@ pub const TUNING: Tuning = Tuning {
     bins: Some(ReduceWithoutSorting {
         dispatch: scatter_bins::dispatch,
         general_pipeline: scatter_bins::general_pipeline,
+        max_scratch: scatter_bins::max_scratch,
     }),
 };

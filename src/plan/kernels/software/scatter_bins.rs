@@ -71,6 +71,11 @@ fn longest_block(keys: &Keys, tuple_rank: i64, elements: i64) -> i64 {
     (MAX_ITERATIONS - keys.dropped * (elements + 2)) / tuple
 }
 
+/// There are never more bins than tuples.
+pub fn max_scratch(tree: &Tree, tuples: i64, columns: i64) -> i64 {
+    tuples * (ENTRY_BYTES + columns.min(MAX_ELEMENTS) * tree.value_bytes)
+}
+
 pub fn general_pipeline(tree: &Tree) -> PipelineKey {
     pipeline(tree, [Form::GENERAL; 2])
 }

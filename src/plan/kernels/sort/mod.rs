@@ -65,6 +65,13 @@ pub fn sort(mut entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) ->
     entries
 }
 
+/// A bound on what sorting this many entries allocates.
+pub fn max_scratch(count: i64) -> i64 {
+    let counts =
+        if count > FEW_ENTRIES { ((count + TILE - 1) / TILE) << MAX_DIGIT_BITS } else { 0 };
+    count * ENTRY_BYTES + 4 * (counts + 2 * counts / SCAN_BLOCK + 4)
+}
+
 pub fn pipelines(target: &Target) -> [PipelineKey; 4] {
     let small = sort_small::pipeline(target);
     [sort_count::pipeline(), sort_scan::pipeline(), sort_place::pipeline(), small]

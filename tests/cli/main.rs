@@ -1,6 +1,8 @@
 //! The `restride` program, as a user runs it.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod files;
+
 use std::fs;
 use std::process::{Command, Output};
 

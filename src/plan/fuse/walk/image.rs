@@ -1,41 +1,20 @@
-//! The nodes whose commands cannot follow a map: a caller's kernel, and an image's copy and conversion.
+//! An image's copies and conversions, which cannot follow a map.
 
 use super::Walk;
-use crate::graph::{ImageCopy, KernelOperand, NodeId, NodeKind, PixelConversion, UserDispatch};
+use crate::graph::{ImageCopy, KernelOperand, NodeId, PixelConversion};
 use crate::map::{Map, Slot, View};
-use crate::plan::fuse::{FusedOperand, Note, NoteKind, PixelWrite, Write};
-use crate::plan::ir::Binding;
+use crate::plan::fuse::{PixelWrite, Write};
+use crate::plan::ir::{Binding, Owner};
 
 impl Walk<'_, '_> {
-    pub(super) fn user_dispatch(&mut self, dispatch: &UserDispatch<KernelOperand>) {
-        let graph = self.graph;
-        let destination = |operand: &KernelOperand| match &graph.nodes[operand.id].kind {
-            NodeKind::Input(view) if operand.writes && view.stage.size() > 0 => Some(view),
-            _ => None,
-        };
-        for view in dispatch.bindings.iter().filter_map(destination) {
-            self.spill_readers(view);
-            for read in dispatch.bindings.iter().filter(|operand| !operand.writes) {
-                self.spill_if_overwritten(read.id, view);
-            }
-        }
-        let dispatch = dispatch.map(|operand @ &KernelOperand { id, writes }| {
-            self.note_move(id, None);
-            let (spec, value) = (graph.spec(id).clone(), self.values[id].clone());
-            let destination = destination(operand).cloned();
-            FusedOperand { spec, value, writes, destination, note: self.last_note() }
-        });
-        let steps = graph.nodes[self.now].result_of;
-        self.note(|_| Note { steps: Vec::from_iter(steps), kind: NoteKind::RunsUserKernel });
-        self.push(Write::UserDispatch(dispatch));
-    }
-
     pub(super) fn copy_image(&mut self, copy: &ImageCopy<KernelOperand>) {
         let KernelOperand { id, writes } = copy.texels;
         // Scratch always allows transfers, and is aligned for any texel.
         let suits = |View { slot, stage, .. }: &View| {
             matches!(slot, Slot::Scratch(_)) && stage.offset == 0 && stage.is_contiguous()
         };
+        // The copy fills the scratch that the texels have, rather than any destination.
+        self.usage[id].destination.take_if(|_| writes);
         let view = self.in_memory(id, None, suits);
         self.note_move(id, self.graph.nodes[self.now].result_of);
         let texels = Binding::exact(view.slot, view.stage.span(), view.dtype.bytes());
@@ -53,7 +32,9 @@ impl Walk<'_, '_> {
         });
         let from = self.in_memory(x, to.as_ref(), |view| view.stage.is_contiguous());
         to.iter().for_each(|to| self.spill_readers(to));
-        let to = to.unwrap_or_else(|| self.slots.new_scratch_tensor(self.graph.spec(self.now)));
+        let to = to.unwrap_or_else(|| {
+            self.slots.new_scratch_for(Owner::Spill(self.now), self.graph.spec(self.now))
+        });
         self.note_move(self.now, None);
         self.is_stored[self.now] = true;
         let value = Map::read(&to);

@@ -1,0 +1,140 @@
+//! A caller's kernel. An operand that it cannot bind is copied to scratch, and back if it is written.
+
+use rustc_hash::FxHashMap;
+
+use super::Walk;
+use crate::graph::{KernelOperand, NodeId, NodeKind, UserDispatch};
+use crate::map::{Map, Slot, View};
+use crate::plan::fuse::{CHUNK_ALIGNMENT, Note, NoteKind, Write};
+use crate::plan::ir::{Binding, Owner};
+use crate::types::{Layout, Spec};
+
+/// The copies that kernels have read. A later kernel that reads the same map shares one, whichever node it names.
+#[derive(Default)]
+pub struct OperandCopies {
+    /// The map, its spec, and its copy. `None` once its source has been overwritten.
+    all: Vec<Option<(Map, Spec, View)>>,
+    /// Indices into `all`, by where the map's data and its indices begin.
+    by_source: FxHashMap<[Option<(Slot, i64)>; 2], Vec<usize>>,
+}
+
+impl OperandCopies {
+    fn key(map: &Map) -> [Option<(Slot, i64)>; 2] {
+        let lookup = map.lookups().flat_map(|stage| &stage.lookup).next();
+        [map.slot.map(|slot| (slot, map.last().offset)), lookup.map(|own| (own.slot, own.offset))]
+    }
+
+    fn find(&self, map: &Map, spec: &Spec) -> Option<View> {
+        // A few suffice, and looking through all could take quadratic time.
+        let recent = self.by_source.get(&Self::key(map))?.iter().rev().take(64);
+        let is_dense = |spec: &Spec| spec.layout == Layout::Dense;
+        let mut copies = recent.flat_map(|&at| &self.all[at]);
+        let found = copies
+            .find(|(own, of, _)| own == map && (of == spec || is_dense(of) && is_dense(spec)));
+        found.map(|(.., copy)| copy.clone())
+    }
+
+    fn add(&mut self, map: Map, spec: Spec, copy: View) -> usize {
+        self.by_source.entry(Self::key(&map)).or_default().push(self.all.len());
+        self.all.push(Some((map, spec, copy)));
+        self.all.len() - 1
+    }
+
+    pub fn forget(&mut self, at: usize) {
+        self.all[at] = None;
+    }
+}
+
+impl Walk<'_, '_> {
+    /// Gives the node scratch. That goes unused if its kernel can write straight to its destination.
+    pub(super) fn uninitialised(&mut self) {
+        let (id, spec) = (self.now, self.graph.spec(self.now));
+        let own = self.usage[id].destination.take_if(|_| self.options.is_forced(id));
+        let view = own.map_or_else(
+            || self.slots.new_scratch_for(Owner::Destination(id), spec),
+            |own| own.view,
+        );
+        (self.values[id], self.is_stored[id]) = (Map::read(&view), true);
+    }
+
+    pub(super) fn user_dispatch(&mut self, dispatch: &UserDispatch<KernelOperand>) {
+        let graph = self.graph;
+        let tensor = |operand: &KernelOperand| match &graph.nodes[operand.id].kind {
+            NodeKind::Input(view) if operand.writes && view.stage.size() > 0 => Some(view),
+            _ => None,
+        };
+        for view in dispatch.bindings.iter().filter_map(tensor) {
+            self.spill_readers(view);
+            for read in dispatch.bindings.iter().filter(|operand| !operand.writes) {
+                self.spill_if_overwritten(read.id, view);
+            }
+        }
+        let results =
+            dispatch.bindings.iter().filter(|operand| operand.writes && tensor(operand).is_none());
+        results.for_each(|result| self.place_result(result.id, &dispatch.bindings));
+
+        let mut copies_back = Vec::new();
+        let bound = dispatch.map(|operand @ &KernelOperand { id, writes }| {
+            let (spec, written) = (graph.spec(id), tensor(operand));
+            if spec.is_empty() {
+                // Vulkan has no empty binding.
+                return Binding { slot: self.slots.new_scratch(4), offset: 0, size: 16, writes };
+            }
+            let view = self
+                .legality
+                .bindable(spec, &self.values[id], written, self.slots)
+                .unwrap_or_else(|| {
+                    let copy = self.copy_operand(id, writes);
+                    copies_back.extend(written.map(|to| (id, to.clone(), Map::read(&copy))));
+                    copy
+                });
+            let offset = (view.stage.offset * spec.dtype.bytes()) as u64;
+            Binding {
+                slot: view.slot,
+                offset,
+                size: spec.storage_bytes().next_multiple_of(4),
+                writes,
+            }
+        });
+        let steps = graph.nodes[self.now].result_of;
+        self.note(|_| Note { steps: Vec::from_iter(steps), kind: NoteKind::RunsUserKernel });
+        self.push(Write::UserDispatch(bound));
+        for (id, to, copy) in copies_back {
+            self.note_move(id, None);
+            self.push(Write::Map(to, copy));
+        }
+    }
+
+    /// Moves a result to its destination, if the kernel can bind that and binds it for nothing else.
+    fn place_result(&mut self, id: NodeId, operands: &[KernelOperand]) {
+        let Some(destination) = self.usage[id].destination.take() else { return };
+        let (view, spec) = (&destination.view, self.graph.spec(id));
+        let is_bound =
+            |other: &KernelOperand| self.legality.would_overlap(&self.values[other.id], view);
+        let is_bindable =
+            self.legality.bindable(spec, &Map::read(view), Some(view), self.slots).is_some();
+        if is_bindable && !view.is_whole_packed && !operands.iter().any(is_bound) {
+            self.spill_readers(view);
+            self.mark_stored(id, destination);
+        }
+    }
+
+    fn copy_operand(&mut self, id: NodeId, writes: bool) -> View {
+        let (map, spec) = (self.values[id].clone(), self.graph.spec(id));
+        let is_shared = !writes && self.options.forced.is_none();
+        if let Some(copy) = self.copies.find(&map, spec).filter(|_| is_shared) {
+            return copy;
+        }
+        let copy = self.slots.new_scratch_tensor(spec);
+        self.note_move(id, None);
+        self.push(Write::Map(copy.clone(), map.clone()));
+        if is_shared {
+            // Copies are readers too, numbered after the nodes.
+            let reads: Vec<_> =
+                Binding::read_by(&map, map.dtype.bytes(), CHUNK_ALIGNMENT).collect();
+            let reader = self.values.len() + self.copies.add(map, spec.clone(), copy.clone());
+            reads.into_iter().for_each(|read| self.readers.insert(reader, read));
+        }
+        copy
+    }
+}

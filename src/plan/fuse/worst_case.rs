@@ -1,0 +1,245 @@
+//! Finds the values that may need scratch at some lengths, from the widest graph.
+//!
+//! What fuses at one length may not at another: all of a tensor is contiguous, but not its first columns. So a
+//! value that varies is *forced* into scratch wherever fusing it is not certain at every length. With those
+//! forced, fusion takes the same decisions at all lengths, and each slot is largest in the widest graph.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use super::destinations::{self, Usage};
+use super::walk::{MAX_FORCED_STAGES, walk};
+use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Writes, delay_updates};
+use crate::graph::{Graph, Node, NodeId, NodeKind};
+use crate::map::{Map, Slot, Stage};
+use crate::plan::ir::{Binding, Owner, SlotTable, TensorSlot};
+use crate::types::{Layout, Reduce};
+
+/// Forcing a value rarely makes another need scratch, so this many rounds are plenty.
+const MAX_ROUNDS: usize = 4;
+
+pub struct WorstCase<'a> {
+    /// For [`FuseOptions::forced`].
+    pub forced: Vec<bool>,
+    pub writes: Writes,
+    pub slots: SlotTable<'a>,
+    /// The nodes during which each node's own scratch may be in use.
+    pub lifetimes: Vec<RangeInclusive<NodeId>>,
+}
+
+pub fn find<'a>(
+    widest: &Graph,
+    tensors: &'a [TensorSlot],
+    legality: &dyn Legality,
+    fuses: bool,
+) -> WorstCase<'a> {
+    let reordered = delay_updates::delay_updates(widest);
+    let graph = reordered.as_ref().unwrap_or(widest);
+    let is_result = |node: &Node| matches!(node.kind, NodeKind::Uninitialised);
+    let (mut forced, mut round): (Vec<_>, _) = (graph.nodes.iter().map(is_result).collect(), 1);
+    loop {
+        let mut slots = SlotTable::new(graph, tensors);
+        let options = FuseOptions { fuses, takes_notes: false, forced: Some(&forced) };
+        let usage = destinations::find(graph, &mut slots, options);
+        let mut seen = vec![Certain::default(); graph.nodes.len()];
+        let observe = |id: NodeId, map: &Map| seen[id] = Certain::of(map, legality);
+        let writes = walk(graph, usage.clone(), &mut slots, legality, options, observe);
+
+        let mut next = forced.clone();
+        for &(_, Owner::Destination(id) | Owner::Spill(id)) in &slots.owners {
+            next[id] = true;
+        }
+        Judge { graph, usage: &usage, legality, values: seen, forced: &mut next }.force_uncertain();
+        if next == forced || round == MAX_ROUNDS {
+            let lifetimes = lifetimes(graph, &usage, &forced);
+            return WorstCase { forced, writes, slots, lifetimes };
+        }
+        (forced, round) = (next, round + 1);
+    }
+}
+
+/// From the simplest to the least known.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    #[default]
+    Contiguous,
+    /// A view, whose elements at any length are among those of the widest graph.
+    Window,
+    /// One stage with an axis for each of the value's, so that the stage of a further op merges into it.
+    Strided,
+    Mapped,
+}
+
+/// What holds for a value at every length.
+#[derive(Clone, Default)]
+struct Certain {
+    form: Form,
+    max_stages: usize,
+    /// Ranges that cover all that it reads.
+    reads: Vec<Binding>,
+    exceeds_binding: bool,
+}
+
+impl Certain {
+    fn of(map: &Map, legality: &dyn Legality) -> Self {
+        let form = match &map.stages[..] {
+            [] => return Self::default(),
+            [only] if map.cast_from.is_none() && only.is_contiguous() => Form::Contiguous,
+            [only] if map.cast_from.is_none() && only.is_plain() => Form::Window,
+            _ => Form::Mapped,
+        };
+        let reads: Vec<_> = Binding::read_by(map, map.dtype.bytes(), CHUNK_ALIGNMENT).collect();
+        let exceeds_binding = reads.iter().any(|read| !legality.fits_binding(read.size));
+        Self { form, max_stages: map.stages.len(), reads, exceeds_binding }
+    }
+}
+
+struct Judge<'a> {
+    graph: &'a Graph,
+    usage: &'a [Usage],
+    legality: &'a dyn Legality,
+    /// At first, what each map is in the widest graph. For a fixed value, that is what it always is.
+    values: Vec<Certain>,
+    forced: &'a mut [bool],
+}
+
+impl Judge<'_> {
+    fn force_uncertain(&mut self) {
+        let (graph, usage) = (self.graph, self.usage);
+        let destination = |id: NodeId| usage[id].destination.as_ref().map(|own| &own.view);
+        let mut writes = FxHashMap::<Slot, Vec<_>>::default();
+        for id in 0..graph.nodes.len() {
+            let tensors = graph.destinations(id).chain(destination(id));
+            for view in
+                tensors.filter(|view| matches!(view.slot, Slot::Tensor(_)) && view.stage.size() > 0)
+            {
+                writes.entry(view.slot).or_default().push((id, Binding::of_view(view, 256)));
+            }
+        }
+
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if !(node.kind.has_effect() || usage[id].last_user.is_some()) || node.spec.is_empty() {
+                continue;
+            }
+            self.force_operands(&node.kind);
+            if !node.varies || node.kind.has_effect() {
+                continue;
+            }
+            let mut value = self.derive(id);
+            // Only for a window does the widest graph show whether a write overlaps what it reads.
+            let until =
+                if destination(id).is_some() { id } else { usage[id].last_user.unwrap_or(id) };
+            let is_overwritten = |read: &Binding| {
+                let all = writes.get(&read.slot).map_or(&[][..], Vec::as_slice);
+                let later = all[all.partition_point(|(at, _)| *at < id)..].iter();
+                later.take_while(|(at, _)| *at <= until).any(|(_, written)| written.overlaps(read))
+            };
+            self.forced[id] |= value.form > Form::Window && value.reads.iter().any(is_overwritten);
+            if destination(id).is_some() {
+                // A short value fills only the leading part of its destination.
+                value = Certain { form: Form::Window, ..self.values[id].clone() };
+            }
+            self.values[id] = value;
+            if self.forced[id] {
+                self.force(id);
+            }
+        }
+    }
+
+    fn force(&mut self, id: NodeId) {
+        let spec = self.graph.spec(id);
+        let form = if spec.layout == Layout::Dense { Form::Contiguous } else { Form::Window };
+        let exceeds_binding = !self.legality.fits_binding(spec.storage_bytes());
+        self.forced[id] = true;
+        self.values[id] = Certain { form, max_stages: 1, reads: Vec::new(), exceeds_binding };
+    }
+
+    /// Forces an operand that varies, unless it always has the form that its user needs.
+    fn require(&mut self, id: NodeId, form: Form) {
+        let node = &self.graph.nodes[id];
+        let is_packed = form == Form::Contiguous && node.spec.layout != Layout::Dense;
+        if node.varies && !node.spec.is_empty() && (self.values[id].form > form || is_packed) {
+            self.force(id);
+        }
+    }
+
+    fn force_operands(&mut self, kind: &NodeKind) {
+        match *kind {
+            NodeKind::Gather { indices, .. } | NodeKind::Check { indices, .. } => {
+                self.require(indices, Form::Window)
+            }
+            NodeKind::Scatter { indices, updates, reduction, .. } => {
+                self.require(indices, Form::Window);
+                // A scalar is the same view at every length.
+                let is_scalar = matches!(self.graph.nodes[updates].kind, NodeKind::Rearrange { x, stage: Some(_) } if self.graph.spec(x).rank() == 0);
+                if reduction.reduce != Reduce::Replace && !is_scalar {
+                    self.require(updates, Form::Window);
+                }
+            }
+            NodeKind::Bitcast { .. }
+            | NodeKind::ConvertPixels { .. }
+            | NodeKind::ImageCopy(_)
+            | NodeKind::UserDispatch(_) => {
+                kind.operands().for_each(|operand| self.require(operand, Form::Contiguous));
+            }
+            _ => {}
+        }
+    }
+
+    /// What holds for a node that varies, if it is not stored.
+    fn derive(&mut self, id: NodeId) -> Certain {
+        let node = &self.graph.nodes[id];
+        let (x, stage, indices) = match node.kind {
+            NodeKind::Rearrange { x, ref stage } => (x, stage.as_ref(), None),
+            NodeKind::Gather { x, indices, .. } => (x, None, Some(indices)),
+            NodeKind::Cast { x } | NodeKind::Bitcast { x } => (x, None, None),
+            _ => return Certain { form: Form::Window, max_stages: 1, ..Certain::default() },
+        };
+        let is_huge = !self.legality.fits_binding(node.spec.len() as u64);
+        let adds_stage =
+            |of: &Certain| (stage.is_some() || indices.is_some()) && of.form == Form::Mapped;
+        let of = &self.values[x];
+        if adds_stage(of) && (of.max_stages == MAX_FORCED_STAGES || of.exceeds_binding || is_huge) {
+            self.force(x);
+        }
+        let mut value = self.values[x].clone();
+        value.max_stages += usize::from(adds_stage(&value));
+        value.reads.extend(indices.iter().flat_map(|&indices| &self.values[indices].reads));
+        let keeps_axes = |stage: &Stage| stage.is_plain() && stage.axes.len() == node.spec.rank();
+        let form = match (&node.kind, node.shortened_axis) {
+            (_, Some(axis)) if node.spec.shape[..axis.into()].iter().all(|&length| length == 1) => {
+                Form::Contiguous
+            }
+            (_, Some(_)) => Form::Window,
+            (NodeKind::Cast { .. }, _) => Form::Strided,
+            _ if stage.is_some_and(keeps_axes) => Form::Strided,
+            _ if stage.is_none() && indices.is_none() && value.form == Form::Contiguous => {
+                Form::Contiguous
+            }
+            _ => Form::Mapped,
+        };
+        Certain { form: form.max(value.form), ..value }
+    }
+}
+
+/// A slot is in use from the first operand that is computed into it, until the last use of any map of it.
+fn lifetimes(graph: &Graph, usage: &[Usage], forced: &[bool]) -> Vec<RangeInclusive<NodeId>> {
+    let (mut from, mut until): (Vec<_>, Vec<_>) = (0..graph.nodes.len()).map(|id| (id, id)).unzip();
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let is_in_place = |&operand: &NodeId| {
+            usage[operand].destination.as_ref().is_some_and(|own| own.is_reused_by_user)
+        };
+        from[id] = node
+            .kind
+            .operands()
+            .filter(is_in_place)
+            .map(|operand| from[operand])
+            .fold(id, NodeId::min);
+    }
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        let last = if forced[id] || node.kind.is_assembled() { id } else { until[id] };
+        node.kind.operands().for_each(|operand| until[operand] = until[operand].max(last));
+    }
+    from.into_iter().zip(until).map(|(from, until)| from..=until).collect()
+}

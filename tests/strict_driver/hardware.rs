@@ -1,0 +1,30 @@
+//! What differs from one real device to another.
+
+use restride::vk::MemoryPropertyFlags as Flags;
+
+pub const ATOM_BYTES: u64 = 64;
+pub const MAX_ALLOCATION_BYTES: u64 = 1 << 42;
+
+#[derive(Clone)]
+pub struct Hardware {
+    /// The flags and the heap of each type of memory.
+    pub memory_types: Vec<(Flags, usize)>,
+    pub heap_bytes: Vec<u64>,
+    pub max_allocations: u32,
+    /// Timestamps of these queries read as 0, as MoltenVK's may.
+    pub lost_queries: Vec<u32>,
+}
+
+/// A discrete GPU: its own memory, an uncached window into that, and the host's.
+impl Default for Hardware {
+    fn default() -> Self {
+        let (local, mapped) = (Flags::DEVICE_LOCAL, Flags::HOST_VISIBLE | Flags::HOST_COHERENT);
+        let memory_types = vec![(local, 0), (local | mapped, 0), (mapped | Flags::HOST_CACHED, 0)];
+        Self {
+            memory_types,
+            heap_bytes: vec![MAX_ALLOCATION_BYTES],
+            max_allocations: 4096,
+            lost_queries: Vec::new(),
+        }
+    }
+}
