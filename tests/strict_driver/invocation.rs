@@ -8,9 +8,14 @@ use rustc_hash::FxHashMap;
 use super::arithmetic;
 use super::memory::{Access, Accesses, Agent, Memory};
 use super::shader::{PUSHED, REGISTERS, SHARED, Shader, Step};
+use super::traffic::{Counter, Request};
+
+/// The binding of the uniform buffer.
+const PARAMETERS: u32 = 4;
 
 pub struct Workgroup<'a> {
     pub memory: &'a mut Memory,
+    pub counter: Option<&'a mut Counter>,
     pub bindings: &'a [Range<u64>],
     pub pushed: &'a [u32],
     pub shared: Vec<u32>,
@@ -23,6 +28,9 @@ pub struct Invocation<'a> {
     shader: &'a Shader,
     registers: Vec<u32>,
     agent: Agent,
+    member: u32,
+    /// How often each step has accessed memory, if traffic is counted.
+    accesses: FxHashMap<usize, u32>,
     next: usize,
     /// Where the current block starts.
     block: usize,
@@ -35,7 +43,7 @@ impl<'a> Invocation<'a> {
         Self {
             shader,
             registers: shader.registers.clone(),
-            agent: 0,
+            agent: 0, member: 0, accesses: FxHashMap::default(),
             next: 0,
             block: 0,
             moving: Vec::new(),
@@ -43,7 +51,8 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn start(&mut self, agent: Agent, grid: [u32; 2], place: [u32; 2], member: u32) {
-        (self.agent, self.next, self.block) = (agent, 1, 0);
+        (self.agent, self.member, self.next, self.block) = (agent, member, 1, 0);
+self.accesses.clear();
         for &(built_in, at) in &self.shader.built_ins {
             self.registers[at..at + 3].copy_from_slice(&match built_in {
                 BuiltIn::NumWorkgroups => [grid[0], grid[1], 1],
@@ -120,7 +129,7 @@ impl<'a> Invocation<'a> {
                 }
             }
             (
-                Op::AtomicAnd | Op::AtomicOr | Op::AtomicIAdd | Op::AtomicUMin | Op::AtomicUMax,
+                Op::AtomicAnd | Op::AtomicOr | Op::AtomicSMin | Op::AtomicSMax | Op::AtomicExchange | Op::AtomicIAdd | Op::AtomicUMin | Op::AtomicUMax,
                 &[pointer, _, _, value],
             ) => {
                 let word = self.lane(value, 0);
@@ -180,6 +189,13 @@ impl<'a> Invocation<'a> {
         at + slot.len()
     }
 
+    /// The request that this step's access belongs to. A vector's words after the first are in the same one.
+    fn request(&mut self, lane: usize) -> Request {
+        let count = self.accesses.entry(self.next).or_default();
+        *count += u32::from(lane == 0);
+        Request::new(self.member, self.next, *count - 1)
+    }
+
     /// As [`Memory::touch`], for a word of what a pointer points to.
     fn touch(
         &mut self,
@@ -194,7 +210,8 @@ impl<'a> Invocation<'a> {
             PUSHED => return workgroup.pushed[at],
             REGISTERS => &mut self.registers[at],
             SHARED => {
-                workgroup.shared_accesses.add(at as u64, 0..4, access, self.agent);
+                if let Some(counter) = &mut workgroup.counter { counter.add_shared(self.request(lane), at); }
+if !workgroup.memory.allows_races { workgroup.shared_accesses.add(at as u64, 0..4, access, self.agent); }
                 &mut workgroup.shared[at]
             }
             space => {
@@ -209,6 +226,7 @@ impl<'a> Invocation<'a> {
                     start + 4 <= bound.end,
                     "a stray {access:?} of word {at} of binding {binding}"
                 );
+if let Some(counter) = workgroup.counter.as_mut().filter(|_| binding != PARAMETERS) { counter.add_global(self.request(lane), access, start); }
                 return workgroup.memory.touch(start..start + 4, access, self.agent, change);
             }
         };

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::invocation::{Invocation, Workgroup};
 use super::memory::{Access, Accesses, Agent, GARBAGE, Memory};
 use super::shader::Shader;
+use super::traffic::Counter;
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -25,6 +26,7 @@ pub struct Machine {
     pub set: u64,
     pub pushed: [u32; 32],
     pub ends: Option<u64>,
+    pub counter: Option<Counter>,
     last_agent: Agent,
 }
 
@@ -76,7 +78,14 @@ impl Machine {
         let source = self.addresses(from, region.src_offset, region.size).start;
         let destination = self.addresses(to, region.dst_offset, region.size).start;
         let (reader, writer) = (self.new_agent(), self.new_agent());
-        for at in self.chosen(region.size, PAGE_BYTES) {
+        self.counter.iter_mut().for_each(|counter| counter.add_transfer(2 * region.size));
+let whole_words = if (source | destination).is_multiple_of(4) { region.size / 4 } else { 0 };
+for at in self.chosen(whole_words, PAGE_BYTES / 4).map(|word| 4 * word) {
+  let (from, to) = (source + at, destination + at);
+  let word = self.memory.touch(from..from + 4, Access::Read, reader, |old| old);
+  self.memory.touch(to..to + 4, Access::Write, writer, |_| word);
+}
+for at in self.chosen(region.size - 4 * whole_words, PAGE_BYTES).map(|at| 4 * whole_words + at) {
             let (from, to) = (source + at, destination + at);
             let word = self.memory.touch(from..from + 1, Access::Read, reader, |old| old);
             self.memory.touch(to..to + 1, Access::Write, writer, |old| {
@@ -91,6 +100,7 @@ impl Machine {
         // NVIDIA's driver may fill another range if a long fill starts off a multiple of 16.
         assert!(offset.is_multiple_of(16) && size.is_multiple_of(4), "an unaligned fill");
         let (start, agent) = (self.addresses(buffer, offset, size).start, self.new_agent());
+        self.counter.iter_mut().for_each(|counter| counter.add_transfer(size));
         for at in self.chosen(size / 4, PAGE_BYTES / 4).map(|word| start + 4 * word) {
             self.memory.touch(at..at + 4, Access::Write, agent, |_| word);
         }
@@ -117,6 +127,7 @@ impl Machine {
             self.last_agent += u64::from(shader.workgroup_size);
             let mut workgroup = Workgroup {
                 memory: &mut self.memory,
+counter: self.counter.as_mut(),
                 bindings: &bindings,
                 pushed: &self.pushed,
                 shared: vec![GARBAGE; shader.shared_words],
@@ -143,9 +154,8 @@ impl Machine {
                     "members wait at different barriers"
                 );
                 if stops[0].is_none() {
-                    spare.append(&mut waiting);
-                }
-            }
-        }
+                    spare.append(&mut waiting); } }
+self.counter.iter_mut().for_each(Counter::end_workgroup); }
+self.counter.iter_mut().for_each(Counter::end_dispatch);
     }
 }

@@ -14,11 +14,13 @@ mod invocation;
 mod machine;
 mod memory;
 mod shader;
+mod traffic;
 
-use restride::{Context, ContextOptions, Limits, Profile};
+use restride::{Batch, Context, ContextOptions, Limits, Profile};
 
 pub use functions::instance_function;
 pub use hardware::Hardware;
+pub use traffic::Traffic;
 
 pub fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
     let mut limits = Limits::GUARANTEED;
@@ -43,4 +45,22 @@ pub fn use_hardware(hardware: Hardware) {
 /// How many atomic operations there have been on mapped memory.
 pub fn mapped_atomics() -> usize {
     functions::DRIVER.with_borrow(|driver| driver.machine.memory.mapped_atomics)
+}
+
+/// From now on, nothing looks for races, which is several times faster.
+pub fn allow_races() {
+    functions::DRIVER.with_borrow_mut(|driver| driver.machine.memory.allows_races = true);
+}
+
+/// Runs a batch of `gpu`, and counts what it alone does.
+pub fn traffic(gpu: &Context, batch: Batch) -> restride::Result<Traffic> {
+    let swap = |counter| {
+        functions::DRIVER.with_borrow_mut(|driver| std::mem::replace(&mut driver.machine.counter, counter))
+    };
+    // The uploads are still pending.
+    gpu.batch().submit()?.wait()?;
+    swap(Some(traffic::Counter::default()));
+    let waited = batch.submit().and_then(|run| run.wait());
+    let counter = swap(None).unwrap_or_default();
+    waited.map(|()| counter.traffic)
 }
