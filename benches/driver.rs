@@ -5,10 +5,10 @@ mod cases;
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use restride::{Context, ContextOptions, Profile, Tensor, Transfers};
+use restride::{Context, ContextOptions, Features, Profile, Tensor, Transfers};
 use serde_json::{Value, json};
 
-use cases::{Case, Inputs, WORKLOADS, bytes_of};
+use cases::{Case, Inputs, bytes_of};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -42,7 +42,7 @@ fn device_ms(case: &Case, gpu: &Context) -> Result<f64> {
 
 fn measure(case: &Case, gpu: &Context) -> Result<Value> {
     let outputs = case.run(gpu)?;
-    let bytes = bytes_of(&outputs);
+    let (bytes, needed_bytes) = (bytes_of(&outputs), case.needed_bytes(&outputs));
     check(case, outputs)?;
     let ms = median_ms(|| timed(|| case.run(gpu)))?;
 
@@ -52,8 +52,7 @@ fn measure(case: &Case, gpu: &Context) -> Result<Value> {
     let replay_ms = median_ms(|| timed(|| program.run()?.wait()))?;
     check(case, outputs)?;
     let scratch = program.stats().scratch_bytes;
-    let mut row =
-        json!({"ms": ms, "replay_ms": replay_ms, "bytes": bytes, "scratch_bytes": scratch});
+    let mut row = json!({"ms": ms, "replay_ms": replay_ms, "bytes": bytes, "needed_bytes": needed_bytes, "scratch_bytes": scratch});
     drop(program);
 
     let (mut copy_ms, mut copy_device_ms) = (f64::MAX, f64::MAX);
@@ -91,11 +90,13 @@ fn main() -> Result<()> {
         return Err("usage: driver WORKLOAD auto|gpu SCALE".into());
     };
     let profile = if profile == "gpu" { Profile::Gpu } else { Profile::Auto };
-    let gpu = Context::with_options(ContextOptions::new().profile(profile))?;
+    let mut features = Features::NONE;
+    features.float_atomics = true;
+    let gpu = Context::with_options(ContextOptions::new().profile(profile).features(features))?;
     let mut inputs = Inputs::new(&gpu, scale.parse()?);
 
-    let mut row = match WORKLOADS.iter().find(|(known, _)| known == name) {
-        Some((_, workload)) => measure(&workload(&mut inputs)?, &gpu)?,
+    let mut row = match cases::by_name(name, &mut inputs) {
+        Some(case) => measure(&case?, &gpu)?,
         None if name == "new_shapes" => measure_new_shapes(&gpu)?,
         None => return Err(format!("there is no workload {name}").into()),
     };

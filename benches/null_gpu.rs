@@ -1,20 +1,27 @@
-//! Compiles a workload's kernels, as planned for a GPU, on the device that RADV offers for a card that
-//! is not there. `scripts/compiler-stats` runs this, and reads what the driver prints.
-#![allow(unsafe_code, reason = "that device has no memory, so the library cannot open it")]
+//! Compiles a workload's kernels for a GPU that is not there, as planned for 32 times its size.
+//! `scripts/compiler-stats` runs this on each of Mesa's drivers. With no workload, it lists them.
+#![allow(unsafe_code, reason = "such a device has no memory, so the library cannot open it")]
+#![allow(clippy::unwrap_used, reason = "it plans on the tests' driver, whose memory is sparse")]
 
 mod cases;
+#[path = "../tests/strict_driver/mod.rs"]
+mod strict_driver;
 
 use std::error::Error;
 
-use restride::{Arguments, Context, ContextOptions, ExportedDispatch, Profile, vk};
+use ash::khr::pipeline_executable_properties as executables;
+use restride::{Arguments, ExportedDispatch, Profile, vk};
 use serde_json::{Value, json};
 
-use cases::{Inputs, WORKLOADS, bytes_of};
+use cases::{Inputs, bytes_of};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Each kernel is its SPIR-V and its constants. Everything is left to the end of the process.
-fn compile(kernels: &[(&[u32], &[u32])]) -> Result<()> {
+const SCALE: f64 = 32.0;
+
+/// Each kernel is its SPIR-V and its constants. Returns the driver's statistics for each, and leaves everything to
+/// the end of the process.
+fn compile(kernels: &[(&[u32], &[u32])]) -> Result<Vec<Value>> {
     let stage_flags = vk::ShaderStageFlags::COMPUTE;
     let binding = |binding| vk::DescriptorSetLayoutBinding {
         binding,
@@ -40,17 +47,16 @@ fn compile(kernels: &[(&[u32], &[u32])]) -> Result<()> {
             &vk::InstanceCreateInfo::default().application_info(&application),
             None,
         )?;
-        let is_amd = |&it: &_| instance.get_physical_device_properties(it).vendor_id == 0x1002;
-        let physical = instance
-            .enumerate_physical_devices()?
-            .into_iter()
-            .find(is_amd)
-            .ok_or("RADV is missing")?;
-        let device = instance.create_device(
-            physical,
-            &vk::DeviceCreateInfo::default().queue_create_infos(&queues),
-            None,
-        )?;
+        let physical =
+            *instance.enumerate_physical_devices()?.first().ok_or("the driver is missing")?;
+        let mut feature = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
+            .pipeline_executable_info(true);
+        let extensions = [executables::NAME.as_ptr()];
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions);
+        let device = instance.create_device(physical, &info.push_next(&mut feature), None)?;
+        let (executables, mut all) = (executables::Device::new(&instance, &device), Vec::new());
         let sets = [device.create_descriptor_set_layout(
             &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
             None,
@@ -78,62 +84,106 @@ fn compile(kernels: &[(&[u32], &[u32])]) -> Result<()> {
                 .name(c"main");
             let info = vk::ComputePipelineCreateInfo::default()
                 .stage(stage.specialization_info(&constants))
+                .flags(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR)
                 .layout(layout);
-            device
-                .create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
-                .map_err(|(_, code)| code)?;
+            let made = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            let executable = vk::PipelineExecutableInfoKHR::default()
+                .pipeline(made.map_err(|(_, code)| code)?[0]);
+            let mut figures = json!({});
+            for own in executables.get_pipeline_executable_statistics(&executable)? {
+                // Every count fits the low word.
+                let is_whole = own.format != vk::PipelineExecutableStatisticFormatKHR::FLOAT64;
+                figures[own.name_as_c_str()?.to_str()?] =
+                    if is_whole { own.value.b32.into() } else { own.value.f64.into() };
+            }
+            all.push(figures);
         }
+        Ok(all)
     }
-    Ok(())
+}
+
+/// How often a warp goes round the main loop of a kernel that moves data, from that kernel's parameters.
+fn iterations(dispatch: &ExportedDispatch) -> f64 {
+    let words: Vec<u32> = bytemuck::pod_collect_to_vec(&dispatch.push_constants);
+    let [word, unit] = [&words, &dispatch.constants].map(|list| |at: usize| f64::from(list[at]));
+    match dispatch.name {
+        // The repeats, which all workgroups take but those at an edge. One is outside the loop.
+        "move_tiles" => word(6) - 1.0,
+        // Once more for each end of a row, or wrap, among the 512 bytes of a warp.
+        "move_byte_rows" => {
+            1.0 + (512.0 / word(3)).min(1.0) * if dispatch.constants[1] == 2 { 2.0 } else { 1.0 }
+        }
+        // A row's bytes over what its team moves at once.
+        "move_long_rows" => {
+            (word(3) * unit(1) / word(1) / if unit(1) == 16.0 { 64.0 } else { 16.0 }).ceil()
+        }
+        _ => 1.0,
+    }
 }
 
 /// `small_ops` shares a dispatch, which an exported plan never does. These are that kernel's constants
 /// for a GPU: the workgroup, units of a word, and one stage of rank 2.
 fn compile_linear_table() -> Result<Value> {
     let spirv = bytemuck::pod_collect_to_vec(include_bytes!("../spirv/move_linear_table.spv"));
-    compile(&[(&spirv, &[64, 4, 1, 2])])?;
-    Ok(json!({"bytes": 4096, "kernels": ["move_linear_table"], "invocations": [64]}))
+    let figures = compile(&[(&spirv, &[64, 4, 1, 2])])?.pop();
+    let kernel = json!({"name": "move_linear_table", "dispatches": 1, "invocations": 64, "iterations": 4, "figures": figures});
+    Ok(json!({"bytes": 4096, "kernels": [kernel]}))
 }
 
 fn compile_workload(name: &str) -> Result<Value> {
-    let gpu = Context::with_options(ContextOptions::new().profile(Profile::Gpu))?;
-    let (mut batch, inputs) = (gpu.batch(), &mut Inputs::new(&gpu, 1.0));
-    let cases = match WORKLOADS.iter().find(|(known, _)| *known == name) {
-        Some((_, workload)) => vec![workload(inputs)?],
-        None if name == "new_shapes" => cases::new_shapes(inputs)?,
-        None => return Err("there is no such workload".into()),
+    let gpu = strict_driver::open(Profile::Gpu, |_| {});
+    let (mut batch, inputs) = (gpu.batch(), &mut Inputs::new(&gpu, SCALE));
+    inputs.has_data = false;
+    let case = cases::by_name(name, inputs).ok_or("there is no such workload")??;
+    let outputs = (case.build)(&mut batch)?;
+    // That one is in place, and writes only a part of its output.
+    let bytes = if name == "scatter_columns" {
+        case.needed_bytes(&outputs) / 2
+    } else {
+        bytes_of(&outputs)
     };
-    let mut bytes = 0;
-    for case in cases {
-        bytes += bytes_of(&(case.build)(&mut batch)?);
-    }
     let plan = batch.export(&Arguments::new())?;
 
-    let (mut distinct, mut invocations) = (Vec::<&ExportedDispatch>::new(), Vec::new());
+    let mut distinct = Vec::<Vec<&ExportedDispatch>>::new();
     for it in plan.dispatches() {
-        let at = distinct
-            .iter()
-            .take_while(|known| (known.name, &known.constants) != (it.name, &it.constants))
-            .count();
-        if at == distinct.len() {
-            distinct.push(it);
-            invocations.push(0);
+        match distinct
+            .iter_mut()
+            .find(|known| (known[0].name, &known[0].constants) == (it.name, &it.constants))
+        {
+            Some(same) => same.push(it),
+            None => distinct.push(vec![it]),
         }
-        invocations[at] += it
-            .workgroups
+    }
+    let figures = compile(
+        &distinct.iter().map(|same| (same[0].spirv, &same[0].constants[..])).collect::<Vec<_>>(),
+    )?;
+    let invocations = |it: &&ExportedDispatch| {
+        it.workgroups
             .iter()
             .chain(&it.constants[..1])
             .map(|&count| u64::from(count))
-            .product::<u64>();
-    }
-    compile(&distinct.iter().map(|it| (it.spirv, &it.constants[..])).collect::<Vec<_>>())?;
-    let names: Vec<_> = distinct.iter().map(|it| it.name).collect();
-    Ok(json!({"bytes": bytes, "kernels": names, "invocations": invocations}))
+            .product::<u64>()
+    };
+    let kernel = |(same, figures): (&Vec<&ExportedDispatch>, Value)| {
+        json!({
+            "name": same[0].name,
+            "dispatches": same.len(),
+            "invocations": same.iter().map(invocations).sum::<u64>(),
+            "iterations": iterations(same[0]),
+            "figures": figures,
+        })
+    };
+    Ok(
+        json!({"bytes": bytes, "kernels": distinct.iter().zip(figures).map(kernel).collect::<Vec<_>>()}),
+    )
 }
 
 fn main() -> Result<()> {
-    let name = std::env::args().nth(1).unwrap_or_default();
-    let plan = if name == "small_ops" { compile_linear_table() } else { compile_workload(&name) }?;
-    println!("{plan}");
+    let line = match std::env::args().nth(1).as_deref() {
+        None => cases::names().collect(),
+        Some("small_ops") => compile_linear_table()?,
+        Some(name) => compile_workload(name)?,
+    };
+    println!("{line}");
     Ok(())
 }

@@ -55,6 +55,9 @@ fn main() -> Result<()> {
     let (batch, _outputs) = batch::build(&gpu, &plan, &inputs, true)?;
     print!("{}", batch.explain());
     let Traffic { dram_bytes, l2_bytes, l1_bytes } = strict_driver::traffic(&gpu, batch)?;
-    println!("{}", serde_json::json!({"dram_bytes": dram_bytes, "l2_bytes": l2_bytes, "l1_bytes": l1_bytes}));
+    println!(
+        "{}",
+        serde_json::json!({"dram_bytes": dram_bytes, "l2_bytes": l2_bytes, "l1_bytes": l1_bytes})
+    );
     Ok(())
 }

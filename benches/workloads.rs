@@ -8,15 +8,18 @@ mod cases;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use restride::{Context, ContextOptions, Profile, Tensor, Transfers};
+use restride::{Context, ContextOptions, Features, Profile, Tensor, Transfers};
 
-use cases::{Case, Inputs, WORKLOADS, bytes_of};
+use cases::{Case, Inputs, bytes_of};
 
 const PROFILES: [(&str, Profile); 2] = [("auto", Profile::Auto), ("gpu", Profile::Gpu)];
 const ROOM: &str = "room for the inputs";
 
 fn open(profile: Profile) -> Context {
-    Context::with_options(ContextOptions::new().profile(profile)).expect("a Vulkan device")
+    let mut features = Features::NONE;
+    features.float_atomics = true;
+    Context::with_options(ContextOptions::new().profile(profile).features(features))
+        .expect("a Vulkan device")
 }
 
 fn run(case: &Case, gpu: &Context) -> Vec<Tensor> {
@@ -29,12 +32,14 @@ fn workloads(criterion: &mut Criterion) {
     let contexts = PROFILES.map(|(name, profile)| (name, open(profile)));
     eprintln!("device: {}", contexts[0].1.device().name);
 
-    for (name, workload) in WORKLOADS {
-        let mut group = criterion.benchmark_group(*name);
+    for name in cases::names() {
+        let mut group = criterion.benchmark_group(name);
         group.sampling_mode(SamplingMode::Flat);
         let mut bytes = 0;
         for (profile, gpu) in &contexts {
-            let case = workload(&mut Inputs::new(gpu, scale)).expect(ROOM);
+            let case = cases::by_name(name, &mut Inputs::new(gpu, scale))
+                .expect("a known name")
+                .expect(ROOM);
             bytes = bytes_of(&run(&case, gpu));
             group.throughput(Throughput::Bytes(bytes as u64));
             group.bench_function(*profile, |bencher| bencher.iter(|| run(&case, gpu)));

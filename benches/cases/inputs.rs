@@ -29,27 +29,30 @@ impl Data {
 }
 
 pub struct Inputs<'a> {
-    gpu: &'a Context,
+    pub gpu: &'a Context,
     pub rng: fastrand::Rng,
     scale: f64,
     /// The size of all that has been made.
     pub bytes: usize,
+    /// Without data, a case can only be planned.
+    pub has_data: bool,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(gpu: &'a Context, scale: f64) -> Self {
-        Self { gpu, rng: fastrand::Rng::with_seed(1), scale, bytes: 0 }
+        Self { gpu, rng: fastrand::Rng::with_seed(1), scale, bytes: 0, has_data: true }
     }
 
     pub fn scaled(&self, length: usize) -> usize {
         ((length as f64 * self.scale).round() as usize).max(1)
     }
 
-    /// Floats are multiples of 1/1024 up to 1/128, so that their sums are exact in any order.
+    /// Floats are multiples of 1/1024 up to 1/128, so that their sums are exact in any order. An f16 is finite.
     pub fn data(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Result<Data> {
-        let mut bytes =
-            vec![0; layout.storage_shape(shape).iter().product::<usize>() * dtype.size()];
-        self.rng.fill(&mut bytes);
+        let mut bytes = self.noise(dtype, shape, layout);
+        if dtype == DType::F16 {
+            bytes.chunks_mut(2).for_each(|half| half[1] &= !0x40);
+        }
         if dtype == DType::F32 {
             for float in bytes.chunks_mut(4) {
                 float.copy_from_slice(&(f32::from(float[0] % 8 + 1) / 1024.0).to_le_bytes());
@@ -60,8 +63,7 @@ impl<'a> Inputs<'a> {
 
     /// Any bits, so that a misplaced element never matches.
     pub fn floats(&mut self, shape: &[usize], layout: Layout) -> Result<Data> {
-        let mut bytes = vec![0; 4 * layout.storage_shape(shape).iter().product::<usize>()];
-        self.rng.fill(&mut bytes);
+        let bytes = self.noise(DType::F32, shape, layout);
         self.place(bytes, DType::F32, shape, layout)
     }
 
@@ -82,6 +84,13 @@ impl<'a> Inputs<'a> {
         )
     }
 
+    fn noise(&mut self, dtype: DType, shape: &[usize], layout: Layout) -> Vec<u8> {
+        let length = layout.storage_shape(shape).iter().product::<usize>() * dtype.size();
+        let mut bytes = vec![0; if self.has_data { length } else { 0 }];
+        self.rng.fill(&mut bytes);
+        bytes
+    }
+
     fn place(
         &mut self,
         bytes: Vec<u8>,
@@ -90,6 +99,11 @@ impl<'a> Inputs<'a> {
         layout: Layout,
     ) -> Result<Data> {
         self.bytes += bytes.len();
-        Ok(Data { tensor: self.gpu.upload_bytes(&bytes, dtype, shape, layout)?, bytes })
+        let tensor = if self.has_data {
+            self.gpu.upload_bytes(&bytes, dtype, shape, layout)
+        } else {
+            self.gpu.allocate(dtype, shape, layout)
+        };
+        Ok(Data { tensor: tensor?, bytes })
     }
 }

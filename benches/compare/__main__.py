@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measure import Comparison, DriverFailed, run_ours
 from peers import CACHE, PEERS
-from results import VARIATIONS, WORKLOADS, Results
+from results import CLASSES, VARIATIONS, WORKLOADS, Results
 from tables import markdown
 from targets import targets
 
@@ -30,7 +30,11 @@ def arguments() -> argparse.Namespace:
         help="default: torch on NVIDIA hardware, else the others",
     )
     parser.add_argument(
-        "--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME"
+        "--workloads",
+        nargs="+",
+        choices=WORKLOADS + CLASSES,
+        default=WORKLOADS + CLASSES,
+        metavar="NAME",
     )
     parser.add_argument(
         "--rounds",

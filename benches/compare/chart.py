@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from results import VARIATIONS, Results
+from results import CLASSES, VARIATIONS, Results
 
 PEER_STYLES = {
     "ggml": ("s", "#e69f00"),
@@ -16,7 +16,9 @@ PEER_STYLES = {
 
 
 def draw(results: Results, path: Path) -> None:
-    rows = {name: row for name, row in results["rows"].items() if name not in VARIATIONS}
+    rows = {
+        name: row for name, row in results["rows"].items() if name not in [*VARIATIONS, *CLASSES]
+    }
     figure, axes = plt.subplots(figsize=(8, 1.5 + 0.27 * len(rows)), layout="constrained")
 
     def plot(label: str, times: list[float | None], marker: str, colour: str) -> None:

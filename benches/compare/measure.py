@@ -12,7 +12,7 @@ from statistics import median_low
 from typing import cast
 
 from peers import CACHE, Command
-from results import GPU_SCALE, VARIATIONS, Ours, Results, Row, Theirs
+from results import CLASSES, GPU_SCALE, VARIATIONS, Ours, Results, Row, Theirs
 
 # `new_shapes` gives one sample for each process.
 COLD_RUNS = 7
@@ -76,7 +76,7 @@ class Comparison:
         runs = {"auto": ("auto", 1.0)}
         if self.results["is_software"]:
             runs["gpu"] = ("gpu", 1.0)
-            if scales and workload not in [*VARIATIONS, "new_shapes"]:
+            if scales and workload not in [*VARIATIONS, *CLASSES, "new_shapes"]:
                 runs |= {"tenth": ("auto", 0.1), "tenfold": ("auto", 10.0)}
         # So many sums into one bin are no longer exact, and could not be checked.
         elif workload not in ["small_ops", "new_shapes", "scatter_one_index"]:
@@ -86,7 +86,8 @@ class Comparison:
     def row(self, workload: str, scales: bool) -> Row:
         """All take turns, so that a change in the machine's speed hits them alike."""
         runs = self.our_runs(workload, scales)
-        peers = [] if workload in VARIATIONS or workload.startswith("packed") else self.peers
+        is_alone = workload in [*VARIATIONS, *CLASSES] or workload.startswith("packed")
+        peers = [] if is_alone else self.peers
         ours: defaultdict[str, list[Ours]] = defaultdict(list)
         theirs: defaultdict[str, list[Theirs]] = defaultdict(list)
         large: defaultdict[str, list[Theirs]] = defaultdict(list)

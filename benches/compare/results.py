@@ -10,13 +10,18 @@ WORKLOADS = [
     *["packed_slice", "packed_reshape", "packed_scatter"],
     *["transpose_nhwc", "chain_window", "small_ops", "new_shapes"],
 ]
+# Ordinary moves of each class of access. No peer runs them.
+CLASSES = [
+    *["transpose_bytes", "transpose_odd", "transpose_cast", "transpose_pad", "transpose_gather"],
+    *["transpose_pack", "add_alpha", "join_columns", "interleave", "hwc_to_chw", "chw_to_hwc"],
+    *["rgb_to_bgr", "mirror", "im2col", "im2col_cast", "patches", "patches_cast"],
+    *["gather_unaligned", "gather_large_table", "slice_at", "roll_by_one", "scatter_columns"],
+    *["scatter_half", "count_bins", "scatter_1024_bins", "scatter_few"],
+]
 # Only restride runs these. Each is held against a workload.
 VARIATIONS = {
-    "scatter_rows_unordered": "scatter_rows",
     "scatter_sum_unordered": "scatter_sum",
-    "scatter_hot_unordered": "scatter_hot",
     "scatter_one_index": "scatter_hot",
-    "packed_scatter_unordered": "packed_scatter",
     "packed_scatter_dense": "packed_scatter",
     "chain_window_unfused": "chain_window",
 }
@@ -35,6 +40,7 @@ class Ours(TypedDict, total=False):
     device_ms: float
     copy_device_ms: float
     bytes: int
+    needed_bytes: int
     input_bytes: int
     scratch_bytes: int
 
@@ -80,3 +86,12 @@ def lead(row: Row, profile: str) -> float | None:
     """The fastest peer's time over ours."""
     best = fastest(row["peers"])
     return best / row["ours"][profile]["ms"] if best and profile in row["ours"] else None
+
+
+def over_slice(rows: dict[str, Row], name: str, profile: str) -> float | None:
+    """A time over an aligned slice's under `gpu`, for each byte that must be read or written."""
+    own = rows[name]["ours"].get(profile)
+    plain = rows["slice_qkv"]["ours"].get("gpu") if "slice_qkv" in rows else None
+    if not (own and plain):
+        return None
+    return own["ms"] / own["needed_bytes"] / (plain["ms"] / plain["needed_bytes"])

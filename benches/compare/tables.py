@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from results import GPU_SCALE, VARIATIONS, Results, Row, fastest, growth, lead
+from results import CLASSES, GPU_SCALE, VARIATIONS, Results, Row, fastest, growth, lead, over_slice
 from targets import targets
 
 
@@ -35,7 +35,19 @@ def times(results: Results) -> str:
         return [f"`{name}`", *ours, *theirs, lead(row, "auto")]
 
     heads = ["workload", *(f"`{it}`" for it in profiles), "replay", "copy", *peers, "lead"]
-    return table("Milliseconds", heads, (line(*it) for it in results["rows"].items()))
+    return table(
+        "Milliseconds", heads, (line(*it) for it in results["rows"].items() if it[0] not in CLASSES)
+    )
+
+
+def classes(results: Results) -> str:
+    rows = results["rows"]
+    lines: list[list[str | float | None]] = [
+        [f"`{name}`", ms(row, "auto"), ms(row, "gpu"), over_slice(rows, name, "auto")]
+        for name, row in rows.items()
+        if name in CLASSES
+    ]
+    return table("Classes of move", ["workload", "`auto`", "`gpu`", "over a slice"], lines)
 
 
 def growths(results: Results) -> str:
@@ -83,6 +95,7 @@ def markdown(results: Results) -> str:
             f"# {results['device']}\n\nPeers: {versions or 'none'}.\n\n",
             *(f"**Failed:** {failure}\n\n" for failure in results["failures"]),
             times(results),
+            classes(results),
             growths(results),
             large(results),
             table("Targets", ["ratio", "measured", "target", "holds"], verdicts),

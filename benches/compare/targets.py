@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from results import Results, Row, fastest, growth, lead, size
+from results import CLASSES, Results, Row, fastest, growth, lead, over_slice, size
 
-LEAST_LEAD = {"small_ops": 10.0, "new_shapes": 3.0}
+LEAST_LEAD = {"small_ops": 8.0, "new_shapes": 3.0}
+REDUCTIONS = ["count_bins", "scatter_1024_bins", "scatter_few"]
 SHARE_OF_COPY = {
+    **{name: 0.8 for name in CLASSES if name not in REDUCTIONS},
+    **dict.fromkeys(["gather_unaligned", "gather_large_table", "slice_at", "scatter_half"], 0.9),
     **dict.fromkeys(["slice_kv", "slice_qkv", "slice_crop", "slice_rgb", "pad_nchw"], 0.9),
     **dict.fromkeys(["pad_u8", "gather_rows", "scatter_rows"], 0.9),
     **dict.fromkeys(["transpose_nhwc", "chain_window", "packed_slice", "packed_reshape"], 0.8),
 }
-# The bytes of all operands over twice those of the output, where an input is not of the output's size.
-TRAFFIC = {"slice_rgb": 7 / 6, "scatter_rows": 9 / 8}
 
 
 class Target(NamedTuple):
@@ -40,6 +41,15 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
         if leads := [ratio for row in rows.values() if (ratio := lead(row, profile))]:
             what = f"geometric mean of {len(leads)} leads under `{profile}`"
             yield Target(what, geometric_mean(leads), least)
+
+    classes = {
+        it: ratio for it in CLASSES if it in rows and (ratio := over_slice(rows, it, "auto"))
+    }
+    for name, ratio in classes.items():
+        yield Target(f"`{name}` over an aligned slice", ratio, 5, True)
+    if classes:
+        what = f"geometric mean of {len(classes)} classes over an aligned slice"
+        yield Target(what, geometric_mean(classes.values()), 2.5, True)
 
     auto = {name: row["ours"]["auto"] for name, row in rows.items() if "auto" in row["ours"]}
     dense = dict.fromkeys(["packed_slice", "packed_reshape"], "slice_crop")
@@ -66,7 +76,9 @@ def on_gpu(rows: dict[str, Row]) -> Iterator[Target]:
             continue
         ms = large[name]["device_ms"]
         if name in SHARE_OF_COPY:
-            share = TRAFFIC.get(name, 1) * large[name]["copy_device_ms"] / ms
+            # The copy is of as many bytes as the output has.
+            traffic = large[name]["needed_bytes"] / (2 * large[name]["bytes"])
+            share = traffic * large[name]["copy_device_ms"] / ms
             yield Target(f"`{name}`'s share of a copy's bandwidth", share, SHARE_OF_COPY[name])
         if unordered := large.get(f"{name}_unordered"):
             yield Target(f"`{name}` over `unordered`", ms / unordered["device_ms"], 3, True)

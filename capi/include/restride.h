@@ -103,6 +103,9 @@ typedef struct RestrideDeviceInfo {
 
 typedef uint32_t RestrideProfile;
 
+// Optional parts of Vulkan, as bits.
+typedef uint64_t RestrideFeatures;
+
 typedef struct RestrideContextOptions {
   size_t struct_size;
   // Part of a device's name. With neither this nor a number, the best device is taken.
@@ -118,6 +121,8 @@ typedef struct RestrideContextOptions {
   uint64_t timeout_nanoseconds;
   // The most submissions that may be unfinished. Another first waits for the oldest. 0 is no limit.
   uint64_t max_in_flight;
+  // The device's features to enable, if it has them. `restride_context_features` says which it had.
+  RestrideFeatures features;
 } RestrideContextOptions;
 
 typedef struct RestrideMemoryUsage {
@@ -202,9 +207,6 @@ typedef struct RestridePlanDispatch {
   // The type of each of `constants`.
   const RestrideConstantType *constant_types;
 } RestridePlanDispatch;
-
-// Optional parts of Vulkan, as bits.
-typedef uint64_t RestrideFeatures;
 
 // Everything here must stay valid until the context and all that was made from it are destroyed.
 typedef struct RestrideHostDevice {
@@ -508,6 +510,9 @@ typedef struct RestrideTiming {
 // The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
 #define RESTRIDE_FEATURE_DEBUG_UTILS 1
 
+// `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an unordered f32 sum needs no sort.
+#define RESTRIDE_FEATURE_FLOAT_ATOMICS 2
+
 #define RESTRIDE_REAL 0
 
 #define RESTRIDE_SIGNED 1
@@ -619,6 +624,10 @@ RestrideStatus restride_context_info(const struct RestrideContext *context,
 RestrideStatus restride_context_memory_usage(const struct RestrideContext *context,
                                              struct RestrideMemoryUsage *out);
 
+// The optional parts of Vulkan that are enabled.
+RestrideStatus restride_context_features(const struct RestrideContext *context,
+                                         RestrideFeatures *out);
+
 // Gives back the memory that is only kept for reuse.
 RestrideStatus restride_context_release_memory(const struct RestrideContext *context);
 
@@ -662,7 +671,7 @@ RestrideStatus restride_plan_check(const struct RestridePlan *plan,
 
 void restride_plan_destroy(struct RestridePlan *plan);
 
-// All that this release can use. It needs none of it.
+// Labels alone. It keeps that value as features are added.
 RestrideFeatures restride_wanted_features(void);
 
 // Works on the host's device. It never destroys the host's objects, or waits for the device to be idle.

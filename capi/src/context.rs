@@ -7,6 +7,7 @@ use std::time::Duration;
 use restride::{Context, ContextOptions, DeviceChoice, DeviceInfo, Limits};
 
 use crate::enums::{self, RestrideDeviceKind, RestrideProfile};
+use crate::host::{RestrideFeatures, feature_bits, read_features};
 use crate::raw::{self, RestrideBytes};
 use crate::status::{Failure, RestrideStatus, Result, destroy, give, guard, needed};
 
@@ -29,6 +30,8 @@ pub struct RestrideContextOptions {
     timeout_nanoseconds: u64,
     /// The most submissions that may be unfinished. Another first waits for the oldest. 0 is no limit.
     max_in_flight: u64,
+    /// The device's features to enable, if it has them. `restride_context_features` says which it had.
+    features: RestrideFeatures,
 }
 
 /// # Safety
@@ -47,7 +50,8 @@ pub unsafe fn read_options(options: *const RestrideContextOptions) -> Result<Con
     let mut options =
         (ContextOptions::new().device(device).profile(enums::profile(given.profile)?))
             .validate(given.validate != 0)
-            .debug_labels(given.debug_labels != 0);
+            .debug_labels(given.debug_labels != 0)
+            .features(read_features(given.features));
     if given.max_cached_bytes > 0 {
         options = options.max_cached_bytes(given.max_cached_bytes);
     }
@@ -172,6 +176,15 @@ pub unsafe extern "C" fn restride_context_memory_usage(
         // SAFETY: the struct is the caller's.
         unsafe { raw::write_sized(out, usage) }
     })
+}
+
+/// The optional parts of Vulkan that are enabled.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_context_features(
+    context: Option<&RestrideContext>,
+    out: Option<&mut MaybeUninit<RestrideFeatures>>,
+) -> RestrideStatus {
+    give(out, || Ok(feature_bits(needed(context, "context")?.0.features())))
 }
 
 /// Gives back the memory that is only kept for reuse.

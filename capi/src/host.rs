@@ -19,11 +19,25 @@ use crate::tensor::RestrideTensor;
 pub type RestrideFeatures = u64;
 /// The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
 pub const RESTRIDE_FEATURE_DEBUG_UTILS: RestrideFeatures = 1;
+/// `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an unordered f32 sum needs no sort.
+pub const RESTRIDE_FEATURE_FLOAT_ATOMICS: RestrideFeatures = 2;
 
-/// All that this release can use. It needs none of it.
+pub fn read_features(bits: RestrideFeatures) -> Features {
+    let mut features = Features::NONE;
+    features.debug_utils = bits & RESTRIDE_FEATURE_DEBUG_UTILS != 0;
+    features.float_atomics = bits & RESTRIDE_FEATURE_FLOAT_ATOMICS != 0;
+    features
+}
+
+pub fn feature_bits(features: Features) -> RestrideFeatures {
+    RESTRIDE_FEATURE_DEBUG_UTILS * u64::from(features.debug_utils)
+        + RESTRIDE_FEATURE_FLOAT_ATOMICS * u64::from(features.float_atomics)
+}
+
+/// Labels alone. It keeps that value as features are added.
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_wanted_features() -> RestrideFeatures {
-    RESTRIDE_FEATURE_DEBUG_UTILS * u64::from(Features::WANTED.debug_utils)
+    feature_bits(Features::WANTED)
 }
 
 /// Everything here must stay valid until the context and all that was made from it are destroyed.
@@ -64,8 +78,7 @@ pub unsafe extern "C" fn restride_context_adopt(
     give(out, || unsafe {
         let (given, options) = (raw::read_sized(host)?, read_options(options)?);
         let loader = needed(given.get_instance_proc_addr, "get_instance_proc_addr")?;
-        let mut features = Features::NONE;
-        features.debug_utils = given.features & RESTRIDE_FEATURE_DEBUG_UTILS != 0;
+        let features = read_features(given.features);
         let mut host = HostDevice::new(
             std::mem::transmute::<Untyped, vk::PFN_vkGetInstanceProcAddr>(loader),
             handle(given.instance, "instance")?,

@@ -9,14 +9,14 @@ mod program {
     pub mod constant;
     pub mod dtypes;
     pub mod input_file;
-pub mod inputs;
+    pub mod inputs;
     pub mod json;
     pub mod npy;
     pub mod number;
     pub mod output;
     pub mod plan_file;
     pub mod source;
-pub mod step;
+    pub mod step;
 }
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;

@@ -1,4 +1,4 @@
-// Conversions of 16-bit floats in integer arithmetic: the built-in ones may flush subnormals and
+// Conversions of 16-bit floats in exact arithmetic: the built-in ones may flush subnormals and
 // have no fixed rounding. Narrowing rounds to nearest even, and a NaN stays a NaN.
 
 const uint F32_SIGN = 0x80000000;
@@ -35,9 +35,10 @@ uvec4 widen_f16(uvec4 f16) {
 
 uvec4 narrow_to_f16(uvec4 f32) {
     uvec4 magnitude = f32 & ~F32_SIGN;
-    uvec4 exponent = magnitude >> 23;
-    uvec4 normal = min(shift_rounding(magnitude - REBIAS, uvec4(13)), 0x7c00);
-    uvec4 subnormal = shift_rounding((magnitude & 0x7fffff) | 0x800000, 126 - clamp(exponent, 100, 112));
-    uvec4 f16 = mix(normal, subnormal, lessThan(exponent, uvec4(113)));
+    // Below the least normal f16, the exponent stays and the significand loses bits.
+    uvec4 exponent = max(magnitude & F32_INFINITY, REBIAS + (1 << 23));
+    // Scaling by a power of two is exact, and leaves the significand's 11 bits before the point.
+    uvec4 significand = uvec4(roundEven(uintBitsToFloat(magnitude - exponent + ((127 + 10) << 23))));
+    uvec4 f16 = min(significand + ((exponent - REBIAS - (1 << 23)) >> 13), 0x7c00);
     return mix(f16, uvec4(0x7e00), is_nan(f32)) | (f32 & F32_SIGN) >> 16;
 }

@@ -13,19 +13,21 @@ struct Pass {
     uint tiles;
     uint shift;
     uint digits;
+    // Whether there are so few tiles that each sums the counts of all, and no scan runs.
+    bool has_few_tiles;
 };
 
 Pass next_pass() {
     uvec2 sizes = next_pair();
     uvec2 digit = next_pair();
-    return Pass(sizes.x, sizes.y, digit.x, digit.y);
+    return Pass(sizes.x, sizes.y, digit.x, digit.y, next_word() != 0);
 }
 
 uint digit_of(Pass pass, uint key) {
     return (key >> pass.shift) & (pass.digits - 1);
 }
 
-// Counts are ordered by digit and then tile, so that their scan gives each its first place.
-uint count_index(Pass pass, uint digit) {
-    return digit * pass.tiles + workgroup_index();
+// For a scan, counts are ordered by digit and then tile, which gives each its first place.
+uint count_index(Pass pass, uint digit, uint tile) {
+    return pass.has_few_tiles ? tile * pass.digits + digit : digit * pass.tiles + tile;
 }

@@ -17,7 +17,7 @@ void move_runs(uint run) {
 
     uint destination_stage = cursor;
     Lanes start = start_lanes(uvec4(run), bvec4(true));
-    apply_stage(DESTINATION_FORM, OF_DESTINATION, start);
+    apply_stage(DESTINATION_FORM | ONE_LANE, OF_DESTINATION, start);
     uint source_map = cursor;
     bool is_last = true;
     for (uint later = run + duplicates.x; later < duplicates.y; later += 4 * duplicates.x) {

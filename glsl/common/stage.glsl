@@ -30,6 +30,10 @@ EXPORT const uint REPEATS = 1 << 10;
 EXPORT const uint WINDOWS = 1 << 11;
 // 64-bit indices.
 EXPORT const uint WIDE = 1 << 12;
+// Every index looks up the same tuple, as for a start on the device. A compiler then does that once for all lanes.
+EXPORT const uint ONE_TUPLE = 1 << 13;
+// A kernel adds this if all lanes have the same index.
+const uint ONE_LANE = 1 << 14;
 
 uint rank_of(Form form) { return form & COUNT_BITS; }
 uint depth_of(Form form) { return (form >> DEPTH_SHIFT) & COUNT_BITS; }
@@ -59,7 +63,8 @@ uvec4 next_offset(Form form, uvec4 position) {
     return offset;
 }
 
-uvec4 load_index_words(bool side, uvec4 at) {
+uvec4 load_index_words(Form form, bool side, uvec4 at) {
+    if (has(form, ONE_TUPLE | ONE_LANE)) return uvec4(side == OF_SOURCE ? source_indices[at.x] : destination_indices[at.x]);
     if (side == OF_SOURCE) {
         return uvec4(source_indices[at.x], source_indices[at.y], source_indices[at.z], source_indices[at.w]);
     }
@@ -69,19 +74,21 @@ uvec4 load_index_words(bool side, uvec4 at) {
 
 Indices load_indices(Form form, bool side, uint rule, uvec4 at) {
     if (is_general(form) ? has(rule, INDICES_WIDE) : has(form, WIDE)) {
-        return Indices(load_index_words(side, 2 * at), load_index_words(side, 2 * at + 1));
+        return Indices(load_index_words(form, side, 2 * at), load_index_words(form, side, 2 * at + 1));
     }
-    uvec4 low = load_index_words(side, at);
+    uvec4 low = load_index_words(form, side, at);
     return Indices(low, has(rule, INDICES_SIGNED) ? uvec4(ivec4(low) >> 31) : uvec4(0));
 }
 
 // Adds the coordinates in each lane's index tuple to its address. A lane out of range keeps fill 0.
 void look_up(Form form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
     uint rule = next_word();
-    bvec4 in_range = lanes.pending;
+    bvec4 in_range = bvec4(true);
+    uvec4 offset = uvec4(0);
     bvec4 in_window = bvec4(true);
     [[unroll]] for (uint axis = 0; axis < depth; axis++) {
-        uvec4 at = mix(uvec4(0), tuple + next_word(), lanes.pending);
+        uvec4 at = tuple + next_word();
+        if (!has(form, ONE_TUPLE)) at = mix(uvec4(0), at, lanes.pending);
         Indices indices = load_indices(form, side, rule, at);
         uvec2 length = has(form, WINDOWS) ? next_pair() : uvec2(next_word(), 0);
         in_range = both(in_range, resolve_indices(indices, length, rule));
@@ -89,8 +96,10 @@ void look_up(Form form, bool side, uint depth, uvec4 tuple, inout Lanes lanes) {
             uvec2 first = next_pair();
             in_window = both(in_window, enter_window(indices, first, next_word()));
         }
-        lanes.index += next_offset(form, indices.low);
+        offset += next_offset(form, indices.low);
     }
+    lanes.index += offset;
+    in_range = both(in_range, lanes.pending);
     lanes.elsewhere = either(lanes.elsewhere, both(in_range, not(in_window)));
     lanes.pending = both(in_range, in_window);
 }
@@ -118,7 +127,7 @@ void apply_stage(Form form, bool side, inout Lanes lanes) {
             if (period.size != 0) position = pad_repeat(position, highest, period, mirror);
         }
         lanes.index += next_offset(form, position);
-        if (depth > 0) tuple += next_offset(form, position);
+        if (depth > 0 && !has(form, ONE_TUPLE)) tuple += next_offset(form, position);
     }
 
     if (has(form, MASKS)) {

@@ -9,6 +9,6 @@ layout(binding = 1) buffer Verdicts { uint first_bad_tuples[]; };
 void check_tuple(uint tuple, uint verdict) {
     if (tuple >= next_word()) return;
     Lanes lanes = start_lanes(uvec4(tuple), bvec4(true));
-    apply_stage(FORM, OF_DESTINATION, lanes);
+    apply_stage(FORM | ONE_LANE, OF_DESTINATION, lanes);
     if (!lanes.pending.x && !lanes.elsewhere.x) atomicMin(first_bad_tuples[verdict], tuple);
 }

@@ -1,110 +1,167 @@
 #version 450
-// A transpose. A workgroup reads a tile's columns, which are contiguous in the source, into shared
-// memory a word at a time, and writes its rows, which are contiguous in the destination, as chunks.
+// A move whose source is contiguous along other axes than its destination, or whose rows are short. A workgroup
+// copies the source's runs to shared memory as they are, and builds the destination's words from there, so both
+// sides are coalesced. It works out its addresses once, and uses them for several tiles.
 #include "common/kernel.glsl"
-#include "common/stage.glsl"
-#include "common/units.glsl"
+#include "common/tile.glsl"
 
-layout(constant_id = 2) const Form SOURCE_FORM = 0;
-layout(constant_id = 3) const Form ROW_FORM = 0;
-// Whether a tile's rows follow each other in the destination, and are written as one run.
-layout(constant_id = 4) const bool JOINS_ROWS = false;
-// Whether each place in the tile is a cell of several units, such as the channels of a pixel.
-layout(constant_id = 5) const bool HAS_CELLS = false;
+// The words of a tile that one invocation stores, and loads.
+layout(constant_id = 13) const uint STORES = 4;
+layout(constant_id = 10) const uint LOADS = 4;
+layout(constant_id = 11) const uint TILE_WORDS = 2048;
+// Whether an index may move a run by a part of a word.
+layout(constant_id = 12) const bool SHIFTS = false;
+EXPORT const uint MAX_STORES = 8;
+EXPORT const uint MAX_LOADS = 12;
 
-layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
-
-// Together these fit the 16 KiB of shared memory that every device has.
-EXPORT const uint TILE_WORDS = 2304;
-EXPORT const uint MAX_COLUMNS = 768;
 shared uint tile[TILE_WORDS];
-shared uint column_starts[MAX_COLUMNS];
 
-uint locate(Form form, uint index) {
-    Lanes lanes = start_lanes(uvec4(index), bvec4(true));
-    apply_stage(form, OF_SOURCE, lanes);
-    return lanes.index.x;
+// A gap after every few words spreads a strided read over the banks.
+uint gap_shift;
+
+// The bound never applies, but stops a compiler from keeping both terms in registers.
+uvec4 in_tile(uvec4 words) {
+    return min(words + (words >> gap_shift), TILE_WORDS - 1);
 }
 
-// The four bytes from any byte of the source on. Those past the binding are never used.
-uint load_word(uint byte, uint last_word) {
-    uint word = source_words[min(byte / 4, last_word)];
-    if (unit >= 4) return word;
-    uint shift = 8 * (byte % 4);
-    return word >> shift | source_words[min(byte / 4 + 1, last_word)] << 1 << (31 - shift);
+struct Load {
+    uint binding;
+    uint from;
+    uint step;
+    uint last_word;
+    uint shift;
+    bool is_in_range;
+    uint to;
+};
+
+// The addresses are bytes, and a run has the same place within a word in the source and in the tile.
+Load next_load(uint slot, uint source_start, uint tile_start, Tiles tiles) {
+    Load load;
+    uint tuple = LOOKUP == OF_RUNS ? tiles.tuples.start : 0;
+    load.binding = SOURCES > 1 ? next_word() : 0;
+    load.step = next_word();
+    load.last_word = next_word();
+    bool exists = slot < next_word();
+    uint lowest = next_word();
+    uint from = source_start + lowest, to = tile_start + lowest;
+    uint word = divmod(slot, next_divisor());
+    [[unroll]] for (uint axis = 1; axis < RANK; axis++) {
+        uint at = axis + 1 < RANK ? divmod(slot, next_divisor()) : slot;
+        from += at * next_word();
+        if (HAS_PAIRS) from += (at & 1) * next_word();
+        to += at * next_word();
+        if (HAS_PAIRS) to += (at & 1) * next_word();
+        if (LOOKUP == OF_RUNS) tuple += at * next_word();
+    }
+
+    load.is_in_range = true;
+    if (LOOKUP == OF_RUNS) {
+        // A run in a border, or past the edge, has no tuple of its own.
+        ivec2 tuples = ivec2(next_pair());
+        tuple = clamp(int(tuple), tuples.x, tuples.y);
+        Lanes lanes = follow_indices(tiles, LOOKUP_FORM | ONE_LANE, uvec4(tuple), bvec4(true));
+        load.is_in_range = lanes.pending.x;
+        from += lanes.index.x * source_unit();
+    }
+    from -= to % 4;
+    load.shift = 8 * (from % 4);
+    load.from = exists ? uint(int(from) >> 2) + word : 1u << 31;
+    load.to = exists ? in_tile(uvec4(to / 4 + word)).x : TILE_WORDS - 1 - gl_LocalInvocationID.x;
+    return load;
 }
 
-uvec4 append_from_tile(uvec4 bits, uvec4 byte) {
-    uvec4 at = byte / 4;
-    if (unit == 8) return uvec4(tile[at.x], tile[at.x + 1], tile[at.y], tile[at.y + 1]);
-    return append(bits, uvec4(tile[at.x], tile[at.y], tile[at.z], tile[at.w]) >> (8 * (byte % 4)));
+// Words outside the binding are never used, so any bound one can stand in for them.
+uint load_word(Load load) {
+    uint word = load_source(load.binding, min(load.from, load.last_word));
+    if (SHIFTS) word = word >> load.shift | source_words[min(load.from + 1, load.last_word)] << 1 << (31 - load.shift);
+    return load.is_in_range ? word : 0;
+}
+
+Load loads[MAX_LOADS];
+uint loaded[MAX_LOADS];
+Store stores[MAX_STORES];
+// Where the elements of each store lie in the tile: their words, and their first bits there.
+uvec4 places[MAX_STORES], shifts[MAX_STORES];
+
+void fill_tile() {
+    [[unroll]] for (uint slot = 0; slot < LOADS; slot++) tile[loads[slot].to] = loaded[slot];
+    barrier();
+}
+
+void store_tile(uint store_step) {
+    uvec4 words[MAX_STORES];
+    [[unroll]] for (uint slot = 0; slot < STORES; slot++) {
+        // Only ragged tiles have enough idle stores to repay a branch.
+        words[slot] = uvec4(0);
+        if (!IS_RAGGED || stores[slot].mask != 0) {
+            [[unroll]] for (uint lane = 0; lane < PER_WORD; lane++) words[slot][lane] = tile[places[slot][lane]];
+        }
+    }
+    [[unroll]] for (uint slot = 0; slot < STORES; slot++) {
+        store_word(stores[slot], words[slot], shifts[slot]);
+        stores[slot].address += store_step;
+    }
 }
 
 void main() {
-    uint plane = workgroup_index();
-    if (plane >= next_word()) return;
-    uvec2 plane_shape = next_pair();
-    uint tile_rows = next_word();
-    uint last_word = next_word();
-    Divisor tiles_down = next_divisor();
-    Divisor tiles_across = next_divisor();
-    Divisor tile_columns = next_divisor();
-    Divisor column_words = next_divisor();
-    Divisor chunks_per_run = next_divisor();
-    Divisor cell;
-    cell.size = 1;
-    if (HAS_CELLS) cell = next_divisor();
+    if (workgroup_index() >= next_word()) return;
+    Tiles tiles = next_tiles();
+    gap_shift = next_word();
 
-    uint first_column = divmod(plane, tiles_across) * tile_columns.size;
-    uint first_row = divmod(plane, tiles_down) * tile_rows;
-    uint rows = min(tile_rows, plane_shape.x - first_row);
-    uint columns = min(tile_columns.size, plane_shape.y - first_column);
-    first_row += plane * plane_shape.x;
-    // An odd pitch spreads a row over the banks.
-    uint pitch = column_words.size | 1;
-    uint thread = gl_LocalInvocationID.x, threads = gl_WorkGroupSize.x;
-
-    // Every thread locates one column, even one past the tile, because that moves its cursor on to the
-    // row stage.
-    uint source_stage = cursor;
-    uint corner = first_row * plane_shape.y + first_column;
-    uint first_start = locate(SOURCE_FORM, corner + thread);
-    uint row_stage = cursor;
-    if (thread < columns) column_starts[thread] = first_start;
-    for (uint column = thread + threads; column < columns; column += threads) {
-        cursor = source_stage;
-        column_starts[column] = locate(SOURCE_FORM, corner + column);
-    }
-    barrier();
-
-    for (uint at = thread; at < columns * column_words.size; at += threads) {
-        uint column = at;
-        uint word = divmod(column, column_words);
-        tile[column * pitch + word] = load_word(column_starts[column] * unit + 4 * word, last_word);
-    }
-    barrier();
-
-    uint run_length = (JOINS_ROWS ? rows * columns : columns) * cell.size;
-    for (uint at = thread; at < (JOINS_ROWS ? 1 : rows) * chunks_per_run.size; at += threads) {
-        uint run = at;
-        uint chunk_in_run = divmod(run, chunks_per_run);
-        cursor = row_stage;
-        uint start = locate(ROW_FORM, first_row + run) + first_column * cell.size;
-
-        uint first_unit = chunk_in_run * units_per_chunk() - place_in_chunk(start);
-        Chunk chunk = Chunk(uvec4(0), uvec4(0));
-        [[unroll]] for (uint iteration = 0; iteration < iterations(); iteration++) {
-            uvec4 position = first_unit + 4 * iteration + LANE;
-            bvec4 in_run = lessThan(position, uvec4(run_length));
-            uvec4 column = mix(uvec4(0), position, in_run), row = uvec4(run);
-            uvec4 part = HAS_CELLS ? divmod(column, cell) : uvec4(0);
-            if (JOINS_ROWS) {
-                row = column;
-                column = divmod(row, tile_columns);
+    uvec4 source_starts, tile_starts;
+    uint sources = cursor;
+    [[unroll]] for (uint slot = 0; slot < STORES; slot++) {
+        // With consecutive places, the leaders of all words are then in the same one of an invocation's stores.
+        uint together = LOOKUP == OF_PLACES ? PER_WORD : 1;
+        Word word = find_word((slot / together * gl_WorkGroupSize.x + gl_LocalInvocationID.x) * together + slot % together, tiles);
+        uvec4 bytes = uvec4(0);
+        bvec4 has_source = bvec4(false), is_loaded = bvec4(false);
+        cursor = sources;
+        [[unroll]] for (uint source = 0; source < SOURCES; source++) {
+            source_starts[source] = next_in_move(HAS_PAIRS).start;
+            Linear address = next_in_tile(HAS_PAIRS);
+            tile_starts[source] = address.start += source_starts[source] % 4;
+            uvec4 own = evaluate(address, word.at);
+            bvec4 inside = next_inside(word);
+            has_source = either(has_source, inside);
+            if (LOOKUP == OF_ELEMENTS) {
+                Lanes lanes = follow_indices(tiles, LOOKUP_FORM, evaluate(tiles.tuples, word.at), inside);
+                own += lanes.index * source_unit();
+                inside = lanes.pending;
             }
-            chunk.bits = append_from_tile(chunk.bits, 4 * pitch * column + unit * (row * cell.size + part));
-            chunk.mask = append_mask(chunk.mask, in_run);
+            is_loaded = either(is_loaded, inside);
+            bytes = mix(bytes, own, inside);
         }
-        store_masked(chunk_of(start) + chunk_in_run, chunk, unit);
+        stores[slot] = start_store(word, tiles, has_source, is_loaded);
+        places[slot] = in_tile(bytes / 4);
+        shifts[slot] = 8 * (bytes % 4);
     }
+
+    uint first_load = cursor;
+    [[unroll]] for (uint slot = 0; slot < LOADS; slot++) {
+        // With several sources, each of an invocation's loads has parameters of its own.
+        if (SOURCES == 1) cursor = first_load;
+        uint source = SOURCES > 1 ? next_word() : 0;
+        uint first = SOURCES > 1 ? next_word() : slot * gl_WorkGroupSize.x;
+        uint source_start = source_starts.x, tile_start = tile_starts.x;
+        [[unroll]] for (uint other = 1; other < SOURCES; other++) {
+            source_start = source == other ? source_starts[other] : source_start;
+            tile_start = source == other ? tile_starts[other] : tile_start;
+        }
+        loads[slot] = next_load(first + gl_LocalInvocationID.x, source_start, tile_start, tiles);
+        loaded[slot] = load_word(loads[slot]);
+    }
+
+    fill_tile();
+    for (uint left = tiles.count; left > 1; left--) {
+        // The next tile's loads are in flight while this one is stored.
+        [[unroll]] for (uint slot = 0; slot < LOADS; slot++) {
+            loads[slot].from += loads[slot].step;
+            loaded[slot] = load_word(loads[slot]);
+        }
+        store_tile(tiles.store_step);
+        barrier();
+        fill_tile();
+    }
+    store_tile(0);
 }

@@ -19,6 +19,6 @@ void main() {
     uvec2 entry = entries[at];
     bool wins = SORTED
         ? at + 1 == count || entries[at + 1].x != entry.x
-        : entry.x != dropped && winners[entry.x] == at;
+        : entry.x != dropped && winners[entry.x] == at + 1;
     keys[entry.y] = wins ? entry.x : dropped;
 }

@@ -21,6 +21,6 @@ void main() {
     }
     barrier();
     for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) {
-        counts[count_index(pass, digit)] = histogram[digit];
+        counts[count_index(pass, digit, workgroup_index())] = histogram[digit];
     }
 }

@@ -2,6 +2,7 @@
 // Radix sort, last step: moves each entry to its place, keeping equal digits in order.
 #include "common/kernel.glsl"
 #include "common/radix.glsl"
+#include "common/scan.glsl"
 
 layout(binding = 0) readonly buffer Entries { uvec2 entries[]; };
 layout(binding = 1) writeonly buffer Sorted { uvec2 sorted[]; };
@@ -25,6 +26,26 @@ uint scanned(uint index, uint level_length) {
     return sum;
 }
 
+// Sets the next place of each digit from the counts themselves.
+void place_by_counts(Pass pass) {
+    const uint PER_THREAD = MAX_DIGITS / WORKGROUP_SIZE;
+    uint each = max(pass.digits / WORKGROUP_SIZE, 1), first = gl_LocalInvocationID.x * each, total = 0;
+    uint places[PER_THREAD];
+    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
+        uint place = total, tiles = i < each && first + i < pass.digits ? pass.tiles : 0;
+        for (uint tile = 0; tile < tiles; tile++) {
+            uint count = counts[count_index(pass, first + i, tile)];
+            total += count;
+            place += tile < workgroup_index() ? count : 0;
+        }
+        places[i] = place;
+    }
+    uint before = sum_before(total);
+    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
+        if (i < each && first + i < pass.digits) next_place[first + i] = before + places[i];
+    }
+}
+
 void clear_holders(uint digit) {
     [[unroll]] for (uint word = 0; word < SET_WORDS; word++) holders[digit * SET_WORDS + word] = 0;
 }
@@ -36,8 +57,10 @@ void main() {
     uint own_word = thread / 32;
     uint own_bit = 1u << (thread % 32);
 
+    if (pass.has_few_tiles) place_by_counts(pass);
     for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) {
-        next_place[digit] = scanned(count_index(pass, digit), pass.digits * pass.tiles);
+        uint index = count_index(pass, digit, workgroup_index());
+        if (!pass.has_few_tiles) next_place[digit] = scanned(index, pass.digits * pass.tiles);
         clear_holders(digit);
     }
 

@@ -3,15 +3,11 @@
 // the block's total to the next level.
 #include "common/kernel.glsl"
 #include "common/radix.glsl"
+#include "common/scan.glsl"
 
 layout(binding = 1) buffer Counts { uint counts[]; };
 
 const uint PER_THREAD = SCAN_BLOCK / WORKGROUP_SIZE;
-// The threads' totals are summed in two levels: within a team of this many, then across teams.
-const uint TEAM = 16;
-
-shared uint thread_totals[WORKGROUP_SIZE];
-shared uint team_totals[WORKGROUP_SIZE / TEAM];
 
 void main() {
     uint level_start = next_word();
@@ -27,15 +23,7 @@ void main() {
         own[i] = total;
         if (first + i < level_end) total += counts[first + i];
     }
-    thread_totals[thread] = total;
-    barrier();
-
-    uint before = 0;
-    for (uint other = thread - thread % TEAM; other < thread; other++) before += thread_totals[other];
-    if (thread % TEAM == TEAM - 1) team_totals[thread / TEAM] = before + total;
-    barrier();
-
-    for (uint team = 0; team < thread / TEAM; team++) before += team_totals[team];
+    uint before = sum_before(total);
     [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
         if (first + i < level_end) counts[first + i] = before + own[i];
     }

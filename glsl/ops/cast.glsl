@@ -30,5 +30,10 @@ uvec4 narrow_elements(uvec4 f32) {
 }
 
 uvec4 cast_elements(uvec4 elements) {
-    return narrow_elements(widen_elements(elements));
+    uvec4 f32 = widen_elements(elements);
+    // A byte needs no rounding.
+    if (cast_from_bytes() > 1 || cast_to() == F32) return narrow_elements(f32);
+    if (cast_to() == BF16) return f32 >> 16;
+    uvec4 sign = cast_from() == I8 ? (f32 & F32_SIGN) >> 16 : uvec4(0);
+    return sign | (max(f32 & ~F32_SIGN, REBIAS) - REBIAS) >> 13;
 }

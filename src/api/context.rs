@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Batch, Tensor};
 use crate::types::{DType, DeviceInfo, DeviceKind, Element, Layout, Limits, Profile, Result, Spec};
-use crate::vulkan::{self, ContextOptions, Device, MemoryUsage, Runtime};
+use crate::vulkan::{self, ContextOptions, Device, Features, MemoryUsage, Runtime};
 
 /// Lists the devices that a [`Context`] can use. There is at least one, or an error says what to install.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -52,6 +52,11 @@ impl Context {
     /// The limits in force.
     pub fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// The optional parts of Vulkan that are enabled.
+    pub fn features(&self) -> Features {
+        self.runtime.features()
     }
 
     /// How many pipelines have been compiled so far. Each is made on first use and kept, and none

@@ -97,7 +97,8 @@ impl Batch {
         }
         let alone = |(buffer, slot)| TensorSlot { buffer, offset: 0, ..slot };
         let slots: Vec<_> = table.slots().1.into_iter().enumerate().map(alone).collect();
-        let mut options = PlanOptions { is_for_export: true, ..self.plan_options() };
+        let mut options =
+            PlanOptions { is_for_export: true, has_float_atomics: false, ..self.plan_options() };
         (options.transfers, options.takes_times) = (Transfers::Never, false);
         Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None, None), table.numbers()))
     }

@@ -21,6 +21,10 @@ pub struct Reduction {
     pub include_base: bool,
     /// The caller promises that no two tuples address the same element.
     pub unique: bool,
+    /// The caller accepts any order of updates.
+    pub unordered: bool,
+    /// Set by fusion if the base is all zeros.
+    pub has_zero_base: bool,
 }
 
 #[derive(Clone, Debug)]

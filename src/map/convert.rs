@@ -31,16 +31,21 @@ impl Stage {
         [last.extent, self.offset].into_iter().chain(others).chain(border).fold(0, gcd)
     }
 
-    /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.
-    pub fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
-        let mut stage = self.clone();
+    /// Counts addresses in units that are `factor` times smaller.
+    pub fn multiply(&mut self, factor: i64) {
         let scale = |stride: &mut Stride| {
             *stride = Stride { linear: stride.linear * factor, odd: stride.odd * factor }
         };
-        stage.offset *= factor;
-        stage.axes.iter_mut().for_each(|axis| scale(&mut axis.stride));
-        let coordinates = stage.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
+        self.offset *= factor;
+        self.axes.iter_mut().for_each(|axis| scale(&mut axis.stride));
+        let coordinates = self.lookup.iter_mut().flat_map(|lookup| &mut lookup.coordinates);
         coordinates.for_each(|coordinate| scale(&mut coordinate.stride));
+    }
+
+    /// The same stage with each unit cut into `factor`, if the fill value's pieces are all alike.
+    pub fn subdivided(&self, factor: i64, piece: DType) -> Option<Self> {
+        let mut stage = self.clone();
+        stage.multiply(factor);
         stage.axes.push(Axis::new(factor, Stride::UNIT));
         (stage.fill.rotate_left(8 * piece.size() as u32) == stage.fill).then_some(stage)
     }

@@ -15,6 +15,7 @@ mod view;
 
 pub use axis::{Axis, Border, BorderMode};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
+pub use merge::merge;
 pub use stage::{Stage, gcd};
 pub use stride::{Span, Stride};
 pub use view::{Placing, Slot, View};

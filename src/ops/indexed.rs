@@ -84,7 +84,8 @@ impl ScatterOptions {
         Self { unique, ..self }
     }
 
-    /// Permits any order of updates, so that results may differ between runs. The library may ignore this.
+    /// Permits any order of updates, so that results may differ between runs. With
+    /// [`Features::float_atomics`](crate::Features::float_atomics), a large f32 sum then needs no sort.
     pub fn unordered(self, unordered: bool) -> Self {
         Self { unordered, ..self }
     }
@@ -136,7 +137,7 @@ pub fn lower_scatter(
     use DType::{BF16, F16, F32, I32, I64, U32};
 
     check_indices(builder, indices, &indexing, options.indexing.bounds)?;
-    let ScatterOptions { reduce, include_base, unique, .. } = options;
+    let ScatterOptions { reduce, include_base, unique, unordered, .. } = options;
     let (spec, shape) = (builder.spec(base).clone(), indexing.shape());
     Fault::check_type("updates", builder.spec(updates).dtype, spec.dtype)?;
     if reduce != Reduce::Replace && !matches!(spec.dtype, F32 | F16 | BF16 | I32 | U32 | I64) {
@@ -157,7 +158,7 @@ pub fn lower_scatter(
         if count == 0 { 0 } else { indexing.tuple_shape().iter().product::<usize>() as u64 };
     Fault::check_count("index tuples", tuples, MAX_SCATTER_TUPLES)?;
     Fault::check_count("updates", count, MAX_SCATTER_UPDATES)?;
-    let reduction = Reduction { reduce, include_base, unique };
+    let reduction = Reduction { reduce, include_base, unique, unordered, has_zero_base: false };
     builder.push(spec, NodeKind::Scatter { base, indices, updates, indexing, reduction })
 }
 

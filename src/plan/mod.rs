@@ -50,7 +50,10 @@ pub fn plan(
     };
 
     let writes = fuse::fuse(graph, slots, &limits, fuse_options);
-    let pieces = split::split(writes, slots, limits, &is_transfer);
+    // That takes scratch which a guarantee does not allow for.
+    let skips_replaced_rows =
+        guarantee.is_none() && Target::new(slots, options, compiled).tuning.skips_replaced_rows;
+    let pieces = split::split(writes, slots, limits, &is_transfer, skips_replaced_rows);
     let target = &mut Target::new(slots, options, compiled);
     let tasks = kernels::choose(pieces, target);
     schedule::schedule(tasks, &graph.downloads, guarantee.map(|own| &own.reservation), target)

@@ -1,4 +1,4 @@
-//! The logical device: ours, which enables no optional feature, or the host's.
+//! The logical device: ours, which enables only what was asked for, or the host's.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,7 +7,7 @@ use ash::{ext, khr, vk};
 use super::adapter::Adapter;
 use super::host::QueueLock;
 use super::instance::{Instance, lists};
-use super::{ContextOptions, HostDevice, VkResultExt};
+use super::{ContextOptions, Features, HostDevice, VkResultExt};
 use crate::types::{Error, Result};
 
 pub struct Device {
@@ -16,6 +16,7 @@ pub struct Device {
     /// The queue that we may submit to, and the host's lock on it.
     pub(super) queue: Option<(vk::Queue, Option<QueueLock>)>,
     pub(super) labels: Option<ext::debug_utils::Device>,
+    pub features: Features,
     is_lost: AtomicBool,
     pub(super) instance: Instance,
 }
@@ -32,13 +33,28 @@ impl Device {
         let offered = offered.context("vkEnumerateDeviceExtensionProperties")?;
         // A device that offers this extension must have it enabled.
         let portability = Some(khr::portability_subset::NAME).filter(|name| lists(&offered, name));
-        let extensions: Vec<_> = portability.iter().map(|name| name.as_ptr()).collect();
+        let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        if options.features.float_atomics && lists(&offered, ext::shader_atomic_float::NAME) {
+            let mut chain = vk::PhysicalDeviceFeatures2::default().push_next(&mut atomics);
+            // SAFETY: the adapter has Vulkan 1.1, and the extension of the chained structure.
+            unsafe { instance.raw.get_physical_device_features2(adapter.raw, &mut chain) };
+        }
+        let features = Features {
+            debug_utils: options.debug_labels,
+            float_atomics: atomics.shader_buffer_float32_atomic_add == vk::TRUE,
+        };
+        let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
+            .shader_buffer_float32_atomic_add(true);
+        let wanted = features.float_atomics.then_some(ext::shader_atomic_float::NAME);
+        let extensions: Vec<_> =
+            portability.iter().chain(&wanted).map(|name| name.as_ptr()).collect();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.queue_family)
             .queue_priorities(&[1.0])];
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions);
+        let info = if features.float_atomics { info.push_next(&mut atomics) } else { info };
         // SAFETY: everything that `info` points to outlives the call, and the instance outlives the device.
         let raw = unsafe { instance.raw.create_device(adapter.raw, &info, None) }
             .context("vkCreateDevice")?;
@@ -47,7 +63,7 @@ impl Device {
         let labels =
             options.debug_labels.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
         let queue = Some((queue, None));
-        Ok(Self { raw, adapter, queue, labels, is_lost: false.into(), instance })
+        Ok(Self { raw, adapter, queue, labels, features, is_lost: false.into(), instance })
     }
 
     /// # Safety
@@ -64,7 +80,15 @@ impl Device {
         let labels =
             host.features.debug_utils.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
         let queue = host.queue.map(|(queue, lock)| (queue, Some(lock)));
-        Ok(Self { raw, adapter, queue, labels, is_lost: false.into(), instance })
+        Ok(Self {
+            raw,
+            adapter,
+            queue,
+            labels,
+            features: host.features,
+            is_lost: false.into(),
+            instance,
+        })
     }
 
     /// A lost device may let later waits succeed with undefined results, so a loss is remembered.

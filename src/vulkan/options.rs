@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ash::vk;
 
+use super::Features;
 use crate::types::{DeviceChoice, Limits, Profile};
 
 /// How to make a [`Context`](crate::Context).
@@ -14,6 +15,7 @@ pub struct ContextOptions {
     pub(crate) profile: Profile,
     pub(crate) validate: bool,
     pub(crate) debug_labels: bool,
+    pub(crate) features: Features,
     pub(crate) limits: Option<Limits>,
     pub(crate) max_cached_bytes: Option<u64>,
     pub(crate) max_in_flight: Option<usize>,
@@ -44,10 +46,17 @@ impl ContextOptions {
     }
 
     /// Names our commands for RenderDoc and its like. Gives [`Error::Unsupported`](crate::Error::Unsupported)
-    /// without `VK_EXT_debug_utils`. An adopted device has labels if its [`Features`](crate::Features) say
+    /// without `VK_EXT_debug_utils`. An adopted device has labels if its [`Features`] say
     /// so.
     pub fn debug_labels(self, debug_labels: bool) -> Self {
         Self { debug_labels, ..self }
+    }
+
+    /// Enables those of these features that the device has, and [`Context::features`](crate::Context::features)
+    /// says which. Labels come from [`debug_labels`](Self::debug_labels) alone, and an adopted device has what its
+    /// host states.
+    pub fn features(self, features: Features) -> Self {
+        Self { features, ..self }
     }
 
     /// Keeps to these limits as well as to the device's and the profile's.

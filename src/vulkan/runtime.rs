@@ -84,6 +84,10 @@ impl Runtime {
         !self.device.instance.is_ours
     }
 
+    pub fn features(&self) -> super::Features {
+        self.device.features
+    }
+
     pub fn has_labels(&self) -> bool {
         self.device.labels.is_some()
     }

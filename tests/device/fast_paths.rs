@@ -1,14 +1,25 @@
 //! Random cases that are shaped to reach each specialised kernel, against the reference.
 
-use restride::{Context, DType, Layout, Reduce};
+use restride::{Context, DType, Features, Layout, Profile, Reduce, ScatterOptions};
 
-use crate::case::{Case, Pair};
+use crate::case::{Case, Handle, Pair};
 use crate::host::Host;
 use crate::seeds::seeds;
-use crate::{GPU, SMALL_BINDINGS, SOFTWARE, bits, open_as_software, random_family, random_ops};
+use crate::{
+    GPU, MINIMUM, SMALL_BINDINGS, SOFTWARE, bits, open_as_software, options, random_family,
+    random_ops, run,
+};
 
-pub const SHAPED: [fn(&mut Case); 5] =
-    [squares, packed_blocks, chunk_scatters, few_bins, linear_moves];
+pub const SHAPED: [fn(&mut Case); 8] = [
+    squares,
+    packed_blocks,
+    chunk_scatters,
+    few_bins,
+    linear_moves,
+    tiles,
+    short_concats,
+    long_rows,
+];
 
 /// Checks a case for every `step`th seed, and that a fair share of them use `kernel`.
 fn reaches(kernel: &str, contexts: &[&Context], step: usize, build: impl Fn(&mut Case)) {
@@ -84,17 +95,16 @@ fn few_bins(case: &mut Case) {
 #[test]
 fn reductions_into_few_bins() {
     let small_bindings = open_as_software(|limits| limits.max_binding_bytes = 4096);
-    reaches("scatter_bins", &[&SOFTWARE, &small_bindings], 3, few_bins);
+    reaches("scatter_private_bins", &[&SOFTWARE, &small_bindings], 6, few_bins);
+    reaches("scatter_bins", &[&GPU, &MINIMUM, &SMALL_BINDINGS], 4, few_bins);
 }
 
-/// Transposed updates of rank 3 need the general form, which loops most. Where a block that keeps to the limit
-/// would be too short to pay, the tuples are sorted instead.
+/// Transposed updates of a high rank need the general form, which loops most.
 #[test]
 fn bins_stay_within_lavapipes_loop_limit() {
-    let cases: [(usize, &[usize], bool); 4] =
-        [(512, &[1], true), (512, &[7], true), (256, &[2, 2, 2], true), (512, &[2, 2, 2], false)];
-    for (keys, columns, has_bins) in cases {
-        let (count, width) = (10_000, columns.iter().product::<usize>());
+    for (keys, columns) in [(4096, &[1][..]), (512, &[7]), (256, &[2, 2, 2, 2]), (512, &[2, 2, 2])]
+    {
+        let (count, width) = (70_000, columns.iter().product::<usize>());
         let rows: Vec<_> = (0..count).map(|at| (at * 7 % keys) as i32).collect();
         let indices = SOFTWARE.upload(&rows, [count, 1]).unwrap();
         let ones = SOFTWARE.upload(&vec![1; count * width], [&[count], columns].concat()).unwrap();
@@ -104,11 +114,7 @@ fn bins_stay_within_lavapipes_loop_limit() {
         let updates = batch.transpose(&ones, &perm).unwrap();
         let y = batch.scatter_nd_filled(shape, 0, &indices, updates, Reduce::Sum).unwrap();
         let y = batch.download(y).unwrap();
-        assert_eq!(
-            batch.explain().contains("scatter_bins"),
-            has_bins,
-            "{keys} keys of {columns:?}"
-        );
+        assert!(batch.explain().contains("scatter_private_bins"), "{keys} keys of {columns:?}");
         let hits = |key| rows.iter().filter(|&&row| row == key).count() as i32;
         let expected = (0..keys as i32).flat_map(|key| vec![hits(key); width]);
         assert!(batch.submit().unwrap().to_vec::<i32>(y).unwrap().into_iter().eq(expected));
@@ -117,23 +123,27 @@ fn bins_stay_within_lavapipes_loop_limit() {
 
 #[test]
 fn a_float_sum_has_the_same_bits_from_general_kernels() {
-    let (gpu, mut rng) = (open_as_software(|_| {}), fastrand::Rng::with_seed(1));
-    let values: Vec<_> = (0..4 * 3001).map(|_| rng.f32()).collect();
-    let rows: Vec<_> = (0..3000).map(|_| rng.i32(0..5)).collect();
-    let (indices, all) =
-        (gpu.upload(&rows, [3000, 1]).unwrap(), gpu.upload(&values, [12_004]).unwrap());
-    let [aligned, odd] = [0, 1].map(|offset| all.strided(offset, [3000, 4], [4, 1]).unwrap());
-    let mut batch = gpu.batch();
-    batch.length(1);
-    let y = batch.scatter_nd_filled([5, 4], 0, &indices, &aligned, Reduce::Sum).unwrap();
-    let (y, program) = (batch.download(y).unwrap(), batch.prepare().unwrap());
-    let (arguments, pipelines) =
-        (restride::Arguments::new().tensor(&aligned, &odd), gpu.pipeline_count());
-    let sums = || bits(&program.run_with(&arguments).unwrap().to_vec(y).unwrap());
-    let general = sums();
-    assert_eq!(gpu.pipeline_count(), pipelines);
-    program.warm(&arguments).unwrap();
-    assert!(gpu.pipeline_count() > pipelines && sums() == general);
+    for is_software in [true, false] {
+        let gpu =
+            if is_software { open_as_software(|_| {}) } else { crate::open(Profile::Gpu, |_| {}) };
+        let mut rng = fastrand::Rng::with_seed(1);
+        let values: Vec<_> = (0..4 * 3001).map(|_| rng.f32()).collect();
+        let rows: Vec<_> = (0..3000).map(|_| rng.i32(0..5)).collect();
+        let (indices, all) =
+            (gpu.upload(&rows, [3000, 1]).unwrap(), gpu.upload(&values, [12_004]).unwrap());
+        let [aligned, odd] = [0, 1].map(|offset| all.strided(offset, [3000, 4], [4, 1]).unwrap());
+        let mut batch = gpu.batch();
+        batch.length(1);
+        let y = batch.scatter_nd_filled([2000, 4], 0, &indices, &aligned, Reduce::Sum).unwrap();
+        let (y, program) = (batch.download(y).unwrap(), batch.prepare().unwrap());
+        let (arguments, pipelines) =
+            (restride::Arguments::new().tensor(&aligned, &odd), gpu.pipeline_count());
+        let sums = || bits(&program.run_with(&arguments).unwrap().to_vec(y).unwrap());
+        let general = sums();
+        assert_eq!(gpu.pipeline_count(), pipelines);
+        program.warm(&arguments).unwrap();
+        assert!(gpu.pipeline_count() > pipelines && sums() == general);
+    }
 }
 
 fn linear_moves(case: &mut Case) {
@@ -152,4 +162,213 @@ fn linear_moves(case: &mut Case) {
 #[test]
 fn tables_of_linear_moves() {
     reaches("move_linear_table", &[&SOFTWARE, &GPU, &SMALL_BINDINGS], 10, linear_moves);
+}
+
+/// Any few ops on a tensor that is large enough for tiles, with short or long axes in any order.
+fn tiles(case: &mut Case) {
+    let mut shape =
+        vec![case.pick(&[1, 2, 3, 4, 7]), case.rng.usize(20..140), case.pick(&[1, 1, 2, 5])];
+    let dtype = case.pick(&[DType::U8, DType::U8, DType::F16, DType::F16, DType::F32, DType::I64]);
+    shape.push(20_000 / dtype.size() / shape.iter().product::<usize>() + case.rng.usize(1..40));
+    case.rng.shuffle(&mut shape);
+    let layout = if case.one_in(6) { Layout::Packed } else { Layout::Dense };
+    let mut y = input(case, dtype, &shape, layout);
+    case.size = 60_000;
+    let ops = [
+        random_ops::pad,
+        random_ops::relayout,
+        random_family::reverse,
+        random_family::gather,
+        random_family::cast,
+        random_family::windows,
+        random_family::scatter,
+    ];
+    let transposes_at = case.rng.usize(..3);
+    for at in 0..case.rng.usize(2..4) {
+        y = if at == transposes_at { random_family::transpose } else { case.pick(&ops) }(case, &y);
+    }
+    case.expect(&y);
+}
+
+#[test]
+fn moves_in_tiles() {
+    reaches("move_tiles", &[&GPU, &MINIMUM], 4, tiles);
+    reaches("move_patterns", &[&SOFTWARE], 8, tiles);
+}
+
+fn short_concats(case: &mut Case) {
+    let (dtype, count) =
+        (case.pick(&[DType::U8, DType::F16, DType::F32, DType::I64]), case.pick(&[2, 2, 3, 4, 7]));
+    let widths: Vec<_> = (0..count).map(|_| case.pick(&[1, 1, 2, 3, 6])).collect();
+    let (width, inner) = (widths.iter().sum::<usize>(), case.pick(&[1, 1, 2]));
+    let rows = 66_000 / (width * inner * dtype.size()) + case.rng.usize(1..50);
+    let parts: Vec<_> =
+        widths.iter().map(|&own| input(case, dtype, &[rows, own, inner], Layout::Dense)).collect();
+    let value = case.batch.concat(parts.iter().map(Pair::operand), 1).unwrap();
+    let row = |at: usize| {
+        parts
+            .iter()
+            .zip(&widths)
+            .flat_map(move |(part, own)| &part.host.data[at * own * inner..][..own * inner])
+    };
+    let host = Host {
+        shape: vec![rows, width, inner],
+        data: (0..rows).flat_map(row).copied().collect(),
+        ..parts[0].host.clone()
+    };
+    case.expect(&Pair { handle: Handle::Value(value), host });
+}
+
+#[test]
+fn concats_of_short_rows() {
+    reaches("move_tiles", &[&GPU, &MINIMUM], 10, short_concats);
+    reaches("move_patterns", &[&SOFTWARE], 20, short_concats);
+}
+
+fn long_rows(case: &mut Case) {
+    let (dtype, shape) = (
+        case.pick(&[DType::U8, DType::F16, DType::F32]),
+        [case.rng.usize(20..70), case.pick(&[37, 256, 315, 512])],
+    );
+    let x = input(case, dtype, &shape, Layout::Dense);
+    case.size = 30_000;
+    let ops = [
+        random_ops::gather_nd,
+        random_ops::scatter_nd,
+        random_ops::pad,
+        random_family::roll,
+        random_family::slice_at,
+        random_family::update_slice,
+    ];
+    let y = case.pick(&ops)(case, &x);
+    case.expect(&y);
+}
+
+#[test]
+fn rows_of_any_alignment() {
+    reaches("move_long_rows", &[&GPU, &SMALL_BINDINGS], 3, long_rows);
+    reaches("move_byte_rows", &[&GPU], 4, long_rows);
+}
+
+#[test]
+fn bins_keep_lone_operands_and_sum_special_floats_rightly() {
+    let [tiny, huge, all_ones] = [1, 0x7f7f_ffff, u32::MAX].map(f32::from_bits);
+    let (infinity, nan) = (f32::INFINITY, f32::NAN);
+    let lone = [-0.0, tiny, -tiny, huge, all_ones, f32::from_bits(0x7f80_0001), -infinity, 0.1];
+    let sums: [(&[f32], f32); 7] = [
+        (&[infinity, -5.0, infinity], infinity),
+        (&[infinity, -infinity], nan),
+        (&[-infinity, nan, 1.0], nan),
+        (&[huge, huge], infinity),
+        (&[16_777_216.0, 1.0, -16_777_216.0, 0.5], 1.5),
+        (&[3e-30, -1e-30, -1e-30], 3e-30 - 1e-30 - 1e-30),
+        (&[], 7.0),
+    ];
+    let groups = lone.iter().map(std::slice::from_ref).chain(sums.map(|(operands, _)| operands));
+    let (mut keys, mut values): (Vec<_>, Vec<_>) =
+        groups.zip(0..).flat_map(|(own, key)| own.iter().map(move |&value| (key, value))).unzip();
+    keys.resize(9000, -1);
+    values.resize(9000, nan);
+    let (keys, values) =
+        (GPU.upload(&keys, [9000, 1]).unwrap(), GPU.upload(&values, [9000]).unwrap());
+    for reduce in [Reduce::Sum, Reduce::Min, Reduce::Max] {
+        let got =
+            run::<f32>(&GPU, |batch| batch.scatter_nd_filled([15], 7, &keys, &values, reduce));
+        assert_eq!(bits(&got[..lone.len()]), bits(&lone), "{reduce}");
+        for (&got, (operands, sum)) in got[lone.len()..].iter().zip(sums) {
+            let pick = |a: f32, b: f32| {
+                if a.is_nan() || (a < b) == (reduce == Reduce::Min) && !b.is_nan() { a } else { b }
+            };
+            let expected = if reduce == Reduce::Sum {
+                sum
+            } else {
+                operands.iter().copied().reduce(pick).unwrap_or(7.0)
+            };
+            let is_near = (got - expected).abs() <= 2e-7 * expected.abs() && expected.is_finite();
+            assert!(
+                got == expected || is_near || (got.is_nan() && expected.is_nan()),
+                "{reduce} of {operands:?} is {got}"
+            );
+        }
+    }
+}
+
+/// Each with a base that is left out, kept or zero, and keys that are hot, spread or out of range.
+#[test]
+fn large_reductions_take_few_dispatches() {
+    let mut features = Features::NONE;
+    features.float_atomics = true;
+    let gpu = Context::with_options(options(Profile::Gpu, |_| {}).features(features)).unwrap();
+    let unordered = if gpu.features().float_atomics { 3 } else { 8 };
+    for (dtype, [count, keys, width], is_unordered, most) in [
+        (DType::I32, [5000, 3000, 1], false, 3),
+        (DType::U32, [3000, 300, 5], false, 3),
+        (DType::I64, [5000, 3000, 2], false, 3),
+        (DType::F32, [2048, 3000, 12], false, 3),
+        (DType::F32, [70_000, 1000, 1], false, 3),
+        (DType::F32, [65_536, 8192, 8], false, 8),
+        (DType::F32, [5000, 3000, 3], true, unordered),
+    ] {
+        let key =
+            |at: usize| if at.is_multiple_of(3) { 1 } else { (at * at % (keys + 9)) as i32 - 2 };
+        let ids: Vec<_> = (0..count).map(key).collect();
+        let values: Vec<_> = (0..count * width)
+            .map(|at| (at % 13) as i64 - if dtype == DType::U32 { 0 } else { 6 })
+            .collect();
+        let encode = |&value: &i64| match dtype {
+            DType::F32 => (value as f32).to_le_bytes().to_vec(),
+            _ => value.to_le_bytes()[..dtype.size()].to_vec(),
+        };
+        let indices = gpu.upload(&ids, [count, 1]).unwrap();
+        let updates = gpu
+            .upload_bytes(
+                &values.iter().flat_map(encode).collect::<Vec<_>>(),
+                dtype,
+                [count, width],
+                Layout::Dense,
+            )
+            .unwrap();
+        let rules = [
+            (Reduce::Sum, 0, false),
+            (Reduce::Sum, 5, false),
+            (Reduce::Sum, 5, true),
+            (Reduce::Min, 0, false),
+            (Reduce::Max, 9, false),
+        ];
+        for (reduce, base, includes) in
+            rules.into_iter().take(if dtype == DType::I64 || is_unordered { 3 } else { 5 })
+        {
+            let mut expected = vec![includes.then_some(base); keys * width];
+            for (at, &value) in values
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| (0..keys as i32).contains(&ids[at / width]))
+            {
+                let own = &mut expected[ids[at / width] as usize * width + at % width];
+                *own = Some(own.map_or(value, |old| match reduce {
+                    Reduce::Min => old.min(value),
+                    Reduce::Max => old.max(value),
+                    _ => old + value,
+                }));
+            }
+            let (mut batch, options) = (
+                gpu.batch(),
+                ScatterOptions::from(reduce).include_base(includes).unordered(is_unordered),
+            );
+            let y = batch
+                .scatter_nd_filled([keys, width], base, &indices, &updates, options)
+                .and_then(|y| batch.output(y))
+                .unwrap();
+            let (explained, dispatches) =
+                (batch.explain(), batch.submit().unwrap().stats().dispatches);
+            assert!(dispatches <= most, "{explained}");
+            assert!(
+                y.to_bytes()
+                    .unwrap()
+                    .into_iter()
+                    .eq(expected.iter().flat_map(|own| encode(&own.unwrap_or(base)))),
+                "{reduce} of {dtype}: {explained}"
+            );
+        }
+    }
 }

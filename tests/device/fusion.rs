@@ -158,7 +158,7 @@ fn a_batch_explains_itself() {
     batch.output(z).unwrap();
     let expected = "\
 fused steps 0 reshape, 1 transpose: moves 8192 bytes
-  dispatch move_tiles, workgroups: 1, reads buffer 0 [0..8192], writes buffer 0 [8448..16640]
+  dispatch move_linear, workgroups: 4, reads buffer 0 [0..8192], writes buffer 0 [8448..16640]
 step 3 gather: checks its indices
   dispatch check_indices, workgroups: 1, writes verdicts [0..4], reads buffer 0 [8192..8208]
   barrier

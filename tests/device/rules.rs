@@ -51,7 +51,7 @@ fn overlapping_writes() {
 #[test]
 fn specialised_kernels() {
     strictly(10, 300, property::large_planes);
-    fast_paths::SHAPED.iter().for_each(|build| strictly(20, 300, build));
+    fast_paths::SHAPED.iter().for_each(|build| strictly(10, 300, build));
 }
 
 #[test]

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use restride::vk::{self, AccessFlags, Handle, PipelineStageFlags as Stages};
 use rustc_hash::FxHashMap;
 
-use super::invocation::{Invocation, Workgroup};
 use super::memory::{Access, Accesses, Agent, GARBAGE, Memory};
 use super::shader::Shader;
 use super::traffic::Counter;
+use super::warp::{WIDTH, Warp};
+use super::workgroup::Workgroup;
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -79,13 +80,16 @@ impl Machine {
         let destination = self.addresses(to, region.dst_offset, region.size).start;
         let (reader, writer) = (self.new_agent(), self.new_agent());
         self.counter.iter_mut().for_each(|counter| counter.add_transfer(2 * region.size));
-let whole_words = if (source | destination).is_multiple_of(4) { region.size / 4 } else { 0 };
-for at in self.chosen(whole_words, PAGE_BYTES / 4).map(|word| 4 * word) {
-  let (from, to) = (source + at, destination + at);
-  let word = self.memory.touch(from..from + 4, Access::Read, reader, |old| old);
-  self.memory.touch(to..to + 4, Access::Write, writer, |_| word);
-}
-for at in self.chosen(region.size - 4 * whole_words, PAGE_BYTES).map(|at| 4 * whole_words + at) {
+        let whole_words =
+            if (source | destination).is_multiple_of(4) { region.size / 4 } else { 0 };
+        for at in self.chosen(whole_words, PAGE_BYTES / 4).map(|word| 4 * word) {
+            let (from, to) = (source + at, destination + at);
+            let word = self.memory.touch(from..from + 4, Access::Read, reader, |old| old);
+            self.memory.touch(to..to + 4, Access::Write, writer, |_| word);
+        }
+        for at in
+            self.chosen(region.size - 4 * whole_words, PAGE_BYTES).map(|at| 4 * whole_words + at)
+        {
             let (from, to) = (source + at, destination + at);
             let word = self.memory.touch(from..from + 1, Access::Read, reader, |old| old);
             self.memory.touch(to..to + 1, Access::Write, writer, |old| {
@@ -116,9 +120,8 @@ for at in self.chosen(region.size - 4 * whole_words, PAGE_BYTES).map(|at| 4 * wh
     pub fn dispatch(&mut self, grid: [u32; 2]) {
         let shader = self.pipelines[&self.pipeline].clone();
         let bindings = [0, 1, 2, 3, 4].map(|binding| {
-            let vk::DescriptorBufferInfo { buffer, offset, range } =
-                self.descriptors[&(self.set, binding)];
-            self.addresses(buffer, offset, range)
+            let bound = self.descriptors.get(&(self.set, binding));
+            bound.map_or(0..0, |own| self.addresses(own.buffer, own.offset, own.range))
         });
         let mut spare = Vec::new();
         for at in self.chosen(u64::from(grid[0]) * u64::from(grid[1]), 1) {
@@ -127,7 +130,7 @@ for at in self.chosen(region.size - 4 * whole_words, PAGE_BYTES).map(|at| 4 * wh
             self.last_agent += u64::from(shader.workgroup_size);
             let mut workgroup = Workgroup {
                 memory: &mut self.memory,
-counter: self.counter.as_mut(),
+                counter: self.counter.as_mut(),
                 bindings: &bindings,
                 pushed: &self.pushed,
                 shared: vec![GARBAGE; shader.shared_words],
@@ -135,16 +138,16 @@ counter: self.counter.as_mut(),
                 declarations: FxHashMap::default(),
             };
             let mut waiting = Vec::new();
-            for member in 0..shader.workgroup_size {
-                let mut invocation = spare.pop().unwrap_or_else(|| Invocation::new(&shader));
-                invocation.start(first_agent + u64::from(member), grid, place, member);
-                if invocation.run(&mut workgroup).is_some() { &mut waiting } else { &mut spare }
-                    .push(invocation);
+            for member in (0..shader.workgroup_size).step_by(WIDTH) {
+                let mut warp = spare.pop().unwrap_or_else(|| Warp::new(&shader));
+                warp.start(first_agent + u64::from(member), grid, place, member);
+                if warp.run(&mut workgroup).is_some() { &mut waiting } else { &mut spare }
+                    .push(warp);
             }
             while !waiting.is_empty() {
                 assert_eq!(
                     waiting.len(),
-                    shader.workgroup_size as usize,
+                    (shader.workgroup_size as usize).div_ceil(WIDTH),
                     "some members skip a barrier"
                 );
                 workgroup.shared_accesses = Accesses::default();
@@ -154,8 +157,11 @@ counter: self.counter.as_mut(),
                     "members wait at different barriers"
                 );
                 if stops[0].is_none() {
-                    spare.append(&mut waiting); } }
-self.counter.iter_mut().for_each(Counter::end_workgroup); }
-self.counter.iter_mut().for_each(Counter::end_dispatch);
+                    spare.append(&mut waiting);
+                }
+            }
+            self.counter.iter_mut().for_each(Counter::end_workgroup);
+        }
+        self.counter.iter_mut().for_each(Counter::end_dispatch);
     }
 }

@@ -109,7 +109,9 @@ impl Memory {
         change: impl FnOnce(u32) -> u32,
     ) -> u32 {
         let lanes = (bytes.start % 4) as usize..((bytes.end - 1) % 4 + 1) as usize;
-        if !self.allows_races { self.accesses.add(bytes.start / 4, lanes, access, agent); }
+        if !self.allows_races {
+            self.accesses.add(bytes.start / 4, lanes, access, agent);
+        }
         let at = bytes.start % (1 << OFFSET_BITS) / 4;
         let allocation = self.allocations.get_mut(&(bytes.start >> OFFSET_BITS));
         let word = match allocation.expect("the memory has been freed") {

@@ -10,11 +10,12 @@
 mod arithmetic;
 mod functions;
 mod hardware;
-mod invocation;
 mod machine;
 mod memory;
 mod shader;
 mod traffic;
+mod warp;
+mod workgroup;
 
 use restride::{Batch, Context, ContextOptions, Limits, Profile};
 
@@ -55,7 +56,8 @@ pub fn allow_races() {
 /// Runs a batch of `gpu`, and counts what it alone does.
 pub fn traffic(gpu: &Context, batch: Batch) -> restride::Result<Traffic> {
     let swap = |counter| {
-        functions::DRIVER.with_borrow_mut(|driver| std::mem::replace(&mut driver.machine.counter, counter))
+        functions::DRIVER
+            .with_borrow_mut(|driver| std::mem::replace(&mut driver.machine.counter, counter))
     };
     // The uploads are still pending.
     gpu.batch().submit()?.wait()?;

@@ -26,6 +26,8 @@ pub struct Type {
 
 pub struct Step {
     pub op: Op,
+    /// The label of its block.
+    pub block: u32,
     pub result: Range<usize>,
     pub operands: Vec<u32>,
 }
@@ -80,7 +82,16 @@ impl Shader {
                     continue;
                 }
                 _ => {
-                    shader.add_other(id, Step { op, result, operands });
+                    let last = shader.steps.last().map_or(0, |step| step.block);
+                    shader.add_other(
+                        id,
+                        Step {
+                            op,
+                            block: if op == Op::Label { id } else { last },
+                            result,
+                            operands,
+                        },
+                    );
                     continue;
                 }
             };

@@ -4,7 +4,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::Access;
 
-const WARP: u32 = 32;
 const SECTOR_BYTES: u64 = 32;
 const LINE_BYTES: u64 = 128;
 const BANKS: usize = 32;
@@ -19,16 +18,10 @@ pub struct Traffic {
 /// One execution of one instruction by a warp.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Request {
-    warp: u32,
-    step: usize,
-    /// How often each of its invocations has executed the instruction before.
-    repeat: u32,
-}
-
-impl Request {
-    pub fn new(member: u32, step: usize, repeat: u32) -> Self {
-        Self { warp: member / WARP, step, repeat }
-    }
+    pub first_member: u32,
+    pub step: usize,
+    /// How often each of its invocations has executed the instruction, this time included.
+    pub repeat: u32,
 }
 
 #[derive(Default)]
@@ -51,7 +44,8 @@ impl Counter {
     }
 
     pub fn add_global(&mut self, request: Request, access: Access, address: u64) {
-        let (_, sectors) = self.global.entry(request).or_insert((access != Access::Read, Vec::new()));
+        let (_, sectors) =
+            self.global.entry(request).or_insert((access != Access::Read, Vec::new()));
         if !sectors.iter().rev().any(|&sector| sector == address / SECTOR_BYTES) {
             sectors.push(address / SECTOR_BYTES);
         }

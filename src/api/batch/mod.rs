@@ -183,6 +183,7 @@ impl Batch {
         PlanOptions {
             limits: self.context.limits(),
             is_software: self.context.is_software,
+            has_float_atomics: self.context.features().float_atomics,
             transfers: self.transfers,
             fuses: self.fuses,
             merges: true,

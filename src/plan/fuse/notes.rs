@@ -22,6 +22,18 @@ pub enum NoteKind {
 }
 
 impl Note {
+    /// Adds the steps and the bytes of another move.
+    pub fn absorb(&mut self, other: &Self) {
+        self.steps.extend(&other.steps);
+        self.steps.sort();
+        self.steps.dedup();
+        if let (NoteKind::Moves { bytes }, NoteKind::Moves { bytes: more }) =
+            (&mut self.kind, other.kind)
+        {
+            *bytes += more;
+        }
+    }
+
     /// For moving `value` on behalf of `user`. It lists the steps that are fused into the value: those back to
     /// the nearest nodes that are stored in memory.
     pub fn of_move(graph: &Graph, is_stored: &[bool], value: NodeId, user: Option<Step>) -> Self {

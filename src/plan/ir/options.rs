@@ -7,6 +7,8 @@ pub struct PlanOptions {
     pub limits: Limits,
     /// Whether to plan for a software driver, rather than for a GPU.
     pub is_software: bool,
+    /// Whether shaders may add floats atomically.
+    pub has_float_atomics: bool,
     pub transfers: Transfers,
     /// Without this, every op's result goes to memory.
     pub fuses: bool,

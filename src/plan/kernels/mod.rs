@@ -86,9 +86,8 @@ pub fn choose(Pieces { list: pieces, notes, verdicts }: Pieces, target: &mut Tar
     for (piece, note) in pieces {
         match piece {
             Piece::Move(piece) => moves::add(piece, target, &mut tasks),
-            Piece::Deduplicate { keys, positions, winners } => {
-                scatter::deduplicate(*keys, *positions, winners, target, &mut tasks);
-            }
+            Piece::Concat(concat) => moves::add_concat(concat, target, &mut tasks),
+            Piece::Deduplicate(own) => scatter::deduplicate(*own, target, &mut tasks),
             Piece::Reduce(piece, reduction) => {
                 scatter::reduce(*piece, reduction, target, &mut tasks)
             }

@@ -1,9 +1,10 @@
 //! The device, as kernels see it.
 
-use super::interface::glsl::ShaderConstants;
+use super::interface::glsl::{ShaderConstants, partials, scatter_sorted_keys};
 use super::interface::{Parameters, PipelineKey};
-use super::moves::move_tiles;
-use super::scatter::ReduceWithoutSorting;
+use super::moves::in_tiles;
+use super::moves::tiles::{Tiling, move_tiles};
+use super::scatter::{BinsKernel, scatter_bins};
 use super::{Bindings, Command, Dispatch, software};
 use crate::map::{Slot, Span, Stage};
 use crate::plan::ir::{Binding, PlanOptions, SlotTable};
@@ -13,7 +14,7 @@ use crate::types::DispatchLimits;
 /// Tells which pipelines exist already, for a run that must not compile. With `None`, any may be used.
 pub type Compiled<'a> = Option<&'a dyn Fn(&PipelineKey) -> bool>;
 
-const WORKGROUP_SIZE: u32 = 256;
+const WORKGROUP_SIZE: u32 = partials::MAX_WORKGROUP_SIZE as u32;
 
 /// All that differs between a GPU and a software driver. It affects only speed, and the order in which a
 /// scatter adds or multiplies floats.
@@ -25,14 +26,20 @@ pub struct Tuning {
     pub linear_table_workgroup_size: u32,
     /// The sorted entries of a scatter that one invocation reduces.
     pub reduce_block: i64,
-    /// The kernel for transposes, which gives `None` for other moves.
-    pub transpose: fn(&Move, &Target) -> Option<Dispatch>,
+    /// The kernel for a transpose, or for short rows. It gives `None` unless it suits.
+    pub uncoalesced: fn(&Move, &Target) -> Option<Dispatch>,
+    /// The same for any move or concat that can go in tiles.
+    pub tiles: fn(Tiling, &Target) -> Option<Dispatch>,
     /// Transfer commands for a move that is not contiguous, if those are faster than a shader.
     pub copy_regions: fn(&Move, &Target) -> Option<Vec<Command>>,
     /// Whether a small move should skip its transfer, as long as it may become a row of a table.
     pub defers_transfer: Option<fn(&Move) -> bool>,
-    /// A kernel for scatters with few keys.
-    pub bins: Option<ReduceWithoutSorting>,
+    /// The kernel for scatters onto few elements.
+    pub bins: BinsKernel,
+    /// The most tuples that one workgroup sorts.
+    pub few_tuples: i64,
+    /// Whether the copy of a scatter's base leaves out the rows that are replaced, which takes a shader.
+    pub skips_replaced_rows: bool,
 }
 
 const GPU: Tuning = Tuning {
@@ -40,10 +47,13 @@ const GPU: Tuning = Tuning {
     min_table_rows: 2,
     linear_table_workgroup_size: 64,
     reduce_block: 16,
-    transpose: move_tiles::dispatch,
+    uncoalesced: in_tiles,
+    tiles: move_tiles::dispatch,
     copy_regions: |_, _| None,
     defers_transfer: None,
-    bins: None,
+    bins: scatter_bins::KERNEL,
+    few_tuples: scatter_sorted_keys::MAX_TUPLES,
+    skips_replaced_rows: true,
 };
 
 pub struct Target<'a, 'b> {
@@ -66,7 +76,12 @@ impl<'a, 'b> Target<'a, 'b> {
 
     /// A pipeline with the usual workgroup size.
     pub fn pipeline(&self, constants: impl ShaderConstants) -> PipelineKey {
-        PipelineKey::new(constants, WORKGROUP_SIZE.min(self.options.limits.max_workgroup_size))
+        PipelineKey::new(constants, self.workgroup_size() as u32)
+    }
+
+    pub fn workgroup_size(&self) -> i64 {
+        // Some kernels share a workgroup out in powers of two.
+        1 << WORKGROUP_SIZE.min(self.options.limits.max_workgroup_size).ilog2()
     }
 
     pub fn may_use(&self, pipeline: &PipelineKey) -> bool {

@@ -61,7 +61,7 @@ impl Move {
     pub fn cut_for_move(&self, limits: &DispatchLimits) -> Option<Cut> {
         self.cut_for_destination(limits)
             .or_else(|| self.cut_for_indices(StageId::Destination, limits))
-            .or_else(|| self.cut_for_count(0..self.destination.axes.len(), limits.units))
+            .or_else(|| self.cut_for_units(limits.units))
             .or_else(|| self.cut_for_source(limits))
     }
 
@@ -82,6 +82,19 @@ impl Move {
         let count: i64 = axes.clone().map(extent).product();
         let axis = axes.into_iter().find(|&axis| extent(axis) > 1).filter(|_| count > max)?;
         Some(Cut::Axis { axis, at: rounded((max / (count / extent(axis))).max(1)) })
+    }
+
+    /// Cutting a short outer axis of a transpose, such as its channels, would have each piece read the whole source.
+    fn cut_for_units(&self, max: i64) -> Option<Cut> {
+        let (axes, size) = (&self.destination.axes, self.destination.size());
+        if size <= max
+            || !self.destination.is_strided()
+            || self.source.stages[0].is_in_storage_order()
+        {
+            return self.cut_for_count(0..axes.len(), max);
+        }
+        let axis = (0..axes.len()).rev().max_by_key(|&axis| axes[axis].extent)?;
+        Some(Cut::Axis { axis, at: rounded((max / (size / axes[axis].extent)).max(1)) })
     }
 
     /// A cut towards at most `max` tuples, whose indices fit a binding. Pieces stay in index order.

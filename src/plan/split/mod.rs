@@ -4,6 +4,7 @@
 //! fits a binding.
 
 mod check;
+mod concat;
 mod cut;
 mod legality;
 mod moves;
@@ -11,12 +12,13 @@ mod packed;
 mod scatter;
 
 pub use check::{IndexCheck, Verdict};
+pub use concat::Concat;
 pub use cut::Cut;
-pub use moves::{Move, is_over_tuples, take_axis};
-pub use scatter::{ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
+pub use moves::{Move, common_axes, is_over_tuples, take_axis};
+pub use scatter::{Deduplication, ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
 
 use crate::graph::{ImageCopy, Reduction, UserDispatch};
-use crate::map::{Map, Slot, Stage, View};
+use crate::map::{Map, Stage, View};
 use crate::plan::fuse::{Legality, Note, NoteId, PixelWrite, Write, Writes};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::DispatchLimits;
@@ -32,12 +34,8 @@ pub struct Pieces {
 pub enum Piece {
     /// It fits one dispatch, or else a transfer command will do it.
     Move(Box<Move>),
-    /// Writes into `winners` the key of each tuple, or the dropped key if a later tuple has the same.
-    Deduplicate {
-        keys: Box<Keys>,
-        positions: Box<Stage>,
-        winners: Slot,
-    },
+    Concat(Concat),
+    Deduplicate(Box<Deduplication>),
     /// An arithmetic scatter whose destination fits a binding. How many rounds its updates take depends on the
     /// kernel.
     Reduce(Box<Move>, Reduction),
@@ -48,20 +46,39 @@ pub enum Piece {
 }
 
 /// `is_transfer` says which moves need no cutting, because the copy or fill command that does them binds
-/// nothing.
+/// nothing. With `skips_replaced_rows`, the copy of a scatter's base may leave out what the scatter replaces.
 pub fn split(
     writes: Writes,
     slots: &mut SlotTable,
     limits: DispatchLimits,
     is_transfer: &IsTransfer,
+    skips_replaced_rows: bool,
 ) -> Pieces {
     let list = Vec::with_capacity(writes.list.len());
     let pieces = Pieces { list, notes: writes.notes, verdicts: Vec::new() };
     let mut splitter = Splitter { pieces, slots, limits, is_transfer, note: 0 };
-    for (write, note) in writes.list {
+    let mut writes = writes.list.into_iter();
+    loop {
+        if let Some(all) = concat::find(writes.as_slice(), &limits) {
+            splitter.join_notes(writes.by_ref().take(all[0].parts.len()).map(|(_, note)| note));
+            all.into_iter().for_each(|concat| splitter.push(Piece::Concat(concat)));
+            continue;
+        }
+        let Some((write, note)) = writes.next() else { return splitter.pieces };
         splitter.note = note;
         match write {
-            Write::Map(to, source) => splitter.write(to, source),
+            Write::Map(to, source) => {
+                let next = writes.as_slice().first().filter(|_| skips_replaced_rows);
+                match next.and_then(|(next, _)| scatter::onto_base(&to, &source, next, &limits)) {
+                    Some(moves) => {
+                        splitter.join_notes(
+                            [note].into_iter().chain(writes.next().map(|(_, note)| note)),
+                        );
+                        scatter::replace_and_keep(&mut splitter, moves);
+                    }
+                    None => splitter.write(to, source),
+                }
+            }
             Write::ZeroSpareLanes(view) => packed::zero_spare_lanes(&mut splitter, &view),
             Write::Scatter { slot, destination, updates, reduction } => {
                 scatter::split(&mut splitter, slot, destination, updates, reduction);
@@ -74,7 +91,6 @@ pub fn split(
             Write::UserDispatch(dispatch) => splitter.push(Piece::UserDispatch(Box::new(dispatch))),
         }
     }
-    splitter.pieces
 }
 
 type IsTransfer<'a> = dyn Fn(&Move, &mut SlotTable) -> bool + 'a;
@@ -91,6 +107,16 @@ struct Splitter<'a, 'b> {
 impl Splitter<'_, '_> {
     fn push(&mut self, piece: Piece) {
         self.pieces.list.push((piece, self.note));
+    }
+
+    /// Makes the first note stand for the others too, and takes it for the pieces that follow.
+    fn join_notes(&mut self, mut notes: impl Iterator<Item = NoteId>) {
+        self.note = notes.next().unwrap_or(self.note);
+        for other in notes {
+            if let Ok([own, other]) = self.pieces.notes.get_disjoint_mut([self.note, other]) {
+                own.absorb(other);
+            }
+        }
     }
 
     fn write(&mut self, to: View, source: Map) {

@@ -167,7 +167,7 @@ pub fn is_over_tuples(axis: &Axis) -> bool {
 }
 
 /// The axes of two stages of one size, split until their extents agree.
-fn common_axes(a: &Stage, b: &Stage) -> Option<(Vec<Axis>, Vec<Axis>)> {
+pub fn common_axes(a: &Stage, b: &Stage) -> Option<(Vec<Axis>, Vec<Axis>)> {
     let (mut a, mut b) = (a.axes.clone(), b.axes.clone());
     let rank = a.len().max(b.len());
     let mut common = (Vec::with_capacity(rank), Vec::with_capacity(rank));

@@ -5,7 +5,8 @@
 
 use super::{Move, Piece, Splitter};
 use crate::graph::Reduction;
-use crate::map::{Axis, Coordinate, IndexRule, Lookup, Map, Slot, Stage, Stride};
+use crate::map::{Axis, Coordinate, IndexRule, Lookup, Map, Slot, Stage, Stride, View};
+use crate::plan::fuse::Write;
 use crate::types::{DType, DispatchLimits, Reduce};
 
 /// The bytes of an entry: a tuple's key, and a word of payload.
@@ -16,6 +17,10 @@ pub const ENTRY_BYTES: i64 = 8;
 const FEW_TUPLES: i64 = 16;
 const FEW_BYTES: i64 = 256 << 10;
 
+/// The copy of a base skips replaced rows if they are this long, and at least one in so many.
+const MIN_SKIPPED_BYTES: i64 = 128;
+const MAX_KEYS_PER_TUPLE: i64 = 8;
+
 /// The keys of a scatter's tuples. Key `k` stands for the address `base + k * stride`.
 #[derive(Clone, Debug)]
 pub struct Keys {
@@ -25,6 +30,16 @@ pub struct Keys {
     pub dropped: i64,
     pub base: i64,
     pub stride: i64,
+}
+
+/// Writes into `winners` the key of each tuple, or the dropped key if a later tuple has the same.
+#[derive(Debug)]
+pub struct Deduplication {
+    pub keys: Keys,
+    pub positions: Stage,
+    pub winners: Slot,
+    /// If set, it also leaves a word for each key there, which is 0 unless a tuple has that key.
+    pub claims: Option<Slot>,
 }
 
 impl Keys {
@@ -85,22 +100,82 @@ fn replace(splitter: &mut Splitter, whole: Move) {
         piece.cut_for_destination(&limits).or_else(|| piece.cut_for_tuples(&limits, max_tuples))
     };
     for piece in whole.split(find_cut) {
-        let (tuples, columns) = tuples_and_columns(piece.destination.clone(), piece.tuple_rank());
-        let (positions, keys) = (Stage::row_major(tuples.extents()), Keys::of(tuples));
-        let winners = splitter.slots.new_scratch(4 * positions.size());
-
-        let (length, stride) = (keys.dropped, Stride::of(keys.stride));
-        let coordinates = vec![Coordinate { at: 0, length, first: 0, count: length, stride }];
-        let rule = IndexRule::default();
-        let lookup = Lookup { slot: winners, dtype: DType::U32, offset: 0, rule, coordinates };
-        let over_winners =
-            |axis: &Axis| Axis { index_stride: axis.stride, stride: Stride::ZERO, ..*axis };
-        let axes = positions.axes.iter().map(over_winners).chain(columns.axes).collect();
-        let destination = Stage { lookup: Some(Box::new(lookup)), ..Stage::plain(keys.base, axes) };
-        let (keys, positions) = (Box::new(keys), Box::new(positions));
-        splitter.push(Piece::Deduplicate { keys, positions, winners });
-        splitter.add_move(Move { destination, ..piece });
+        let moved = deduplicate(splitter, piece, None);
+        splitter.add_move(moved);
     }
+}
+
+/// Returns the move of the tuples that remain.
+fn deduplicate(splitter: &mut Splitter, piece: Move, claims: Option<Slot>) -> Move {
+    let (tuples, columns) = tuples_and_columns(piece.destination.clone(), piece.tuple_rank());
+    let (positions, keys) = (Stage::row_major(tuples.extents()), Keys::of(tuples));
+    let winners = splitter.slots.new_scratch(4 * positions.size());
+    let over_winners =
+        |axis: &Axis| Axis { index_stride: axis.stride, stride: Stride::ZERO, ..*axis };
+    let axes = positions.axes.iter().map(over_winners).chain(columns.axes).collect();
+    let lookup = lookup_in(winners, keys.dropped, keys.stride);
+    let destination = Stage { lookup, ..Stage::plain(keys.base, axes) };
+    splitter.push(Piece::Deduplicate(Box::new(Deduplication { keys, positions, winners, claims })));
+    Move { destination, ..piece }
+}
+
+/// Looks up words that are in range below `length`.
+fn lookup_in(slot: Slot, length: i64, stride: i64) -> Option<Box<Lookup>> {
+    let coordinates =
+        vec![Coordinate { at: 0, length, first: 0, count: length, stride: Stride::of(stride) }];
+    Some(Box::new(Lookup {
+        slot,
+        dtype: DType::U32,
+        offset: 0,
+        rule: IndexRule::default(),
+        coordinates,
+    }))
+}
+
+/// If `next` replaces a large share of the rows that the `base` has just been copied to: the scatter, and a copy that
+/// has an axis over its keys.
+pub fn onto_base(
+    to: &View,
+    base: &Map,
+    next: &Write,
+    limits: &DispatchLimits,
+) -> Option<[Move; 2]> {
+    let Write::Scatter { slot, destination, updates, reduction } = next else { return None };
+    let is_large = updates.stages[0].size() * to.dtype.bytes() >= FEW_BYTES
+        && updates.stages[0].size() * MAX_KEYS_PER_TUPLE >= to.stage.size();
+    if !(is_large
+        && *slot == to.slot
+        && reduction.reduce == Reduce::Replace
+        && to.stage.is_contiguous())
+    {
+        return None;
+    }
+    let scatter = Move::new(*slot, destination.clone(), updates.clone());
+    let (tuples, mut rows) = tuples_and_columns(scatter.destination.clone(), scatter.tuple_rank());
+    let row = *rows.axes.last().filter(|_| tuples.lookup.is_some())?;
+    let keys = Keys::of(tuples);
+    rows.axes.push(Axis::new(keys.dropped, Stride::of(keys.stride)));
+    rows.axes.sort_by_key(|axis| -axis.stride.linear);
+    let tiles_base =
+        rows.is_contiguous() && (keys.base, rows.size()) == (to.stage.offset, to.stage.size());
+    let over_keys = rows
+        .axes
+        .iter_mut()
+        .find(|axis| (axis.extent, axis.stride.linear) == (keys.dropped, keys.stride))?;
+    (over_keys.index_stride, rows.offset) = (Stride::UNIT, keys.base);
+    let copy = tiles_base.then(|| Move::new(*slot, rows, base.clone()))?;
+    let has_long_rows = row.is_contiguous() && row.extent * scatter.unit >= MIN_SKIPPED_BYTES;
+    let fits = [&scatter, &copy].iter().all(|own| own.cut_for_move(limits).is_none())
+        && scatter.tuple_count() <= Keys::max_tuples(limits);
+    (has_long_rows && fits).then_some([scatter, copy])
+}
+
+/// The copy looks up the claims, where only a 0 is in range.
+pub fn replace_and_keep(splitter: &mut Splitter, [scatter, mut copy]: [Move; 2]) {
+    let claims = splitter.slots.new_scratch(4 * copy.tuple_count());
+    copy.destination.lookup = lookup_in(claims, 1, 0);
+    let moved = deduplicate(splitter, scatter, Some(claims));
+    [copy, moved].into_iter().for_each(|own| splitter.add_move(own));
 }
 
 /// A stage's first `rank` axes, with its offset and look-up; and the other axes, from address 0.

@@ -103,6 +103,7 @@ impl Fixture {
         PlanOptions {
             limits: self.limits,
             is_software: false,
+            has_float_atomics: false,
             transfers: Transfers::Never,
             fuses: true,
             merges: true,
@@ -122,7 +123,7 @@ impl Fixture {
             &limits,
             FuseOptions { fuses: true, takes_notes: false, forced: None },
         );
-        split(writes, slots, limits, &|_, _| false)
+        split(writes, slots, limits, &|_, _| false, false)
             .list
             .into_iter()
             .map(|(piece, _)| piece)

@@ -292,6 +292,10 @@ impl Walk<'_, '_> {
         } else {
             Map::read(&self.in_memory(updates, None, |_| true))
         };
+        let is_zero = |stage: &Stage| stage.fill == 0;
+        let has_zero_base =
+            self.values[base].slot.is_none() && self.values[base].stages.iter().all(is_zero);
+        let reduction = Reduction { has_zero_base, ..reduction };
         self.assign(view, base);
         self.spill_readers(view);
         self.note_move(updates, self.graph.nodes[self.now].result_of);

@@ -4,9 +4,9 @@
 //! to reach the form's rank. If none can, it takes the general form, which loops and is slower.
 
 use super::glsl::cast::{ANY_CAST, CAST_TO_SHIFT, NO_CAST};
-use super::glsl::stage::{DEPTH_SHIFT, MASKS, PAIRS, REPEATS, WIDE, WINDOWS};
+use super::glsl::stage::{DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, REPEATS, WIDE, WINDOWS};
 use super::glsl::{self, Constant};
-use crate::map::{Axis, Map, Stage};
+use crate::map::{Axis, Map, Stage, Stride};
 use crate::plan::split::Move;
 use crate::types::DType;
 
@@ -15,7 +15,7 @@ use crate::types::DType;
 pub struct Form {
     pub rank: usize,
     /// The length of an index tuple, or 0 without a look-up.
-    depth: usize,
+    pub depth: usize,
     features: i64,
 }
 
@@ -50,8 +50,14 @@ impl Form {
             (WINDOWS, stage.lookup.as_ref().is_some_and(|lookup| lookup.is_windowed())),
         ];
         let is_wide = stage.lookup.as_ref().is_some_and(|lookup| lookup.dtype == DType::I64);
+        let has_depth = if self.has(ONE_TUPLE) && self.depth > 0 {
+            (1..=self.depth).contains(&coordinates.len())
+                && stage.axes.iter().all(|axis| axis.index_stride == Stride::ZERO)
+        } else {
+            coordinates.len() == self.depth
+        };
         let fits = stage.axes.len() <= self.rank
-            && coordinates.len() == self.depth
+            && has_depth
             && needs.iter().all(|&(features, needed)| !needed || self.has(features));
         fits.then_some(Self { features: self.features | if is_wide { WIDE } else { 0 }, ..self })
     }

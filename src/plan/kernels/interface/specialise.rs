@@ -21,6 +21,7 @@ const TYPE_BOOL: u32 = 20;
 const DECORATE: u32 = 71;
 const ADD: u32 = 128;
 const SUBTRACT: u32 = 130;
+const MULTIPLY: u32 = 132;
 const DIVIDE: u32 = 134;
 const OR: u32 = 166;
 const AND: u32 = 167;
@@ -28,7 +29,11 @@ const NOT: u32 = 168;
 const SELECT: u32 = 169;
 const EQUAL: u32 = 170;
 const NOT_EQUAL: u32 = 171;
+const ABOVE: u32 = 172;
+const BELOW: u32 = 176;
 const AT_MOST: u32 = 178;
+const SHIFT_RIGHT: u32 = 194;
+const BITWISE_OR: u32 = 197;
 const SPEC_ID: u32 = 1;
 
 /// The type of a shader's specialisation constant.
@@ -85,6 +90,7 @@ impl PipelineKey {
                     None
                 }
                 (CONSTANT, &[_, _, value]) => Some(value),
+                (op @ (CONSTANT_TRUE | CONSTANT_FALSE), _) => Some((op == CONSTANT_TRUE).into()),
                 (SPEC_CONSTANT_TRUE..=SPEC_CONSTANT, [_, id, ..]) => values.get(id).copied(),
                 (SPEC_CONSTANT_OP, [_, _, op, ids @ ..]) => {
                     let known = ids.iter().map(|id| values.get(id).copied());
@@ -112,6 +118,11 @@ fn fold(op: u32, operands: &[u32]) -> Option<u32> {
     Some(match (op, operands) {
         (ADD, &[a, b]) => a.wrapping_add(b),
         (SUBTRACT, &[a, b]) => a.wrapping_sub(b),
+        (MULTIPLY, &[a, b]) => a.wrapping_mul(b),
+        (ABOVE, &[a, b]) => u32::from(a > b),
+        (BELOW, &[a, b]) => u32::from(a < b),
+        (SHIFT_RIGHT, &[a, b]) => a.checked_shr(b)?,
+        (BITWISE_OR, &[a, b]) => a | b,
         (DIVIDE, &[a, b]) => a.checked_div(b)?,
         (OR, &[a, b]) => u32::from(a != 0 || b != 0),
         (AND, &[a, b]) => u32::from(a != 0 && b != 0),

@@ -1,9 +1,9 @@
 //! Writes stages as `apply_stage` in `glsl/common/stage.glsl` reads them.
 
 use super::glsl::gather_nd::{CLAMP, INDICES_SIGNED, INDICES_WIDE, WRAP_NEGATIVE};
-use super::glsl::stage::{MASKS, PAIRS, REPEATS, WINDOWS};
+use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, REPEATS, WINDOWS};
 use super::{Form, MapForm, Parameters};
-use crate::map::{Axis, Border, BorderMode, Lookup, Map, Stage, Stride};
+use crate::map::{Axis, Border, BorderMode, Coordinate, Lookup, Map, Stage, Stride};
 use crate::types::DType;
 
 /// A bound that no position exceeds, as an unsigned word.
@@ -46,7 +46,7 @@ impl Parameters {
                 self.repeat(axis.border);
             }
             self.stride(form, axis.stride);
-            if lookup.is_some() {
+            if lookup.is_some() && !form.has(ONE_TUPLE) {
                 self.stride(form, axis.index_stride);
             }
         }
@@ -95,7 +95,10 @@ impl Parameters {
             (CLAMP, lookup.rule.clamp),
         ];
         self.push([rule.iter().map(|&(bit, is_set)| bit * i64::from(is_set)).sum()]);
-        for coordinate in &lookup.coordinates {
+        // A deeper form judges a coordinate again, and adds nothing for it.
+        let again = Coordinate { stride: Stride::ZERO, ..lookup.coordinates[0] };
+        let padded = lookup.coordinates.iter().chain(std::iter::repeat(&again));
+        for coordinate in padded.take(form.depth.max(lookup.coordinates.len())) {
             self.push([lookup.offset + coordinate.at]);
             if form.has(WINDOWS) {
                 self.wide(coordinate.length);

@@ -1,34 +1,47 @@
 //! The kernels that do a [`Move`]. An invocation writes whole *chunks*: aligned 16 bytes of the destination.
 
 mod move_blocks;
+mod move_byte_rows;
 mod move_chunks;
 mod move_linear;
 pub mod move_linear_table;
+mod move_long_rows;
 mod move_rows;
 mod move_strided;
 pub mod move_table;
 mod move_texels;
-pub(super) mod move_tiles;
+mod rows;
 mod runs;
+pub(super) mod tiles;
 
 use super::prelude::*;
 use super::transfer;
+use crate::plan::split::Concat;
+use tiles::{SOURCE_BINDINGS, Tiling};
 
 /// `None` unless the kernel suits the move.
 type MoveKernel = fn(&Move, Bindings, &Target) -> Option<Dispatch>;
 
 /// The kernels for a move that has been bound, in order of preference. Before them
-/// comes the tuning's kernel for transposes, and after them `move_strided`, which suits any move.
+/// come the tuning's kernel for moves that are not coalesced and `move_long_rows`, and after them `move_strided`, which suits any move.
 const KERNELS: &[MoveKernel] = &[
     move_blocks::dispatch,
     move_texels::dispatch,
     move_rows::dispatch,
+    move_byte_rows::dispatch,
     move_linear::dispatch,
     move_chunks::dispatch,
 ];
 
 /// Above this, a move's own kernel saves more than a shared dispatch does.
 const SMALL_BYTES: i64 = 64 << 10;
+
+/// A smaller move takes less time on the device than tiles take to plan, and does not repay a pipeline of its own.
+const MIN_SPECIALISED_BYTES: i64 = 16 << 10;
+
+fn is_tiny(piece: &Move) -> bool {
+    !piece.is_cut && piece.destination.size() * piece.unit < MIN_SPECIALISED_BYTES
+}
 
 pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
     let is_small = piece.source.stages[0].size() * piece.unit <= SMALL_BYTES;
@@ -47,6 +60,36 @@ pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
     } else {
         let footprint = footprint(&piece, target).collect();
         tasks.push(Task::Move(Box::new(dispatch(*piece, target)), footprint));
+    }
+}
+
+/// A move in tiles, if it can be one.
+pub(super) fn in_tiles(piece: &Move, target: &Target) -> Option<Dispatch> {
+    (target.tuning.tiles)(Tiling::new(std::slice::from_ref(piece), false, target)?, target)
+}
+
+/// One dispatch for as many operands of a concat as it can bind, if that suits. Otherwise, a move for each.
+pub(super) fn add_concat(Concat { padded, parts }: Concat, target: &Target, tasks: &mut Vec<Task>) {
+    let pass = |(at, moves): (usize, &[Move])| {
+        let dispatch = (target.tuning.tiles)(Tiling::new(moves, at > 0, target)?, target)?;
+        target.may_use(&dispatch.pipeline).then(|| dispatch.into())
+    };
+    let in_passes =
+        |each: usize| padded.chunks(each).enumerate().map(pass).collect::<Option<Vec<Task>>>();
+    let are_transfers = parts.iter().all(|part| transfer::commands(part, target).is_some());
+    // Each further pass goes over the whole destination again, which pays only against short rows.
+    let is_short = |part: &Move| {
+        part.destination.axes.last().is_some_and(|row| {
+            row.stride != Stride::UNIT || row.extent * part.unit < tiles::SECTOR_BYTES
+        })
+    };
+    let several = || {
+        (padded.len() > SOURCE_BINDINGS.len() && parts.iter().all(is_short))
+            .then(|| in_passes(SOURCE_BINDINGS.len()))?
+    };
+    match (!are_transfers).then(|| in_passes(padded.len()).or_else(several)).flatten() {
+        Some(passes) => tasks.extend(passes),
+        None => parts.into_iter().for_each(|part| add(Box::new(part), target, tasks)),
     }
 }
 
@@ -70,10 +113,10 @@ pub fn dispatch(piece: Move, target: &Target) -> Dispatch {
 }
 
 fn fastest(mut piece: Move, target: &Target) -> Dispatch {
-    // Transposes come before `bind`, which collapses each side separately and so loses their common axes.
-    if piece.packed_shape.is_none()
-        && let Some(dispatch) = (target.tuning.transpose)(&piece, target)
-    {
+    // These come before `bind`, which collapses each side separately and so loses their common axes.
+    let tiled = (!tiles::is_coalesced(&piece)).then(|| (target.tuning.uncoalesced)(&piece, target));
+    let unbound = tiled.flatten().or_else(|| move_long_rows::dispatch(&piece, target));
+    if let Some(dispatch) = unbound {
         return dispatch;
     }
     let bindings = bind(&mut piece, target);
@@ -110,7 +153,7 @@ fn fills_chunks(piece: &Move, bindings: Bindings, target: &Target) -> bool {
 }
 
 /// The last word that a kernel may load from a binding.
-fn last_word(binding: Binding) -> i64 {
+pub(super) fn last_word(binding: Binding) -> i64 {
     binding.size as i64 / 4 - 1
 }
 

@@ -4,7 +4,8 @@ use super::move_strided::SOURCES;
 use crate::plan::kernels::prelude::*;
 use glsl::{move_chunks::Constants, units::LANES};
 
-const DESTINATIONS: &[Form] = &[Form::new(3, 0), Form::new(2, 0).with_lookup(1)];
+const DESTINATIONS: &[Form] =
+    &[Form::new(3, 0), Form::new(2, 0).with_lookup(1), Form::new(3, ONE_TUPLE).with_lookup(4)];
 
 pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dispatch> {
     if piece.unit != 16 || piece.last_tuple_wins {

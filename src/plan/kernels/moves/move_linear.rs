@@ -10,6 +10,7 @@ const FORMS: &[MapForm] = &[
     Form::new(4, MASKS | PAIRS).times(1),
     Form::new(3, MASKS | REPEATS).times(1),
     Form::new(2, 0).with_lookup(1).times(1),
+    Form::new(3, ONE_TUPLE).with_lookup(4).times(1),
     Form::new(2, 0).with_lookup(2).times(1),
     Form::new(4, MASKS).with_lookup(1).times(1),
     Form::new(4, PAIRS).with_lookup(1).times(1),

@@ -1,6 +1,6 @@
 //! A bound on the scratch of a scatter, which also holds for any with fewer tuples, columns or keys.
 
-use super::{TABLE_WORDS_PER_ENTRY, Tree};
+use super::{BinsKernel, TABLE_WORDS_PER_ENTRY, Tree};
 use crate::graph::Reduction;
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort;
@@ -36,11 +36,12 @@ pub fn max_scratch(
     }
 
     let tree = Tree::new(updates.dtype, false, reduction, target);
-    let first_carry = tree.carry(tuples, columns).map_or(0, |(.., bytes)| bytes);
+    // An odd number of columns has the shortest stretches, and so carries the most.
+    let first_carry = tree.carry(tuples, columns | 1).map_or(0, |(.., bytes)| bytes);
     // Each tier carries at most half as much as the one before.
     let carries = 2 * first_carry.min(limits.binding_bytes);
     let bins =
-        target.tuning.bins.as_ref().map_or(0, |bins| (bins.max_scratch)(&tree, tuples, columns));
+        if reduction.unique { 0 } else { BinsKernel::max_scratch(&tree, destination.size()) };
     let round = (entries + sorting).max(bins + PADDING_BYTES) + carries;
     let is_one_round = tuples == all_tuples
         && destination.size() <= limits.units

@@ -1,21 +1,29 @@
-//! The kernels of a scatter that is more than a move. Each begins by turning its tuples into entries.
+//! The kernels of a scatter that is more than a move.
 
+mod bins;
 mod max_scratch;
 mod reduce;
+mod scatter_atomic;
+mod scatter_atomic_float;
+pub mod scatter_bins;
 mod scatter_claim;
 mod scatter_finish;
 mod scatter_keys;
 mod scatter_reduce;
+mod scatter_sorted_keys;
 mod scatter_winners;
+mod updates;
 
+pub use bins::BinsKernel;
 pub use max_scratch::max_scratch;
-pub use reduce::{ReduceWithoutSorting, Tier, Tree, reduce};
+pub use reduce::reduce;
+use reduce::{Tier, Tree};
 
 use super::prelude::*;
 use super::{moves, sort};
 use crate::graph::Reduction;
 use crate::map::Slot;
-use crate::plan::split::Keys;
+use crate::plan::split::Deduplication;
 use crate::types::{DType, Reduce};
 
 /// For the stage that looks up index tuples.
@@ -26,23 +34,23 @@ pub const UPDATE_FORMS: &[Form] = &[Form::new(2, PAIRS)];
 
 /// A table with a word for each key beats sorting while it has at most this many words for each entry.
 const TABLE_WORDS_PER_ENTRY: i64 = 16;
+/// Up to this many, one workgroup sorts faster than a table is cleared and filled.
+const MAX_SORTED_TUPLES: i64 = 128;
 
 /// Finds the last tuple of each key, through a table of claims or else by sorting.
 pub fn deduplicate(
-    keys: Keys,
-    positions: Stage,
-    winners: Slot,
+    Deduplication { keys, positions, winners, claims }: Deduplication,
     target: &mut Target,
     tasks: &mut Vec<Task>,
 ) {
-    let mut entries = scatter_keys::add(keys, positions, target, tasks);
-    let max_words = (entries.count * TABLE_WORDS_PER_ENTRY).min(target.limits.binding_bytes / 4);
-    let has_table = entries.count > sort::FEW_ENTRIES && entries.dropped <= max_words;
-    let claims = has_table.then(|| zeroed_scratch(entries.dropped, target, tasks));
-    match claims {
-        Some(claims) => tasks.push(scatter_claim::dispatch(entries, claims, target).into()),
-        None => entries = sort::sort(entries, target, tasks),
-    }
+    let (count, words) = (keys.stage.size(), keys.dropped);
+    let max_words = (count * TABLE_WORDS_PER_ENTRY).min(target.limits.binding_bytes / 4);
+    let has_table = count > MAX_SORTED_TUPLES && words <= max_words;
+    let claims = claims.or_else(|| has_table.then(|| target.slots.new_scratch(4 * words)));
+    let claims = claims.map(|slot| zero(slot, words, target, tasks));
+    let add_entries = if claims.is_some() { scatter_keys::add } else { scatter_sorted_keys::add };
+    let entries = add_entries(keys, positions, target, tasks);
+    tasks.extend(claims.map(|claims| scatter_claim::dispatch(entries, claims, target).into()));
     let winners = target.bind(winners, Span { low: 0, high: entries.count - 1 }, 4);
     tasks.push(scatter_winners::dispatch(entries, claims, winners, target).into());
 }
@@ -52,17 +60,19 @@ pub fn general_pipelines(dtype: DType, reduction: Reduction, target: &Target) ->
     let (sorts, replaces) = (!reduction.unique, reduction.reduce == Reduce::Replace);
     let mut pipelines = Vec::new();
     if sorts || !replaces {
-        pipelines.push(scatter_keys::pipeline([Form::GENERAL; 2], target));
+        pipelines.push((scatter_keys::KERNEL)(scatter_keys::GENERAL, target));
     }
     if sorts {
-        pipelines.extend(sort::pipelines(target));
+        pipelines.push((scatter_sorted_keys::KERNEL)(scatter_keys::GENERAL, target));
+        pipelines.extend(sort::pipelines());
     }
     if !replaces {
         let tree = Tree::new(dtype, false, reduction, target);
         for flags in [[false, false], [false, true], [true, false], [true, true]] {
             pipelines.push(scatter_reduce::pipeline(&tree, flags, Form::GENERAL, target));
         }
-        pipelines.extend(target.tuning.bins.as_ref().map(|bins| (bins.general_pipeline)(&tree)));
+        pipelines.extend(target.tuning.bins.general_pipeline(dtype, reduction, target));
+        pipelines.extend(scatter_atomic::general_pipelines(dtype, reduction, target));
         pipelines.push(scatter_finish::pipeline(&tree, target));
     } else if sorts {
         pipelines.push(scatter_claim::pipeline(target));
@@ -72,7 +82,11 @@ pub fn general_pipelines(dtype: DType, reduction: Reduction, target: &Target) ->
 }
 
 fn zeroed_scratch(words: i64, target: &mut Target, tasks: &mut Vec<Task>) -> Binding {
-    let binding = target.new_scratch(4 * words);
+    zero(target.slots.new_scratch(4 * words), words, target, tasks)
+}
+
+fn zero(slot: Slot, words: i64, target: &mut Target, tasks: &mut Vec<Task>) -> Binding {
+    let binding = target.bind(slot, Span { low: 0, high: words - 1 }, 4);
     let all = Stage::linear(0, words);
     let mut zeros = Move::new(binding.slot, all, Map::constant(DType::U32, words, 0));
     zeros.widen();

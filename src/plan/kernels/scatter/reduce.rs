@@ -1,15 +1,21 @@
-//! Arithmetic scatters: the tuples are sorted by key, and each key's updates are reduced by a fixed tree.
+//! Arithmetic scatters. Unless bins or atomics suit, the tuples are sorted by key, and each key's updates are
+//! reduced by a fixed tree.
 //!
 //! Updates that exceed the limits go up the tree in several *rounds*.
 
 use super::scatter_reduce::{self, TreeOutput};
-use super::{scatter_finish, scatter_keys, zeroed_scratch};
+use super::{scatter_atomic, scatter_finish, scatter_keys, scatter_sorted_keys, zeroed_scratch};
 use crate::graph::Reduction;
 use crate::plan::kernels::prelude::*;
-use crate::plan::kernels::sort::{Entries, sort};
+use crate::plan::kernels::sort::Entries;
 use crate::plan::split::{Cut, ENTRY_BYTES, Keys, tuples_and_columns};
 use crate::types::{DType, DispatchLimits};
 use glsl::{Constant, reduced};
+
+/// So many entries are the last tier. If all have one key, a single workgroup reduces them.
+const LAST_TIER_ENTRIES: i64 = 2048;
+/// The neighbouring elements of a row that a workgroup reduces: a cache line of words.
+const TEAM_ELEMENTS: u64 = 32;
 
 /// What stays the same through every round and tier of one scatter.
 pub struct Tree {
@@ -19,6 +25,7 @@ pub struct Tree {
     pub value_bytes: i64,
     /// The entries that one invocation reduces.
     pub block: i64,
+    pub workgroup_size: i64,
 }
 
 impl Tree {
@@ -26,7 +33,13 @@ impl Tree {
     pub fn new(dtype: DType, quads: bool, reduction: Reduction, target: &Target) -> Self {
         let value_bytes = dtype.bytes().max(4) * if quads { 4 } else { 1 };
         let constants = reduced::Constants { dtype, quads };
-        Self { constants, reduction, value_bytes, block: target.tuning.reduce_block }
+        Self {
+            constants,
+            reduction,
+            value_bytes,
+            block: target.tuning.reduce_block,
+            workgroup_size: target.workgroup_size(),
+        }
     }
 
     /// The parameters for the reduction, and for whether it includes the base.
@@ -34,16 +47,31 @@ impl Tree {
         [self.reduction.reduce.bits().into(), self.reduction.include_base.into()]
     }
 
-    pub fn blocks(&self, entries: i64) -> i64 {
-        (entries + self.block - 1) / self.block
+    /// How many columns a workgroup takes. It is the same with and without quads, or else the order of a float sum,
+    /// and so its bits, would differ.
+    pub fn team(&self, columns: i64) -> i64 {
+        let per_column = if self.constants.quads { 4 } else { 1 };
+        let elements = columns as u64 * per_column;
+        let per_member = if elements.is_multiple_of(4) { 4 } else { 1 };
+        (elements.next_power_of_two().min(TEAM_ELEMENTS) / per_member) as i64
+    }
+
+    /// The entries that a workgroup reduces. The last tier has few, and shorter blocks spread them over more.
+    pub fn stretch(&self, entries: i64, columns: i64) -> i64 {
+        let is_last = self.reduction.unique || entries <= LAST_TIER_ENTRIES;
+        self.workgroup_size / self.team(columns) * if is_last { self.block / 4 } else { self.block }
     }
 
     /// What a tier hands to the next: the number of entries, where their values start, and the bytes of both.
     pub fn carry(&self, entries: i64, columns: i64) -> Option<(i64, i64, i64)> {
-        let carried = 2 * self.blocks(entries);
+        let carried = 2 * ((entries - 1) / self.stretch(entries, columns) + 1);
         let first_value = carried * ENTRY_BYTES / self.value_bytes;
         let bytes = (first_value + carried * columns) * self.value_bytes;
-        (!self.reduction.unique && entries > self.block).then_some((carried, first_value, bytes))
+        (!self.reduction.unique && entries > LAST_TIER_ENTRIES).then_some((
+            carried,
+            first_value,
+            bytes,
+        ))
     }
 
     fn cut_for_round(&self, piece: &Move, limits: &DispatchLimits) -> Option<Cut> {
@@ -77,18 +105,15 @@ impl Tier {
     }
 }
 
-/// Takes the keys, the updates' binding, and the stages of their rows and columns. `None` unless it suits.
-type BinsKernel = fn(&Tree, &Keys, Binding, [&Stage; 2], &mut Target) -> Option<(Dispatch, Tier)>;
-
-/// A kernel that can take the place of the sort and the first tier.
-pub struct ReduceWithoutSorting {
-    pub dispatch: BinsKernel,
-    pub general_pipeline: fn(&Tree) -> PipelineKey,
-    /// A bound on its scratch, for up to this many tuples and columns.
-    pub max_scratch: fn(&Tree, i64, i64) -> i64,
-}
-
 pub fn reduce(piece: Move, reduction: Reduction, target: &mut Target, tasks: &mut Vec<Task>) {
+    if let Some(own) = target
+        .tuning
+        .bins
+        .tasks(&piece, reduction, target)
+        .or_else(|| scatter_atomic::tasks(&piece, reduction, target))
+    {
+        return tasks.extend(own);
+    }
     let (dtype, mut wide) = (piece.source.dtype, piece.clone());
     if dtype.size() <= 4 && wide.widen_by(4) {
         let quads = rounds(wide, &Tree::new(dtype, true, reduction, target), target);
@@ -122,7 +147,7 @@ fn rounds(mut whole: Move, tree: &Tree, target: &mut Target) -> Vec<Task> {
         for piece in part.split(find_round) {
             round(piece, tree, (totals.for_writing(), true), target, &mut tasks);
         }
-        tasks.push(scatter_finish::dispatch(tree, totals, destination, span, target).into());
+        tasks.push(scatter_finish::dispatch(tree, (totals, 1), destination, span, target).into());
     }
     tasks
 }
@@ -145,16 +170,13 @@ fn round(
     let results = TreeOutput { binding, into_totals, columns, key_stride: keys.stride };
 
     let (rows, columns) = tuples_and_columns(updates, rank);
-    let bins = target.tuning.bins.as_ref();
-    let bins =
-        bins.and_then(|bins| (bins.dispatch)(tree, &keys, values, [&rows, &columns], target));
-    let mut next = Some(if let Some((dispatch, tier)) = bins {
-        tasks.push(dispatch.into());
-        tier
-    } else {
-        let entries = scatter_keys::add(keys, rows, target, tasks);
-        let entries = if tree.reduction.unique { entries } else { sort(entries, target, tasks) };
-        Tier { entries, values, columns, is_first: true }
+    let add_entries =
+        if tree.reduction.unique { scatter_keys::add } else { scatter_sorted_keys::add };
+    let mut next = Some(Tier {
+        entries: add_entries(keys, rows, target, tasks),
+        values,
+        columns,
+        is_first: true,
     });
     while let Some(tier) = next {
         next = scatter_reduce::add(tree, tier, &results, target, tasks);

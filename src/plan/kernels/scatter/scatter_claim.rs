@@ -1,4 +1,4 @@
-//! `scatter_claim.comp`: leaves the last position of each key in a zeroed table with a word for each key.
+//! `scatter_claim.comp`: leaves one more than the last position of each key in a zeroed table with a word for each key.
 
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::Entries;

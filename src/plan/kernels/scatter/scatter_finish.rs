@@ -1,21 +1,29 @@
-//! `scatter_finish.comp`: ends a reduction of several rounds, an invocation for each running total.
+//! `scatter_finish.comp`: ends a reduction that has left totals, in bins or from several rounds.
 
 use super::Tree;
 use crate::plan::kernels::prelude::*;
 use glsl::scatter_finish::Constants;
 
-/// `span` has the addresses in `to` that the totals stand for.
+/// The fewest addresses of a workgroup: their totals fill two sectors.
+const MIN_TEAM: i64 = 8;
+
+/// `span` has the addresses in `to` that each of the `copies` of the totals stands for.
 pub fn dispatch(
     tree: &Tree,
-    totals: Binding,
+    (totals, copies): (Binding, i64),
     to: Binding,
     span: Span,
     target: &Target,
 ) -> Dispatch {
-    let mut words = Parameters::of([span.len(), span.low]);
+    let sharers = (1 << copies.ilog2()).min(tree.workgroup_size / MIN_TEAM);
+    let team = tree.workgroup_size / sharers;
+    let workgroups = (span.len() + team - 1) / team;
+    let mut words = Parameters::of([workgroups, span.len(), copies]);
+    words.divisor(team);
+    words.push([sharers, span.low]);
     words.push(tree.rule());
     let bindings = [Some(totals), Some(to), None, None];
-    target.dispatch(pipeline(tree, target), bindings, words, span.len())
+    target.dispatch(pipeline(tree, target), bindings, words, workgroups * tree.workgroup_size)
 }
 
 pub fn pipeline(tree: &Tree, target: &Target) -> PipelineKey {

@@ -1,4 +1,4 @@
-//! `scatter_reduce.comp`: one tier of the tree, an invocation for each column of each block of entries.
+//! `scatter_reduce.comp`: one tier of the tree, a workgroup for each few columns of each stretch of entries.
 
 use super::{Tier, Tree, UPDATE_FORMS};
 use crate::plan::kernels::prelude::*;
@@ -34,18 +34,26 @@ pub fn add(
         pipeline(tree, [*is_first, results.into_totals], form, target)
     });
 
-    let invocations = tree.blocks(entries.count) * width;
-    let mut words = Parameters::of([invocations]);
-    words.divisor(width);
-    words.push([entries.count, tree.block, entries.dropped, results.key_stride]);
+    let (team, stretch) = (tree.team(width), tree.stretch(entries.count, width));
+    let column_groups = (width + team - 1) / team;
+    let workgroups = (entries.count + stretch - 1) / stretch * column_groups;
+    let mut words = Parameters::of([workgroups]);
+    words.divisor(team);
+    words.divisor(column_groups);
+    words.push([width, entries.count, stretch]);
+    words.divisor(tree.workgroup_size / team);
+    words.push([entries.dropped, results.key_stride]);
     words.push(tree.rule());
-    words.push([carry.as_ref().map_or(0, |carry| carry.columns.offset)]);
+    words.push([
+        carry.as_ref().map_or(0, |carry| carry.columns.offset),
+        (!tree.reduction.unique).into(),
+    ]);
     words.stage(form, &tier.columns);
     words.stage(form, &results.columns);
     // With nothing to carry, that binding still has to be one that this dispatch may write.
     let carried = carry.as_ref().map_or(results.binding, |carry| carry.values.for_writing());
     let bindings = [tier.values, results.binding, entries.binding, carried].map(Some);
-    tasks.push(target.dispatch(pipeline, bindings, words, invocations).into());
+    tasks.push(target.dispatch(pipeline, bindings, words, workgroups * tree.workgroup_size).into());
     carry
 }
 

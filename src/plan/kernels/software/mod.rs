@@ -3,11 +3,12 @@
 //!
 //! [`TUNING`] is the only way in. Nothing here may shape a GPU's kernels.
 
+mod move_patterns;
 mod move_squares;
 mod regions;
-mod scatter_bins;
+mod scatter_private_bins;
 
-use super::scatter::ReduceWithoutSorting;
+use super::moves::in_tiles;
 use super::target::Tuning;
 
 pub const TUNING: Tuning = Tuning {
@@ -15,12 +16,14 @@ pub const TUNING: Tuning = Tuning {
     min_table_rows: 16,
     linear_table_workgroup_size: 16,
     reduce_block: 64,
-    transpose: move_squares::dispatch,
+    tiles: move_patterns::dispatch,
+    uncoalesced: |piece, target| {
+        move_squares::dispatch(piece, target)
+            .or_else(|| move_patterns::suits(piece).then(|| in_tiles(piece, target))?)
+    },
     copy_regions: regions::commands,
     defers_transfer: Some(regions::has_short_rows),
-    bins: Some(ReduceWithoutSorting {
-        dispatch: scatter_bins::dispatch,
-        general_pipeline: scatter_bins::general_pipeline,
-        max_scratch: scatter_bins::max_scratch,
-    }),
+    bins: scatter_private_bins::KERNEL,
+    few_tuples: 128,
+    skips_replaced_rows: false,
 };

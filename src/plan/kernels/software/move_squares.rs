@@ -13,7 +13,10 @@ pub fn dispatch(piece: &Move, target: &Target) -> Option<Dispatch> {
     let ([from], Some(slot), None) = (&source.stages[..], source.slot, source.cast_from) else {
         return None;
     };
-    if piece.unit != 4 || !(from.is_strided() && destination.is_strided()) {
+    if piece.unit != 4
+        || piece.packed_shape.is_some()
+        || !(from.is_strided() && destination.is_strided())
+    {
         return None;
     }
     let along = |stage: &Stage| stage.axes.iter().position(|axis| axis.stride == Stride::UNIT);

@@ -1,16 +1,15 @@
-//! A stable sort of entries by key: a radix sort, or one dispatch if there are few.
+//! A stable radix sort of entries by key.
 
 mod sort_count;
 mod sort_place;
 mod sort_scan;
-mod sort_small;
 
 use super::prelude::*;
 use crate::plan::split::ENTRY_BYTES;
 use glsl::radix::{MAX_DIGIT_BITS, SCAN_BLOCK, TILE};
 
-/// Up to this many entries, comparing every pair beats the dispatches of a radix sort.
-pub const FEW_ENTRIES: i64 = 128;
+/// Up to this many tiles, each summing the counts of all costs less than the dispatches of a scan.
+const FEW_TILES: i64 = 64;
 
 /// Pairs of words in scratch: a key, and a payload.
 #[derive(Clone, Copy)]
@@ -34,21 +33,24 @@ struct Digit {
 
 impl Digit {
     fn parameters(&self) -> Parameters {
-        Parameters::of([self.entries.count, self.tiles, self.shift, self.digits])
+        Parameters::of([
+            self.entries.count,
+            self.tiles,
+            self.shift,
+            self.digits,
+            (self.tiles <= FEW_TILES).into(),
+        ])
     }
 }
 
 pub fn sort(mut entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) -> Entries {
     let mut sorted = target.new_scratch(entries.count * ENTRY_BYTES);
-    if entries.count <= FEW_ENTRIES {
-        tasks.push(sort_small::dispatch(entries, sorted, target).into());
-        return Entries { binding: sorted, ..entries };
-    }
-
     let key_bits = entries.dropped.ilog2() + 1;
     let digit_bits = key_bits.div_ceil(key_bits.div_ceil(MAX_DIGIT_BITS as u32));
     let (digits, tiles) = (1 << digit_bits, (entries.count + TILE - 1) / TILE);
-    let next_level = |&length: &i64| (length > 1).then_some((length + SCAN_BLOCK - 1) / SCAN_BLOCK);
+    let next_level = |&length: &i64| {
+        (length > 1 && tiles > FEW_TILES).then_some((length + SCAN_BLOCK - 1) / SCAN_BLOCK)
+    };
     let levels: Vec<i64> = std::iter::successors(Some(digits * tiles), next_level).collect();
     let counts = target.new_scratch(4 * levels.iter().sum::<i64>());
 
@@ -67,12 +69,10 @@ pub fn sort(mut entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) ->
 
 /// A bound on what sorting this many entries allocates.
 pub fn max_scratch(count: i64) -> i64 {
-    let counts =
-        if count > FEW_ENTRIES { ((count + TILE - 1) / TILE) << MAX_DIGIT_BITS } else { 0 };
+    let counts = ((count + TILE - 1) / TILE) << MAX_DIGIT_BITS;
     count * ENTRY_BYTES + 4 * (counts + 2 * counts / SCAN_BLOCK + 4)
 }
 
-pub fn pipelines(target: &Target) -> [PipelineKey; 4] {
-    let small = sort_small::pipeline(target);
-    [sort_count::pipeline(), sort_scan::pipeline(), sort_place::pipeline(), small]
+pub fn pipelines() -> [PipelineKey; 3] {
+    [sort_count::pipeline(), sort_scan::pipeline(), sort_place::pipeline()]
 }
