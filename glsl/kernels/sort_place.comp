@@ -28,22 +28,19 @@ uint scanned(uint index, uint level_length) {
 
 // Sets the next place of each digit from the counts themselves.
 void place_by_counts(Pass pass) {
-    const uint PER_THREAD = MAX_DIGITS / WORKGROUP_SIZE;
     uint each = max(pass.digits / WORKGROUP_SIZE, 1), first = gl_LocalInvocationID.x * each, total = 0;
-    uint places[PER_THREAD];
-    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
-        uint place = total, tiles = i < each && first + i < pass.digits ? pass.tiles : 0;
-        for (uint tile = 0; tile < tiles; tile++) {
-            uint count = counts[count_index(pass, first + i, tile)];
+    uint end = min(first + each, pass.digits);
+    for (uint digit = first; digit < end; digit++) {
+        uint place = total;
+        for (uint tile = 0; tile < pass.tiles; tile++) {
+            uint count = counts[count_index(pass, digit, tile)];
             total += count;
             place += tile < workgroup_index() ? count : 0;
         }
-        places[i] = place;
+        next_place[digit] = place;
     }
     uint before = sum_before(total);
-    [[unroll]] for (uint i = 0; i < PER_THREAD; i++) {
-        if (i < each && first + i < pass.digits) next_place[first + i] = before + places[i];
-    }
+    for (uint digit = first; digit < end; digit++) next_place[digit] += before;
 }
 
 void clear_holders(uint digit) {
