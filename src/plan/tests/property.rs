@@ -23,12 +23,19 @@ impl Case {
         self.fixture.plan();
         let (tensors, options) = (self.fixture.tensors(), self.fixture.options());
         let slots = &mut SlotTable::new(self.fixture.graph(), &tensors);
-        let as_move = |piece| match piece {
-            Piece::Move(piece) => *piece,
+        let mut joined = Vec::new();
+        let as_moves = |piece| match piece {
+            Piece::Move(piece) => vec![*piece],
+            // Choosing a kernel takes either form.
+            Piece::Concat(concat) => {
+                joined.extend(concat.padded);
+                concat.parts
+            }
             other => panic!("{other:?}"),
         };
-        let all: Vec<_> = self.fixture.pieces(slots).into_iter().map(as_move).collect();
-        all.iter().for_each(|piece| check_reach(&Target::new(slots, &options, None), piece));
+        let all: Vec<_> = self.fixture.pieces(slots).into_iter().flat_map(as_moves).collect();
+        let target = Target::new(slots, &options, None);
+        all.iter().chain(&joined).for_each(|piece| check_reach(&target, piece));
         all
     }
 
