@@ -1,5 +1,6 @@
 //! Compiles a workload's kernels for a GPU that is not there, as planned for 32 times its size.
-//! `scripts/compiler-stats` runs this on each of Mesa's drivers. With no workload, it lists them.
+//! `scripts/compiler-stats` runs this on each of Mesa's drivers. Its arguments are the workload, and
+//! `discrete` or `integrated`. With none, it lists the workloads.
 #![allow(unsafe_code, reason = "such a device has no memory, so the library cannot open it")]
 #![allow(clippy::unwrap_used, reason = "it plans on the tests' driver, whose memory is sparse")]
 
@@ -102,6 +103,16 @@ fn compile(kernels: &[(&[u32], &[u32])]) -> Result<Vec<Value>> {
     }
 }
 
+/// The mean over some warps of `move_byte_rows` of the most ends of rows that one invocation has.
+fn seams_in_turn(row_bytes: u64) -> f64 {
+    let ends_row = |chunk: &u64| 16 * chunk / row_bytes != 16 * (chunk + 1) / row_bytes;
+    let of_invocation = |at: u64| {
+        (0..4).map(|lane| (at / 256 * 4 + lane) * 256 + at % 256).filter(ends_row).count()
+    };
+    let of_warp = |warp: u64| (32 * warp..32 * (warp + 1)).map(of_invocation).max();
+    (0..1024).filter_map(of_warp).sum::<usize>() as f64 / 1024.0
+}
+
 /// How often a warp goes round the main loop of a kernel that moves data, from that kernel's parameters.
 fn iterations(dispatch: &ExportedDispatch) -> f64 {
     let words: Vec<u32> = bytemuck::pod_collect_to_vec(&dispatch.push_constants);
@@ -109,10 +120,9 @@ fn iterations(dispatch: &ExportedDispatch) -> f64 {
     match dispatch.name {
         // The repeats, which all workgroups take but those at an edge. One is outside the loop.
         "move_tiles" => word(6) - 1.0,
-        // Once more for each end of a row, or wrap, among the 512 bytes of a warp.
-        "move_byte_rows" => {
-            1.0 + (512.0 / word(3)).min(1.0) * if dispatch.constants[1] == 2 { 2.0 } else { 1.0 }
-        }
+        // A warp goes round for each stretch of a seam.
+        "move_byte_rows" if dispatch.constants[3] == 1 => 2.0 * seams_in_turn(words[3].into()),
+        "move_byte_rows" => 2.0 + f64::from(dispatch.constants[1] == 2),
         // A row's bytes over what its team moves at once.
         "move_long_rows" => {
             (word(3) * unit(1) / word(1) / if unit(1) == 16.0 { 64.0 } else { 16.0 }).ceil()
@@ -130,8 +140,9 @@ fn compile_linear_table() -> Result<Value> {
     Ok(json!({"bytes": 4096, "kernels": [kernel]}))
 }
 
-fn compile_workload(name: &str) -> Result<Value> {
-    let gpu = strict_driver::open(Profile::Gpu, |_| {});
+fn compile_workload(name: &str, device_type: vk::PhysicalDeviceType) -> Result<Value> {
+    strict_driver::use_hardware(strict_driver::Hardware { device_type, ..Default::default() });
+    let gpu = strict_driver::open(Profile::Auto, |_| {});
     let (mut batch, inputs) = (gpu.batch(), &mut Inputs::new(&gpu, SCALE));
     inputs.has_data = false;
     let case = cases::by_name(name, inputs).ok_or("there is no such workload")??;
@@ -179,10 +190,14 @@ fn compile_workload(name: &str) -> Result<Value> {
 }
 
 fn main() -> Result<()> {
+    let device_type = match std::env::args().nth(2).as_deref() {
+        Some("integrated") => vk::PhysicalDeviceType::INTEGRATED_GPU,
+        _ => vk::PhysicalDeviceType::DISCRETE_GPU,
+    };
     let line = match std::env::args().nth(1).as_deref() {
         None => cases::names().collect(),
         Some("small_ops") => compile_linear_table()?,
-        Some(name) => compile_workload(name)?,
+        Some(name) => compile_workload(name, device_type)?,
     };
     println!("{line}");
     Ok(())

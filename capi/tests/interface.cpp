@@ -300,6 +300,9 @@ int main() {
   auto device = sized<RestrideDeviceInfo>();
   OK(restride_context_info(gpu, &device));
   CHECK(device.name[0] != 0 && log.find(device.name) != std::string::npos);
+  RestrideFeatures enabled = ~RestrideFeatures{};
+  OK(restride_context_features(gpu, &enabled));
+  CHECK(enabled == RESTRIDE_FEATURE_DEBUG_UTILS);
 
   every_op(gpu);
   a_program_with_a_length_and_a_variable(gpu);

@@ -32,8 +32,10 @@ EXPORT const uint WINDOWS = 1 << 11;
 EXPORT const uint WIDE = 1 << 12;
 // Every index looks up the same tuple, as for a start on the device. A compiler then does that once for all lanes.
 EXPORT const uint ONE_TUPLE = 1 << 13;
+// With `PAIRS`, the outermost axis has none, as the planes of a packed tensor do not.
+EXPORT const uint PLANES = 1 << 14;
 // A kernel adds this if all lanes have the same index.
-const uint ONE_LANE = 1 << 14;
+const uint ONE_LANE = 1 << 15;
 
 uint rank_of(Form form) { return form & COUNT_BITS; }
 uint depth_of(Form form) { return (form >> DEPTH_SHIFT) & COUNT_BITS; }
@@ -126,7 +128,7 @@ void apply_stage(Form form, bool side, inout Lanes lanes) {
             uint mirror = next_word();
             if (period.size != 0) position = pad_repeat(position, highest, period, mirror);
         }
-        lanes.index += next_offset(form, position);
+        lanes.index += next_offset(has(form, PLANES) && axis + 1 == rank ? form & ~PAIRS : form, position);
         if (depth > 0 && !has(form, ONE_TUPLE)) tuple += next_offset(form, position);
     }
 

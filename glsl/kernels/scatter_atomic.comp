@@ -1,41 +1,64 @@
 #version 450
-// Integer sums, minima and maxima, which come out the same in any order.
+// Integer sums, minima and maxima, which come out the same in any order. A mean adds to totals instead of the
+// destination: for each element a sum, and then its number of operands.
 #include "common/kernel.glsl"
 #include "common/updates.glsl"
 
-// Whether to set each element that is reached to the reduction's identity instead, which leaves the base out.
-layout(constant_id = 5) const bool RESETS = false;
+// Sets each element that is reached to the reduction's identity, which leaves the base out.
+EXPORT const uint RESET = 0;
+EXPORT const uint APPLY = 1;
+// For an i64 minimum or maximum, `APPLY` settles only the high words. Then the updates that have those compete.
+EXPORT const uint APPLY_LOW_WORDS = 2;
+layout(constant_id = 5) const uint PASS = 1;
 
 layout(binding = 1) buffer DestinationWords { uint destination_words[]; };
 layout(binding = 1) buffer DestinationInts { int destination_ints[]; };
 
-void reset(uint at) {
-    uint sign = DTYPE == I32 ? 1u << 31 : 0;
-    atomicExchange(destination_words[at], REDUCTION == Sum ? 0 : REDUCTION == Max ? sign : ~sign);
+const bool IS_EXTREME = REDUCTION == Min || REDUCTION == Max;
+const uint VALUE_WORDS = DTYPE == I64 ? 2 : 1;
+const uint WORDS = VALUE_WORDS + (REDUCTION == Mean ? 1 : 0);
+
+void reset(uint at, bool is_signed) {
+    uint sign = is_signed ? 1u << 31 : 0;
+    atomicExchange(destination_words[at], !IS_EXTREME ? 0 : REDUCTION == Max ? sign : ~sign);
+}
+
+void keep_unsigned(uint at, uint value) {
+    REDUCTION == Min ? atomicMin(destination_words[at], value) : atomicMax(destination_words[at], value);
+}
+
+// Returns whether the value won.
+bool keep_signed(uint at, int value) {
+    return REDUCTION == Min ? value < atomicMin(destination_ints[at], value) : value > atomicMax(destination_ints[at], value);
 }
 
 void apply(uint at, uint low, uint high) {
-    if (DTYPE == I64) {
-        high += uint(atomicAdd(destination_words[2 * at], low) > ~low);
-        if (high != 0) atomicAdd(destination_words[2 * at + 1], high);
-    } else if (REDUCTION == Sum) {
-        atomicAdd(destination_words[at], low);
+    if (!IS_EXTREME) {
+        high += uint(atomicAdd(destination_words[at], low) > ~low);
+        if (DTYPE == I64 && high != 0) atomicAdd(destination_words[at + 1], high);
+        if (REDUCTION == Mean) atomicAdd(destination_words[at + VALUE_WORDS], 1);
+    } else if (DTYPE == I64) {
+        if (keep_signed(at + 1, int(high))) reset(at, false);
     } else if (DTYPE == I32) {
-        REDUCTION == Min ? atomicMin(destination_ints[at], int(low)) : atomicMax(destination_ints[at], int(low));
+        keep_signed(at, int(low));
     } else {
-        REDUCTION == Min ? atomicMin(destination_words[at], low) : atomicMax(destination_words[at], low);
+        keep_unsigned(at, low);
     }
 }
 
 void main() {
     Updates updates = load_updates(spread(workgroup_index()));
     [[unroll]] for (uint lane = 0; lane < 4; lane++) {
-        uint at = updates.address[lane];
-        if (updates.exists[lane] && RESETS) {
-            reset(DTYPE == I64 ? 2 * at : at);
-            if (DTYPE == I64) reset(2 * at + 1);
-        } else if (updates.exists[lane]) {
-            apply(at, updates.low[lane], updates.high[lane]);
+        uint at = WORDS * updates.address[lane];
+        if (updates.exists[lane]) {
+            if (PASS == RESET) {
+                reset(at, DTYPE == I32);
+                if (DTYPE == I64) reset(at + 1, true);
+            } else if (PASS == APPLY) {
+                apply(at, updates.low[lane], updates.high[lane]);
+            } else if (destination_words[at + 1] == updates.high[lane]) {
+                keep_unsigned(at, updates.low[lane]);
+            }
         }
     }
 }

@@ -5,10 +5,18 @@
 #include "common/updates.glsl"
 
 layout(binding = 1) buffer DestinationFloats { float destination_floats[]; };
+layout(binding = 1) buffer DestinationWords { uint destination_words[]; };
+
+// A lone operand keeps its bits, but adding it to zero could change -0, a subnormal or a NaN. So those replace a zero.
+void add_update(uint at, uint bits) {
+    bool is_fragile = (bits & F32_INFINITY) == 0 ? bits != 0 : (bits & ~F32_SIGN) > F32_INFINITY;
+    if (is_fragile && atomicCompSwap(destination_words[at], 0, bits) == 0) return;
+    atomicAdd(destination_floats[at], uintBitsToFloat(bits));
+}
 
 void main() {
     Updates updates = load_updates(spread(workgroup_index()));
     [[unroll]] for (uint lane = 0; lane < 4; lane++) {
-        if (updates.exists[lane]) atomicAdd(destination_floats[updates.address[lane]], uintBitsToFloat(updates.low[lane]));
+        if (updates.exists[lane]) add_update(updates.address[lane], updates.low[lane]);
     }
 }

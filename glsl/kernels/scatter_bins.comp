@@ -1,15 +1,16 @@
 #version 450
-// Many updates of few elements. A workgroup reduces a tile of them into bins in shared memory, and adds those to
-// a copy of the totals that is its own.
+// Many updates of few elements. A workgroup reduces them a round at a time into bins in shared memory, and adds
+// those to a copy of the totals that is its own.
 //
 // It uses only integer atomics, so the order in which updates arrive changes nothing. For a float sum, each bin
-// first finds its greatest operand, and then adds all in a fixed point that goes 38 bits below that one's first.
+// first finds its operand of greatest magnitude. It then adds all as 38-bit integers, scaled so that this one's
+// leading bit is their top bit.
 #include "common/kernel.glsl"
 #include "common/updates.glsl"
 
 // At most 1,024, which fill the 16 KiB of shared memory that every device has.
 layout(constant_id = 5) const uint BINS = 256;
-// An invocation's updates in one tile. A tile has at most 2^12, so that a limb cannot overflow.
+// An invocation's updates in one round. A round has at most 2^12, so that a limb cannot overflow.
 EXPORT const uint UPDATES = 16;
 
 layout(binding = 1) buffer Totals { uint totals[]; };
@@ -27,7 +28,8 @@ shared uint highs[BINS];
 shared uint counts[BINS];
 
 // A rank orders all 32-bit values, and loses none of their bits. For a sum it goes by magnitude, and otherwise the
-// winner is greatest. A NaN beats any number. A sum keeps rank 0 for an empty bin, so its last two NaNs share one.
+// winner is greatest. A NaN beats any number. A sum keeps rank 0 for an empty bin, so the NaN whose bits are all
+// ones has no rank of its own, and shares that of the NaN below it.
 const uint NEGATIVE_NANS = 0x7fffff;
 const uint REVERSAL = REDUCTION != Min ? 0 : IS_FLOAT ? F32_SIGN : ~0u;
 
@@ -110,12 +112,12 @@ void add_to_copy(uint at, Partial partial, bool is_first) {
 
 void main() {
     if (workgroup_index() >= next_word()) return;
-    uint copy = next_word() + workgroup_index(), bins = next_word(), tiles = next_word();
+    uint copy = next_word() + workgroup_index(), bins = next_word(), rounds = next_word();
     uint thread = gl_LocalInvocationID.x, threads = gl_WorkGroupSize.x;
 
-    for (uint tile = 0; tile < tiles; tile++) {
+    for (uint round = 0; round < rounds; round++) {
         Updates own[UPDATES / 4];
-        uint first_group = (workgroup_index() * tiles + tile) * (UPDATES / 4);
+        uint first_group = (workgroup_index() * rounds + round) * (UPDATES / 4);
         [[unroll]] for (uint at = 0; at < UPDATES / 4; at++) own[at] = load_updates(spread(first_group + at));
         for (uint bin = thread; bin < bins; bin += threads) clear_bin(bin);
         barrier();
@@ -131,7 +133,7 @@ void main() {
             barrier();
         }
         for (uint bin = thread; bin < bins; bin += threads) {
-            add_to_copy(copy * bins + bin, take_bin(bin), tile == 0);
+            add_to_copy(copy * bins + bin, take_bin(bin), round == 0);
         }
     }
 }

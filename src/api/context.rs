@@ -19,8 +19,8 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 #[derive(Clone)]
 pub struct Context {
     pub(crate) runtime: Arc<Runtime>,
-    /// Whether to plan for a software driver, rather than for a GPU.
-    pub(crate) is_software: bool,
+    /// The kind of device to plan for, which the profile may make another than the real one.
+    pub(crate) tuned_for: DeviceKind,
     limits: Limits,
 }
 
@@ -39,9 +39,9 @@ impl Context {
         let DeviceInfo { kind, limits: own, .. } = *runtime.info();
         let of_profile = if options.profile == Profile::Minimum { Limits::GUARANTEED } else { own };
         let limits = own.within(of_profile).within(options.limits.unwrap_or(own));
-        let is_software = options.profile == Profile::Auto && kind == DeviceKind::Software;
+        let tuned_for = if options.profile == Profile::Auto { kind } else { DeviceKind::Discrete };
         log::info!("using {} ({kind}) with the profile {:?}", runtime.info().name, options.profile);
-        Self { runtime: Arc::new(runtime), limits, is_software }
+        Self { runtime: Arc::new(runtime), limits, tuned_for }
     }
 
     /// The device in use.

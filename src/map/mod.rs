@@ -82,6 +82,11 @@ impl Map {
         bytes / self.dtype.bytes() * self.cast_from.unwrap_or(self.dtype).bytes()
     }
 
+    /// Whether it reads its slot at all. Narrowing can leave nothing but a border.
+    pub fn reads_data(&self) -> bool {
+        self.slot.is_some() && !self.stages.iter().any(Stage::is_constant)
+    }
+
     pub fn last(&self) -> &Stage {
         &self.stages[self.stages.len() - 1]
     }

@@ -73,7 +73,8 @@ impl Pipelines {
             ShaderSource { spirv: &key.specialised(), entry_point: c"main", constants: &[] };
         log::debug!("compiling {} with {:?}", key.shader.name(), key.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
-        // SAFETY: the code is shaderc's, for Vulkan 1.1 with no optional feature, and has this layout.
+        // SAFETY: the code is shaderc's, for Vulkan 1.1, and has this layout. The planner chooses a kernel that needs
+        // an optional feature only where the device has it enabled.
         let pipeline = unsafe { self.compile(&source, self.layout.clone()) }?;
         Ok(lock(&self.compiled).entry(*key).or_insert(pipeline).clone())
     }

@@ -165,7 +165,7 @@ fn tables_of_linear_moves() {
 }
 
 /// Any few ops on a tensor that is large enough for tiles, with short or long axes in any order.
-fn tiles(case: &mut Case) {
+pub fn tiles(case: &mut Case) {
     let mut shape =
         vec![case.pick(&[1, 2, 3, 4, 7]), case.rng.usize(20..140), case.pick(&[1, 1, 2, 5])];
     let dtype = case.pick(&[DType::U8, DType::U8, DType::F16, DType::F16, DType::F32, DType::I64]);
@@ -196,7 +196,7 @@ fn moves_in_tiles() {
     reaches("move_patterns", &[&SOFTWARE], 8, tiles);
 }
 
-fn short_concats(case: &mut Case) {
+pub fn short_concats(case: &mut Case) {
     let (dtype, count) =
         (case.pick(&[DType::U8, DType::F16, DType::F32, DType::I64]), case.pick(&[2, 2, 3, 4, 7]));
     let widths: Vec<_> = (0..count).map(|_| case.pick(&[1, 1, 2, 3, 6])).collect();
@@ -228,7 +228,7 @@ fn concats_of_short_rows() {
 fn long_rows(case: &mut Case) {
     let (dtype, shape) = (
         case.pick(&[DType::U8, DType::F16, DType::F32]),
-        [case.rng.usize(20..70), case.pick(&[37, 256, 315, 512])],
+        [case.rng.usize(20..70), case.pick(&[37, 256, 315, 512, 631, 1023])],
     );
     let x = input(case, dtype, &shape, Layout::Dense);
     case.size = 30_000;
@@ -248,6 +248,25 @@ fn long_rows(case: &mut Case) {
 fn rows_of_any_alignment() {
     reaches("move_long_rows", &[&GPU, &SMALL_BINDINGS], 3, long_rows);
     reaches("move_byte_rows", &[&GPU], 4, long_rows);
+}
+
+/// Each border is either within a chunk, or wide enough to have chunks of its own.
+#[test]
+fn long_rows_of_bytes_have_their_data_and_their_borders() {
+    for length in [1, 15, 16, 17, 40, 497, 631] {
+        let data: Vec<_> = (0..40 * length).map(|at| (at % 251) as u8).collect();
+        let x = GPU.upload(&data, [40, length]).unwrap();
+        for (before, after) in [(0, 515), (1, 514), (15, 528), (16, 499), (17, 500), (515, 0)] {
+            let got = run::<u8>(&GPU, |batch| {
+                batch.pad(&x, &[(1, 0), (before as i64, after as i64)], 255)
+            });
+            let rows = data
+                .chunks(length)
+                .flat_map(|row| [&vec![255; before], row, &vec![255; after]].concat());
+            let expected = vec![255; before + length + after].into_iter().chain(rows);
+            assert!(got.into_iter().eq(expected), "{before}, {length}, {after}");
+        }
+    }
 }
 
 #[test]
@@ -293,6 +312,69 @@ fn bins_keep_lone_operands_and_sum_special_floats_rightly() {
     }
 }
 
+#[test]
+fn unordered_sums_keep_lone_operands() {
+    let mut features = Features::NONE;
+    features.float_atomics = true;
+    let gpu = Context::with_options(options(Profile::Gpu, |_| {}).features(features)).unwrap();
+    let special = [0, 1 << 31, 1, 0x8000_0001, 0x7f80_0001, u32::MAX, 0x7f80_0000, 0x3f80_0000];
+    let values: Vec<_> = (0..4000).map(|at| f32::from_bits(special[at % 8])).collect();
+    let keys = gpu.upload(&(0..4000).collect::<Vec<i32>>(), [4000, 1]).unwrap();
+    let updates = gpu.upload(&values, [4000]).unwrap();
+    for base in [0, 7] {
+        let options = ScatterOptions::new().unordered(true);
+        let got = run::<f32>(&gpu, |batch| {
+            batch.scatter_nd_filled([4000], base, &keys, &updates, options)
+        });
+        assert_eq!(bits(&got), bits(&values));
+    }
+}
+
+/// The high words often tie, and the low ones have either top bit.
+#[test]
+fn atomics_give_the_extremes_and_means_of_long_integers() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut value = |_| match rng.u8(..40) {
+        0 => i64::MIN,
+        1 => i64::MAX,
+        _ => rng.i64(-2 << 32..2 << 32),
+    };
+    let values: Vec<_> = (0..7500).map(&mut value).collect();
+    let ids: Vec<_> = (0..6000).map(|at| at * at % 1499).collect();
+    let (base, updates) = values.split_at(1500);
+    let (x, keys) = (GPU.upload(base, [1500]).unwrap(), GPU.upload(&ids, [6000, 1]).unwrap());
+    let from = GPU.upload(updates, [6000]).unwrap();
+    for (reduce, includes) in [Reduce::Min, Reduce::Max, Reduce::Mean]
+        .into_iter()
+        .flat_map(|own| [(own, false), (own, true)])
+    {
+        let mut operands: Vec<_> =
+            base.iter().map(|&own| Vec::from_iter(includes.then_some(own))).collect();
+        ids.iter().zip(updates).for_each(|(&id, &own)| operands[id as usize].push(own));
+        let expected = operands.into_iter().zip(base).map(|(own, &base)| {
+            let (count, own) = (own.len() as i64, own.into_iter());
+            let result = match reduce {
+                Reduce::Min => own.min(),
+                Reduce::Max => own.max(),
+                _ => own.reduce(i64::wrapping_add).map(|sum| sum.div_euclid(count)),
+            };
+            result.unwrap_or(base)
+        });
+        let got = run::<i64>(&GPU, |batch| {
+            let y = batch.scatter_nd(
+                &x,
+                &keys,
+                &from,
+                ScatterOptions::from(reduce).include_base(includes),
+            )?;
+            let y = batch.output(y)?;
+            assert!(batch.explain().contains("scatter_atomic"), "{}", batch.explain());
+            batch.reshape(&y, &[-1])
+        });
+        assert!(got.into_iter().eq(expected), "{reduce}, {includes}");
+    }
+}
+
 /// Each with a base that is left out, kept or zero, and keys that are hot, spread or out of range.
 #[test]
 fn large_reductions_take_few_dispatches() {
@@ -334,10 +416,9 @@ fn large_reductions_take_few_dispatches() {
             (Reduce::Sum, 5, true),
             (Reduce::Min, 0, false),
             (Reduce::Max, 9, false),
+            (Reduce::Max, 2, true),
         ];
-        for (reduce, base, includes) in
-            rules.into_iter().take(if dtype == DType::I64 || is_unordered { 3 } else { 5 })
-        {
+        for (reduce, base, includes) in rules.into_iter().take(if is_unordered { 3 } else { 6 }) {
             let mut expected = vec![includes.then_some(base); keys * width];
             for (at, &value) in values
                 .iter()
@@ -361,7 +442,9 @@ fn large_reductions_take_few_dispatches() {
                 .unwrap();
             let (explained, dispatches) =
                 (batch.explain(), batch.submit().unwrap().stats().dispatches);
-            assert!(dispatches <= most, "{explained}");
+            // That takes a pass for each word, beside filling the base and leaving it out.
+            let is_wide_extreme = dtype == DType::I64 && reduce != Reduce::Sum && !includes;
+            assert!(dispatches <= most + usize::from(is_wide_extreme), "{explained}");
             assert!(
                 y.to_bytes()
                     .unwrap()

@@ -1,8 +1,8 @@
 //! What chains cost: commands, scratch and pipelines. `property.rs` checks their values.
 
 use restride::{
-    Batch, Bounds, Context, DType, GatherOptions, Layout, Profile, Reduce, ScatterOptions, Slide,
-    Stats, Tensor, Value,
+    Batch, Bounds, Context, DType, GatherOptions, Layout, PadMode, Profile, Reduce, ScatterOptions,
+    Slide, Stats, Tensor, Value,
 };
 
 use crate::case::Case;
@@ -225,5 +225,58 @@ fn every_transpose_and_rotation_of_an_image_goes_through_tiles() {
                 "{dtype} {perm:?} {reversed:?}"
             );
         }
+    }
+}
+
+#[test]
+fn the_interior_of_a_large_repeating_pad_goes_through_tiles() {
+    let ([rows, columns], mut rng) = ([420, 431], fastrand::Rng::with_seed(1));
+    let data: Vec<_> = (0..rows * columns * 3).map(|_| rng.u8(..)).collect();
+    let x = GPU.upload(&data, [rows as usize, columns as usize, 3]).unwrap();
+    for mode in [PadMode::Reflect, PadMode::Symmetric, PadMode::Edge, PadMode::Wrap] {
+        let position = |at: i64, length: i64| match mode {
+            _ if (0..length).contains(&at) => at,
+            PadMode::Reflect => (length - 1) - (length - 1 - at.abs()).abs(),
+            PadMode::Symmetric => (-1 - at).rem_euclid(length),
+            PadMode::Edge => at.clamp(0, length - 1),
+            _ => at.rem_euclid(length),
+        };
+        for [above, left] in [[(3, 2), (1, 4)], [(0, 5), (0, 7)], [(6, 0), (0, 0)]] {
+            let mut batch = GPU.batch();
+            let y = batch.pad_with(&x, &[above, left, (0, 0)], mode).unwrap();
+            let y = batch.transpose(y, &[2, 0, 1]).and_then(|y| batch.download(y)).unwrap();
+            assert!(batch.explain().contains("move_tiles"), "{}", batch.explain());
+
+            let mut expected = Vec::new();
+            for channel in 0..3 {
+                for row in (-above.0..rows + above.1).map(|at| position(at, rows)) {
+                    let pixels =
+                        (-left.0..columns + left.1).map(|at| row * columns + position(at, columns));
+                    expected.extend(pixels.map(|pixel| data[3 * pixel as usize + channel]));
+                }
+            }
+            assert!(
+                batch.submit().unwrap().to_bytes(y).unwrap() == expected,
+                "{mode:?} {above:?} {left:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn skipping_replaced_rows_never_costs_a_base_its_fast_kernel() {
+    let bases: [(&[usize], Chain); 4] = [
+        (&[255, 1024], |batch, x| batch.transpose(x, &[1, 0])),
+        (&[1024, 253], |batch, x| batch.pad(x, &[(0, 0), (1, 1)], 0)),
+        (&[1024, 255], |batch, x| batch.reverse(x, &[1])),
+        (&[1], |batch, _| batch.full(DType::F32, [1024, 255], Layout::Dense, 1)),
+    ];
+    let ids = GPU.upload(&(0..512).collect::<Vec<i32>>(), [512, 1]).unwrap();
+    let updates = input(&GPU, &[512, 255]);
+    for (shape, base) in bases {
+        let mut batch = GPU.batch();
+        let x = base(&mut batch, &input(&GPU, shape)).unwrap();
+        batch.scatter_nd(x, &ids, &updates, Reduce::Replace).and_then(|y| batch.output(y)).unwrap();
+        assert!(!batch.explain().contains("move_strided"), "{}", batch.explain());
     }
 }

@@ -55,6 +55,20 @@ fn specialised_kernels() {
 }
 
 #[test]
+fn the_tiles_of_an_integrated_gpu() {
+    let device_type = vk::PhysicalDeviceType::INTEGRATED_GPU;
+    strict_driver::use_hardware(strict_driver::Hardware { device_type, ..Default::default() });
+    let gpu = strict_driver::open(Profile::Auto, |_| {});
+    for (seed, build) in
+        seeds().step_by(20).zip([fast_paths::tiles, fast_paths::short_concats].iter().cycle())
+    {
+        let mut case = Case::new(&gpu, seed, 300);
+        build(&mut case);
+        case.check();
+    }
+}
+
+#[test]
 fn sorted_scatters() {
     for gpu in &contexts()[1..3] {
         let keys: Vec<_> = (0..2500).map(|at| at * at % 1013 * 25 + at % 2).collect();

@@ -128,8 +128,7 @@ functions! {
             timestamp_period: 1.0,
             ..Default::default()
         };
-        // So that `Profile::Auto` differs from `Profile::Gpu`.
-        let device_type = vk::PhysicalDeviceType::CPU;
+        let device_type = driver.hardware.device_type;
         *properties = vk::PhysicalDeviceProperties {
             api_version: vk::API_VERSION_1_1, device_type, limits, ..Default::default()
         };

@@ -182,7 +182,7 @@ impl Batch {
     pub(crate) fn plan_options(&self) -> PlanOptions {
         PlanOptions {
             limits: self.context.limits(),
-            is_software: self.context.is_software,
+            tuned_for: self.context.tuned_for,
             has_float_atomics: self.context.features().float_atomics,
             transfers: self.transfers,
             fuses: self.fuses,

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context as _, Result};
-use restride::{Context, ContextOptions, DeviceChoice, Layout};
+use restride::{Context, ContextOptions, DeviceChoice, Features, Layout};
 
 use crate::batch::build;
 use crate::input_file::InputFile;
@@ -62,5 +62,7 @@ fn context_options(args: &RunArgs) -> ContextOptions {
         Profile::Minimum => restride::Profile::Minimum,
     };
     let device = args.device.as_ref().map(by_name_or_index).unwrap_or_default();
-    ContextOptions::new().device(device).profile(profile).validate(args.validate)
+    let mut features = Features::NONE;
+    features.float_atomics = profile != restride::Profile::Minimum;
+    ContextOptions::new().device(device).profile(profile).features(features).validate(args.validate)
 }

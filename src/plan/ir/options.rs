@@ -1,12 +1,12 @@
 //! What a plan is made for.
 
-use crate::types::{Limits, Transfers};
+use crate::types::{DeviceKind, Limits, Transfers};
 
 #[derive(Clone, Copy)]
 pub struct PlanOptions {
     pub limits: Limits,
-    /// Whether to plan for a software driver, rather than for a GPU.
-    pub is_software: bool,
+    /// The kind of device to plan for.
+    pub tuned_for: DeviceKind,
     /// Whether shaders may add floats atomically.
     pub has_float_atomics: bool,
     pub transfers: Transfers,

@@ -9,14 +9,14 @@ use super::{Bindings, Command, Dispatch, software};
 use crate::map::{Slot, Span, Stage};
 use crate::plan::ir::{Binding, PlanOptions, SlotTable};
 use crate::plan::split::Move;
-use crate::types::DispatchLimits;
+use crate::types::{DeviceKind, DispatchLimits};
 
 /// Tells which pipelines exist already, for a run that must not compile. With `None`, any may be used.
 pub type Compiled<'a> = Option<&'a dyn Fn(&PipelineKey) -> bool>;
 
 const WORKGROUP_SIZE: u32 = partials::MAX_WORKGROUP_SIZE as u32;
 
-/// All that differs between a GPU and a software driver. It affects only speed, and the order in which a
+/// All that differs between kinds of device. It affects only speed, and the order in which a
 /// scatter adds or multiplies floats.
 pub struct Tuning {
     /// The shortest contiguous copy or fill that a transfer command does faster than a shader.
@@ -48,12 +48,18 @@ const GPU: Tuning = Tuning {
     linear_table_workgroup_size: 64,
     reduce_block: 16,
     uncoalesced: in_tiles,
-    tiles: move_tiles::dispatch,
+    tiles: |tiling, target| move_tiles::dispatch(tiling, move_tiles::ANY_SIZE, target),
     copy_regions: |_, _| None,
     defers_transfer: None,
     bins: scatter_bins::KERNEL,
     few_tuples: scatter_sorted_keys::MAX_TUPLES,
     skips_replaced_rows: true,
+};
+
+/// Adreno's and Apple's compilers spill with the larger tiles.
+const INTEGRATED: Tuning = Tuning {
+    tiles: |tiling, target| move_tiles::dispatch(tiling, move_tiles::SMALL, target),
+    ..GPU
 };
 
 pub struct Target<'a, 'b> {
@@ -70,7 +76,11 @@ impl<'a, 'b> Target<'a, 'b> {
         options: &'a PlanOptions,
         compiled: Compiled<'a>,
     ) -> Self {
-        let tuning = if options.is_software { &software::TUNING } else { &GPU };
+        let tuning = match options.tuned_for {
+            DeviceKind::Software => &software::TUNING,
+            DeviceKind::Integrated => &INTEGRATED,
+            _ => &GPU,
+        };
         Self { slots, options, limits: DispatchLimits::new(&options.limits), tuning, compiled }
     }
 

@@ -22,7 +22,8 @@ pub struct Concat {
     pub parts: Vec<Move>,
 }
 
-/// Takes the first few writes, one for each part of each result. There are several if one would pass a limit.
+/// The concat that the first few writes make, if any, each of them being one of its `parts`. Where it would pass a
+/// limit, it comes as several, cut along an outer axis.
 pub fn find(writes: &[(Write, NoteId)], limits: &DispatchLimits) -> Option<Vec<Concat>> {
     let mut views = writes.iter().map_while(|(write, _)| match write {
         Write::Map(view, map) if view.stage.is_strided() && !view.is_whole_packed => {
@@ -132,15 +133,16 @@ impl Concat {
         {
             return None;
         }
-        padded.retain(|own| own.source.slot.is_some());
+
         let alone = |(to, map): &(Stage, Map)| {
             let mut own = Move::new(slot, to.clone(), map.clone());
             own.widen();
             own
         };
         let mut parts: Vec<_> = parts.iter().map(alone).collect();
+        padded.iter_mut().chain(&mut parts).for_each(Move::narrow_later_stages);
+        padded.retain(|own| own.source.reads_data());
         let fits = padded.iter().chain(&parts).all(|own| own.cut_for_move(limits).is_none());
-        parts.iter_mut().for_each(Move::narrow_later_stages);
         (fits && !padded.is_empty()).then_some(Self { padded, parts })
     }
 }

@@ -145,7 +145,7 @@ impl Move {
         }
     }
 
-    fn collapse(&mut self) {
+    pub fn collapse(&mut self) {
         let (to, from) = (&mut self.destination.axes, &mut self.source.stages[0].axes);
         for at in (0..to.len()).rev() {
             if to[at].extent > 1 {

@@ -132,8 +132,8 @@ fn lookup_in(slot: Slot, length: i64, stride: i64) -> Option<Box<Lookup>> {
     }))
 }
 
-/// If `next` replaces a large share of the rows that the `base` has just been copied to: the scatter, and a copy that
-/// has an axis over its keys.
+/// Pairs the copy of `base` into `to` with the `next` write, if that scatter replaces so many long rows that the copy
+/// should skip them. Gives the scatter, and the copy with an axis that goes over the scatter's keys.
 pub fn onto_base(
     to: &View,
     base: &Map,
@@ -167,7 +167,17 @@ pub fn onto_base(
     let has_long_rows = row.is_contiguous() && row.extent * scatter.unit >= MIN_SKIPPED_BYTES;
     let fits = [&scatter, &copy].iter().all(|own| own.cut_for_move(limits).is_none())
         && scatter.tuple_count() <= Keys::max_tuples(limits);
-    (has_long_rows && fits).then_some([scatter, copy])
+    (has_long_rows && fits && is_cheap_to_skip(&copy)).then_some([scatter, copy])
+}
+
+/// Only plain rows, and constants in whole chunks, have a fast kernel for a destination that is looked up.
+fn is_cheap_to_skip(copy: &Move) -> bool {
+    let is_row = |row: &Axis| row.is_contiguous() && row.border.is_none();
+    match &copy.source.stages[..] {
+        _ if !copy.source.reads_data() => copy.destination.widened(16 / copy.unit).is_some(),
+        [only] => copy.source.cast_from.is_none() && only.axes.last().is_some_and(is_row),
+        _ => false,
+    }
 }
 
 /// The copy looks up the claims, where only a 0 is in range.

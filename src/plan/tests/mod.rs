@@ -102,7 +102,7 @@ impl Fixture {
     fn options(&self) -> PlanOptions {
         PlanOptions {
             limits: self.limits,
-            is_software: false,
+            tuned_for: crate::types::DeviceKind::Discrete,
             has_float_atomics: false,
             transfers: Transfers::Never,
             fuses: true,
@@ -152,7 +152,8 @@ impl Fixture {
                 assert!(
                     binding.size <= limits.max_binding_bytes
                         && binding.end() <= slot_bytes.next_multiple_of(16),
-                    "{binding:?}"
+                    "{binding:?} of {:?}",
+                    dispatch.pipeline
                 );
             }
         }

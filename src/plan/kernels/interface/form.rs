@@ -4,7 +4,7 @@
 //! to reach the form's rank. If none can, it takes the general form, which loops and is slower.
 
 use super::glsl::cast::{ANY_CAST, CAST_TO_SHIFT, NO_CAST};
-use super::glsl::stage::{DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, REPEATS, WIDE, WINDOWS};
+use super::glsl::stage::{DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WIDE, WINDOWS};
 use super::glsl::{self, Constant};
 use crate::map::{Axis, Map, Stage, Stride};
 use crate::plan::split::Move;
@@ -57,6 +57,7 @@ impl Form {
             coordinates.len() == self.depth
         };
         let fits = stage.axes.len() <= self.rank
+            && !(self.has(PLANES) && stage.axes.len() == self.rank && stage.axes[0].has_pairs())
             && has_depth
             && needs.iter().all(|&(features, needed)| !needed || self.has(features));
         fits.then_some(Self { features: self.features | if is_wide { WIDE } else { 0 }, ..self })

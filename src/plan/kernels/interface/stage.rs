@@ -1,7 +1,7 @@
 //! Writes stages as `apply_stage` in `glsl/common/stage.glsl` reads them.
 
 use super::glsl::gather_nd::{CLAMP, INDICES_SIGNED, INDICES_WIDE, WRAP_NEGATIVE};
-use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, REPEATS, WINDOWS};
+use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WINDOWS};
 use super::{Form, MapForm, Parameters};
 use crate::map::{Axis, Border, BorderMode, Coordinate, Lookup, Map, Stage, Stride};
 use crate::types::DType;
@@ -45,7 +45,11 @@ impl Parameters {
             if form.has(REPEATS) {
                 self.repeat(axis.border);
             }
-            self.stride(form, axis.stride);
+            if form.has(PLANES) && at + 1 == rank {
+                self.push([axis.stride.linear]);
+            } else {
+                self.stride(form, axis.stride);
+            }
             if lookup.is_some() && !form.has(ONE_TUPLE) {
                 self.stride(form, axis.index_stride);
             }

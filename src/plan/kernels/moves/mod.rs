@@ -1,5 +1,6 @@
 //! The kernels that do a [`Move`]. An invocation writes whole *chunks*: aligned 16 bytes of the destination.
 
+mod borders;
 mod move_blocks;
 mod move_byte_rows;
 mod move_chunks;
@@ -57,6 +58,8 @@ pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
         tasks.extend(commands.into_iter().map(Task::from));
     } else if is_small {
         tasks.push(if is_linear { Task::LinearMove(piece) } else { Task::SmallMove(piece) });
+    } else if let Some(parts) = borders::split_off(&piece, target) {
+        parts.into_iter().for_each(|part| add(Box::new(part), target, tasks));
     } else {
         let footprint = footprint(&piece, target).collect();
         tasks.push(Task::Move(Box::new(dispatch(*piece, target)), footprint));
@@ -114,9 +117,13 @@ pub fn dispatch(piece: Move, target: &Target) -> Dispatch {
 
 fn fastest(mut piece: Move, target: &Target) -> Dispatch {
     // These come before `bind`, which collapses each side separately and so loses their common axes.
-    let tiled = (!tiles::is_coalesced(&piece)).then(|| (target.tuning.uncoalesced)(&piece, target));
-    let unbound = tiled.flatten().or_else(|| move_long_rows::dispatch(&piece, target));
-    if let Some(dispatch) = unbound {
+    let unbound = || {
+        let tiled =
+            (!tiles::is_coalesced(&piece)).then(|| (target.tuning.uncoalesced)(&piece, target));
+        tiled.flatten().or_else(|| move_long_rows::dispatch(&piece, target))
+    };
+    // The source of a piece that lies in a border has not been cut to fit a binding.
+    if let Some(dispatch) = piece.source.reads_data().then(unbound).flatten() {
         return dispatch;
     }
     let bindings = bind(&mut piece, target);

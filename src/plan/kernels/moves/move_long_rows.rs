@@ -21,7 +21,8 @@ const DESTINATIONS: &[Form] = &[
 /// The fewest invocations that share a row of whole chunks. Together they access a cache line.
 const MIN_TEAM: i64 = 8;
 const MIN_UNALIGNED_BYTES: i64 = 32;
-/// Of a table's windows, all but one skip each row. They do so this many times faster.
+/// A table beyond one binding takes a dispatch for each window, and all but one of those skip a given row. So a row gets
+/// this many times fewer invocations, which makes skipping it as much cheaper.
 const ITERATIONS_IN_WINDOW: i64 = 4;
 
 /// The move must not be bound, so that its sides still have the same rows.

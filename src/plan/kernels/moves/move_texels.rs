@@ -2,10 +2,10 @@
 
 use super::{chunks, fills_chunks};
 use crate::plan::kernels::prelude::*;
-use glsl::move_texels::Constants;
+use glsl::move_texels::{Constants, MAX_CHUNKS_PER_INVOCATION};
 
 const FORMS: &[MapForm] = &[
-    Form::new(3, PAIRS).times(1),
+    Form::new(3, PAIRS | glsl::stage::PLANES).times(1),
     Form::new(3, MASKS | PAIRS).times(1),
     Form::new(5, PAIRS).times(1),
     Form::new(5, MASKS | PAIRS).times(1),
@@ -24,7 +24,13 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     words.divisor((rows + 1) / 2);
     words.divisor((columns + 1) / 2);
     words.map(form, &piece.source);
-    let pipeline = target.pipeline(Constants { fetch: form.fetch_for(piece), masked });
-    let invocations = chunks(first_lane * piece.unit % 16 + lanes * piece.unit);
-    Some(target.dispatch(pipeline, bindings, words, invocations))
+    // Narrower elements, and further stages, give an invocation enough to do with one chunk.
+    let each = if piece.unit >= 4 && form.stages == 1 { MAX_CHUNKS_PER_INVOCATION } else { 1 };
+    let pipeline = target.pipeline(Constants {
+        fetch: form.fetch_for(piece),
+        masked,
+        chunks_per_invocation: each as u32,
+    });
+    let chunks = chunks(first_lane * piece.unit % 16 + lanes * piece.unit);
+    Some(target.dispatch(pipeline, bindings, words, (chunks + each - 1) / each))
 }

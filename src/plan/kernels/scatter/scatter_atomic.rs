@@ -1,60 +1,90 @@
-//! `scatter_atomic.comp`: an integer sum, minimum or maximum by atomics, four updates an invocation.
+//! `scatter_atomic.comp`: an integer sum, mean, minimum or maximum by atomics, four updates an invocation.
 
-use super::scatter_atomic_float;
 use super::updates::{self, Updates};
+use super::{BinsKernel, Tree, scatter_atomic_float, scatter_finish, zeroed_scratch};
 use crate::graph::Reduction;
 use crate::plan::kernels::prelude::*;
 use crate::types::{DType, Reduce};
-use glsl::scatter_atomic::Constants;
+use glsl::scatter_atomic::{APPLY, APPLY_LOW_WORDS, Constants, RESET};
 
 /// A kernel that includes `updates.glsl`.
 type Pass = fn(glsl::updates::Constants, &Target) -> PipelineKey;
 
-const APPLY: Pass = |updates, target| target.pipeline(Constants { updates, resets: false });
-const RESET: Pass = |updates, target| target.pipeline(Constants { updates, resets: true });
-
-/// The kernels that go over all updates in turn. There are none if no atomic does the reduction.
-fn passes(
-    dtype: DType,
-    reduction: Reduction,
-    target: &Target,
-) -> impl Iterator<Item = Pass> + use<> {
-    let apply = match (dtype, reduction.reduce) {
-        // With one update for each element, plain stores of four at a time are faster.
-        _ if reduction.unique => None,
-        (DType::I32 | DType::U32, Reduce::Sum | Reduce::Min | Reduce::Max)
-        | (DType::I64, Reduce::Sum) => Some(APPLY),
-        (DType::F32, Reduce::Sum) if reduction.unordered && target.options.has_float_atomics => {
-            Some(scatter_atomic_float::pipeline as Pass)
-        }
-        _ => None,
-    };
-    let keeps_base =
-        reduction.include_base || (reduction.has_zero_base && reduction.reduce == Reduce::Sum);
-    apply.filter(|_| !keeps_base).map(|_| RESET).into_iter().chain(apply)
+fn pass<const PASS: i64>(updates: glsl::updates::Constants, target: &Target) -> PipelineKey {
+    target.pipeline(Constants { updates, pass: PASS as u32 })
 }
 
-pub fn tasks(piece: &Move, reduction: Reduction, target: &Target) -> Option<Vec<Task>> {
-    let mut passes = passes(piece.source.dtype, reduction, target).peekable();
-    // Where the sort is one dispatch too, it saves writing an element for each update.
-    passes.peek().filter(|_| piece.tuple_count() > target.tuning.few_tuples)?;
-    let written = target.bind(piece.slot, piece.destination.span(), piece.unit).for_writing();
-    let (parts, mut tasks) =
-        (Updates::split(piece, written.offset as i64 / piece.unit, target), Vec::new());
-    for pass in passes {
+/// The kernels that go over all updates in turn. There are none if no atomic does the reduction.
+fn passes(dtype: DType, reduction: Reduction, target: &Target) -> &'static [Pass] {
+    let all: &[Pass] = match (dtype, reduction.reduce) {
+        // With one update for each element, plain stores of four at a time are faster.
+        _ if reduction.unique => return &[],
+        (DType::I64, Reduce::Min | Reduce::Max) => {
+            &[pass::<RESET>, pass::<APPLY>, pass::<APPLY_LOW_WORDS>]
+        }
+        (DType::I32 | DType::U32 | DType::I64, reduce) if reduce != Reduce::Mul => {
+            &[pass::<RESET>, pass::<APPLY>]
+        }
+        (DType::F32, Reduce::Sum) if reduction.unordered && target.options.has_float_atomics => {
+            &[pass::<RESET>, scatter_atomic_float::pipeline]
+        }
+        _ => return &[],
+    };
+    let skips_reset = reduction.include_base
+        || reduction.reduce == Reduce::Mean
+        || (reduction.has_zero_base && reduction.reduce == Reduce::Sum);
+    &all[usize::from(skips_reset)..]
+}
+
+pub fn tasks(piece: &Move, reduction: Reduction, target: &mut Target) -> Option<Vec<Task>> {
+    let (dtype, span, mut tasks) = (piece.source.dtype, piece.destination.span(), Vec::new());
+    // One workgroup sorts a few tuples, and each element is then written once rather than once for each update.
+    if passes(dtype, reduction, target).is_empty()
+        || piece.tuple_count() <= target.tuning.few_tuples
+    {
+        return None;
+    }
+    let written = target.bind(piece.slot, span, piece.unit).for_writing();
+    let first_address = written.offset as i64 / piece.unit;
+    if reduction.reduce != Reduce::Mean {
+        add_passes(piece, reduction, (written, first_address), target, &mut tasks);
+        return Some(tasks);
+    }
+
+    let tree = Tree::new(dtype, false, reduction, target);
+    let bytes = span.len() * (tree.value_bytes + 4);
+    // Totals for more elements than there are updates would cost more than the sort.
+    let max_bytes =
+        BinsKernel::max_scratch(&tree, piece.destination.size().min(target.limits.units));
+    if bytes > max_bytes.min(target.limits.binding_bytes) {
+        return None;
+    }
+    let totals = zeroed_scratch(bytes / 4, target, &mut tasks);
+    add_passes(piece, reduction, (totals.for_writing(), span.low), target, &mut tasks);
+    let span = span.plus(Span::at(-first_address));
+    tasks.push(scatter_finish::dispatch(&tree, (totals, 1), written, span, target).into());
+    Some(tasks)
+}
+
+/// `written` begins at the destination's `first_address`.
+fn add_passes(
+    piece: &Move,
+    reduction: Reduction,
+    (written, first_address): (Binding, i64),
+    target: &Target,
+    tasks: &mut Vec<Task>,
+) {
+    let (dtype, parts) = (piece.source.dtype, Updates::split(piece, first_address, target));
+    for pass in passes(dtype, reduction, target) {
         for updates in &parts {
             let (mut words, mut bindings) = (Parameters::of([]), updates.bindings);
-            let general = updates::general(piece.source.dtype, reduction.reduce);
+            let general = updates::general(dtype, reduction.reduce);
             let pipeline = updates.write(&mut words, general, |own| pass(own, target), target);
             bindings[1] = Some(written);
-            tasks.push(
-                target
-                    .dispatch(pipeline, bindings, words, (updates.addresses.size() + 3) / 4)
-                    .into(),
-            );
+            let invocations = (updates.addresses.size() + 3) / 4;
+            tasks.push(target.dispatch(pipeline, bindings, words, invocations).into());
         }
     }
-    Some(tasks)
 }
 
 pub fn general_pipelines(
@@ -62,6 +92,6 @@ pub fn general_pipelines(
     reduction: Reduction,
     target: &Target,
 ) -> impl Iterator<Item = PipelineKey> {
-    passes(dtype, reduction, target)
-        .map(move |pass| pass(updates::general(dtype, reduction.reduce), target))
+    let general = updates::general(dtype, reduction.reduce);
+    passes(dtype, reduction, target).iter().map(move |pass| pass(general, target))
 }

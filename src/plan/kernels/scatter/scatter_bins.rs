@@ -20,9 +20,9 @@ pub const KERNEL: BinsKernel = BinsKernel {
         _ => false,
     },
     block: |updates, bins, target| {
-        let (tile, count) = (UPDATES * target.workgroup_size(), updates.addresses.size());
+        let (round, count) = (UPDATES * target.workgroup_size(), updates.addresses.size());
         let block = (UPDATES_PER_BIN * bins).max(count / MAX_WORKGROUPS).min(count);
-        [tile, (block + tile - 1) / tile]
+        [round, (block + round - 1) / round]
     },
     pipeline: |updates, bins, target| {
         let bins = BINS[usize::from(bins.is_none_or(|bins| bins > BINS[0]))] as u32;

@@ -10,18 +10,21 @@ use crate::plan::kernels::prelude::*;
 use glsl::move_tiles::{Constants, MAX_LOADS, MAX_STORES};
 use glsl::tile::{OF_PLACES, OF_RUNS};
 
-/// The words that an invocation stores. More need more registers and shared memory, so they must save a tenth.
-const STORES: [(i64, f64); 2] = [(MAX_STORES / 2, 1.0), (MAX_STORES, 1.1)];
+/// The words that an invocation may store, each with a factor on its cost. More need more registers and shared
+/// memory, so they must save a tenth.
+type Sizes = &'static [(i64, f64)];
+pub const ANY_SIZE: Sizes = &[(MAX_STORES / 2, 1.0), (MAX_STORES, 1.1)];
+pub const SMALL: Sizes = &[(MAX_STORES / 2, 1.0)];
 const LOADS: [i64; 5] = [2, 4, 5, 9, MAX_LOADS];
 const SLOT_COST: i64 = 3;
 /// The 16 KiB of shared memory that every device has.
 const MAX_TILE_WORDS: i64 = 4096;
 /// A workgroup takes more tiles than the least only while this many workgroups remain to fill a large GPU.
 const AMPLE_WORKGROUPS: i64 = 512;
-/// By the most, working out addresses costs less than moving the data.
+/// How many tiles a workgroup takes. They share the work on addresses, which at 16 is less than that on the data.
 const REPEATS: RangeInclusive<i64> = 2..=16;
 
-pub fn dispatch(mut tiling: Tiling, target: &Target) -> Option<Dispatch> {
+pub fn dispatch(mut tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dispatch> {
     let (affine, workgroup_size) = (&tiling.affine, target.workgroup_size());
     let with_stores = |&(stores, penalty): &(i64, f64)| {
         // One more leaves room for runs that begin inside a word.
@@ -30,7 +33,7 @@ pub fn dispatch(mut tiling: Tiling, target: &Target) -> Option<Dispatch> {
             .map(|(tile, cost)| (tile, stores, cost * penalty))
     };
     let (mut tile, stores, _) =
-        STORES.iter().filter_map(with_stores).min_by(|a, b| a.2.total_cmp(&b.2))?;
+        sizes.iter().filter_map(with_stores).min_by(|a, b| a.2.total_cmp(&b.2))?;
     // If the runs of the source fetch far more than the tile uses, tiling gains nothing.
     if tile.fetched() > 5 * tile.elements() * affine.source_unit {
         return None;

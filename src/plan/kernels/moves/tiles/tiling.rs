@@ -11,7 +11,7 @@ use glsl::tile::{Constants, MAX_RANK, MAX_SOURCES};
 /// How many axes form the destination's runs, and how many lie outside those.
 const RANKS: [[usize; 2]; 5] = [[1, 1], [2, 1], [1, 3], [3, 2], [4, MAX_RANK as usize - 4]];
 const BORDERS: [usize; 4] = [0, 1, 2, 4];
-/// Without a look-up, those for indices can hold sources too.
+/// The bindings that can hold a source. The last two hold indices instead if the move has a look-up.
 pub const SOURCE_BINDINGS: [usize; 3] = [0, 2, 3];
 const LOOKUP_FORMS: &[Form] =
     &[Form::new(1, 0).with_lookup(1), Form::new(1, ONE_TUPLE).with_lookup(4)];
