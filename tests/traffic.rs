@@ -38,7 +38,7 @@ const SHORTFALLS: &[(&str, [f64; 3])] = &[
     ("patches u8 odd", [1.15, 1.5, 7.0]),
     ("scatter_columns u8 odd", [1.15, 1.7, 17.0]),
     ("scatter_columns f16 odd", [1.15, 1.5, 8.9]),
-    ("small_ops", [1.15, 2.2, 10.2]),
+    ("small_ops", [1.15, 2.2, 6.0]),
     ("scatter_1024_bins", [1.5, 1.5, 6.9]),
 ];
 
