@@ -119,7 +119,7 @@ fn iterations(dispatch: &ExportedDispatch) -> f64 {
     let [word, unit] = [&words, &dispatch.constants].map(|list| |at: usize| f64::from(list[at]));
     match dispatch.name {
         // The repeats, which all workgroups take but those at an edge. One is outside the loop.
-        "move_tiles" => word(6) - 1.0,
+        "move_tiles" | "convert_tiles" => word(6) - 1.0,
         // A warp goes round for each stretch of a seam.
         "move_byte_rows" if dispatch.constants[3] == 1 => 2.0 * seams_in_turn(words[3].into()),
         "move_byte_rows" => 2.0 + f64::from(dispatch.constants[1] == 2),
@@ -147,11 +147,11 @@ fn compile_workload(name: &str, device_type: vk::PhysicalDeviceType) -> Result<V
     inputs.has_data = false;
     let case = cases::by_name(name, inputs).ok_or("there is no such workload")??;
     let outputs = (case.build)(&mut batch)?;
-    // That one is in place, and writes only a part of its output.
-    let bytes = if name == "scatter_columns" {
-        case.needed_bytes(&outputs) / 2
-    } else {
-        bytes_of(&outputs)
+    // Work in place writes only a part of its output.
+    let bytes = match name {
+        "scatter_columns" => case.needed_bytes(&outputs) / 2,
+        _ if name.starts_with("encode") || name.starts_with("quantize") => bytes_of(&outputs) / 2,
+        _ => bytes_of(&outputs),
     };
     let plan = batch.export(&Arguments::new())?;
 

@@ -7,6 +7,7 @@ mod program {
     pub mod batch;
     pub mod constant;
     pub mod dtypes;
+    pub mod gguf;
     pub mod input_file;
     pub mod inputs;
     pub mod json;

@@ -54,11 +54,14 @@ pub use graph::{Extent, Length};
 pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use ops::schema;
-pub use ops::{BlockOptions, BlockOrder, Call, GatherOptions, PadMode, ScatterOptions, Slide};
+pub use ops::{
+    AffineOptions, BlockOptions, BlockOrder, Call, Coefficient, GatherOptions, PadMode, Scales,
+    ScatterOptions, Slide,
+};
 pub use plan::{ConstantType, Stats};
 pub use types::{
-    Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error, Fault, Layout, Limits,
-    MAX_RANK, Profile, Reduce, Result, Scalar, Transfers,
+    BlockFormat, Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error, F8E4M3,
+    F8E5M2, Fault, Layout, Limits, MAX_RANK, Profile, Reduce, Result, Scalar, Transfers,
 };
 pub use vulkan::{
     Accesses, BufferAccess, ContextOptions, Features, HostBuffer, HostDevice, HostImage,

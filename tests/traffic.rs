@@ -8,7 +8,7 @@ mod strict_driver;
 
 use restride::{Call, Context, DType, KernelOptions, Layout, Profile, Transfers};
 
-use cases::{CLASSES, Case, Inputs, Variant, WORKLOADS};
+use cases::{CLASSES, CONVERSIONS, Case, Inputs, Variant, WORKLOADS};
 use strict_driver::Traffic;
 
 /// Memory over what is needed, then the second-level cache and the first over memory.
@@ -158,6 +158,17 @@ fn workloads_stay_within_the_limits() {
         .chain(reductions)
         .filter_map(miss)
         .collect();
+    assert!(misses.is_empty(), "{misses:#?}");
+}
+
+#[test]
+fn conversions_stay_within_the_limits() {
+    let miss = |&(name, case): &(&str, fn(&mut Inputs) -> restride::Result<Case>)| {
+        let (gpu, limits) =
+            (open(), if name == "combine_experts" { REDUCTION_LIMITS } else { LIMITS });
+        miss(&gpu, name, case(&mut Inputs::new(&gpu, SCALE)).unwrap(), limits)
+    };
+    let misses: Vec<_> = CONVERSIONS.iter().filter_map(miss).collect();
     assert!(misses.is_empty(), "{misses:#?}");
 }
 

@@ -112,20 +112,11 @@ fn transpose_pad(inputs: &mut Inputs, own: Variant) -> Result<Case> {
     })
 }
 
-/// `count` distinct rows in any order.
-fn distinct(inputs: &mut Inputs, count: usize, rows: usize) -> Result<Data> {
-    let mut order: Vec<_> = (0..rows as u32).collect();
-    inputs.rng.shuffle(&mut order);
-    inputs.tuples(&order[..count], 1)
-}
-
 /// Pages of a cache, with their tokens as the last axis.
 fn transpose_gather(inputs: &mut Inputs, own: Variant) -> Result<Case> {
     let count = inputs.scaled(1024 / own.dtype.size()).max(16);
-    let data = [
-        own.data(inputs, &[2 * count, 16, 4, 128 - own.odd])?,
-        distinct(inputs, count, 2 * count)?,
-    ];
+    let data =
+        [own.data(inputs, &[2 * count, 16, 4, 128 - own.odd])?, inputs.distinct(count, 2 * count)?];
     let op = |batch: &mut Batch, [x, pages]: &[Data; 2]| {
         batch.gather_nd(&x.tensor, &pages.tensor).and_then(|y| batch.transpose(y, &[2, 3, 0, 1]))
     };
@@ -211,7 +202,7 @@ fn gather(
     [rows, columns]: [usize; 2],
     count: usize,
 ) -> Result<Case> {
-    let data = [own.data(inputs, &[rows, columns])?, distinct(inputs, count.min(rows), rows)?];
+    let data = [own.data(inputs, &[rows, columns])?, inputs.distinct(count.min(rows), rows)?];
     let op = |batch: &mut Batch, [x, ids]: &[Data; 2]| {
         batch
             .reshape(&ids.tensor, &[-1])

@@ -67,6 +67,25 @@ impl<'a> Inputs<'a> {
         self.place(bytes, DType::F32, shape, layout)
     }
 
+    /// Any bytes, as `edit` leaves them.
+    pub fn edited(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        edit: impl FnOnce(&mut [u8]),
+    ) -> Result<Data> {
+        let mut bytes = self.noise(dtype, shape, Layout::Dense);
+        edit(&mut bytes);
+        self.place(bytes, dtype, shape, Layout::Dense)
+    }
+
+    /// `count` distinct rows in any order.
+    pub fn distinct(&mut self, count: usize, rows: usize) -> Result<Data> {
+        let mut order: Vec<_> = (0..rows as u32).collect();
+        self.rng.shuffle(&mut order);
+        self.tuples(&order[..count], 1)
+    }
+
     /// `count` uniform tuples into axes of `lengths`.
     pub fn indices(&mut self, count: usize, lengths: &[usize]) -> Result<Data> {
         let lengths_in_turn = lengths.iter().cycle().take(count * lengths.len());

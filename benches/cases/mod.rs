@@ -1,7 +1,10 @@
 //! The workloads, each with the definition of its result. A scale lengthens an outer axis.
 #![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
 
+#[path = "../../tests/device/block_reference.rs"]
+mod block_reference;
 mod classes;
+mod conversions;
 mod inputs;
 mod workloads;
 
@@ -11,6 +14,7 @@ use restride::Layout::Dense;
 use restride::{Batch, Context, Result, Tensor, Transfers, Value};
 
 pub use classes::{CLASSES, Variant};
+pub use conversions::CONVERSIONS;
 pub use inputs::{Data, Inputs};
 pub use workloads::{WORKLOADS, new_shapes};
 
@@ -90,14 +94,23 @@ pub fn copy(inputs: &mut Inputs, bytes: usize, transfers: Transfers) -> Result<C
     Case::new(inputs.floats(&[bytes.div_ceil(16) * 4], Dense)?, op, Data::at)
 }
 
-/// Every workload but `new_shapes`.
+/// Every workload but `new_shapes` and a baseline.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    WORKLOADS.iter().map(|(name, _)| *name).chain(CLASSES.iter().map(|(name, ..)| *name))
+    WORKLOADS
+        .iter()
+        .chain(CONVERSIONS)
+        .map(|(name, _)| *name)
+        .chain(CLASSES.iter().map(|(name, ..)| *name))
 }
 
 pub fn by_name(name: &str, inputs: &mut Inputs) -> Option<Result<Case>> {
-    let workload =
-        WORKLOADS.iter().find(|(own, _)| *own == name).map(|(_, workload)| workload(inputs));
+    let baseline = ("q8_rows_own_shader", conversions::q8_rows_by_own_shader as _);
+    let workload = WORKLOADS
+        .iter()
+        .chain(CONVERSIONS)
+        .chain([&baseline])
+        .find(|(own, _)| *own == name)
+        .map(|(_, workload)| workload(inputs));
     workload.or_else(|| {
         CLASSES
             .iter()

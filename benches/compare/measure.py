@@ -12,7 +12,7 @@ from statistics import median_low
 from typing import cast
 
 from peers import CACHE, Command
-from results import CLASSES, GPU_SCALE, VARIATIONS, Ours, Results, Row, Theirs
+from results import BLOCKS, CLASSES, CONVERSIONS, GPU_SCALE, VARIATIONS, Ours, Results, Row, Theirs
 
 # `new_shapes` gives one sample for each process.
 COLD_RUNS = 7
@@ -76,18 +76,20 @@ class Comparison:
         runs = {"auto": ("auto", 1.0)}
         if self.results["is_software"]:
             runs["gpu"] = ("gpu", 1.0)
-            if scales and workload not in [*VARIATIONS, *CLASSES, "new_shapes"]:
+            if scales and workload not in [*VARIATIONS, *CLASSES, *CONVERSIONS, "new_shapes"]:
                 runs |= {"tenth": ("auto", 0.1), "tenfold": ("auto", 10.0)}
         # So many sums into one bin are no longer exact, and could not be checked.
-        elif workload not in ["small_ops", "new_shapes", "scatter_one_index"]:
+        elif workload not in ["small_ops", "new_shapes", "scatter_one_index", "q8_rows_own_shader"]:
             runs["large"] = ("auto", GPU_SCALE)
         return runs
 
     def row(self, workload: str, scales: bool) -> Row:
         """All take turns, so that a change in the machine's speed hits them alike."""
         runs = self.our_runs(workload, scales)
-        is_alone = workload in [*VARIATIONS, *CLASSES] or workload.startswith("packed")
-        peers = [] if is_alone else self.peers
+        is_alone = workload in [*VARIATIONS, *CLASSES, *CONVERSIONS] or workload.startswith(
+            "packed"
+        )
+        peers = [it for it in self.peers if not is_alone or (it == "ggml" and workload in BLOCKS)]
         ours: defaultdict[str, list[Ours]] = defaultdict(list)
         theirs: defaultdict[str, list[Theirs]] = defaultdict(list)
         large: defaultdict[str, list[Theirs]] = defaultdict(list)

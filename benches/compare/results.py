@@ -18,12 +18,20 @@ CLASSES = [
     *["gather_unaligned", "gather_large_table", "slice_at", "roll_by_one", "scatter_columns"],
     *["scatter_half", "count_bins", "scatter_1024_bins", "scatter_few"],
 ]
+# Of the peers, only ggml has quantised blocks, and it runs only these.
+BLOCKS = ["decode_q8_0", "decode_q4_k", "decode_q6_k", "encode_q8_0", "encode_q4_0"]
+CONVERSIONS = [
+    *BLOCKS,
+    *["q8_rows", "quantize_fp8", "quantize_dynamic", "dequantize_pages", "dequantize_weights"],
+    *["normalise_pixels", "combine_experts"],
+]
 # Only restride runs these. Each is held against a workload.
 VARIATIONS = {
     "scatter_sum_unordered": "scatter_sum",
     "scatter_one_index": "scatter_hot",
     "packed_scatter_dense": "packed_scatter",
     "chain_window_unfused": "chain_window",
+    "q8_rows_own_shader": "q8_rows",
 }
 # This takes the data past a GPU's cache.
 GPU_SCALE = 32

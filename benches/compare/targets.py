@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from results import CLASSES, Results, Row, fastest, growth, lead, over_slice, size
+from results import CLASSES, CONVERSIONS, Results, Row, fastest, growth, lead, over_slice, size
 
 LEAST_LEAD = {"small_ops": 8.0, "new_shapes": 3.0}
 REDUCTIONS = ["count_bins", "scatter_1024_bins", "scatter_few"]
@@ -37,8 +37,9 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
     for name, row in rows.items():
         if ratio := lead(row, "auto"):
             yield Target(f"lead on `{name}`", ratio, LEAST_LEAD.get(name, 1.5))
+    moves = [row for name, row in rows.items() if name not in CONVERSIONS]
     for profile, least in [("auto", 3.0), ("gpu", 1.0)]:
-        if leads := [ratio for row in rows.values() if (ratio := lead(row, profile))]:
+        if leads := [ratio for row in moves if (ratio := lead(row, profile))]:
             what = f"geometric mean of {len(leads)} leads under `{profile}`"
             yield Target(what, geometric_mean(leads), least)
 
@@ -57,6 +58,10 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
         if all(name in auto for name in pair):
             packed, plain = (auto[name]["ms"] / auto[name]["bytes"] for name in pair)
             yield Target("`{}` over `{}`, for a byte".format(*pair), packed / plain, 2, True)
+
+    if {"q8_rows", "q8_rows_own_shader"} <= auto.keys():
+        ratio = auto["q8_rows"]["replay_ms"] / auto["q8_rows_own_shader"]["replay_ms"]
+        yield Target("`q8_rows` over its own shader, as programs", ratio, 1.25, True)
 
     for name, whole in auto.items():
         ours = rows[name]["ours"]

@@ -55,6 +55,14 @@ Ints random_indices(int64_t n, uint32_t bound) {
   return v;
 }
 
+Ints distinct_indices(int64_t n, int32_t bound) {
+  Ints v(bound);
+  std::iota(v.begin(), v.end(), 0);
+  std::shuffle(v.begin(), v.end(), rng);
+  v.resize(n);
+  return v;
+}
+
 template <class F> Floats tabulate(Dims d, F value_at) {
   Floats v;
   v.reserve(count(d));
@@ -101,9 +109,9 @@ void download(const ggml_tensor *t, Floats &into) {
   const size_t at = into.size(), n = ggml_nelements(t);
   into.resize(at + n);
   if (t->type == GGML_TYPE_F32) return ggml_backend_tensor_get(t, &into[at], 0, ggml_nbytes(t));
-  std::vector<ggml_fp16_t> halves(n);
-  ggml_backend_tensor_get(t, halves.data(), 0, ggml_nbytes(t));
-  ggml_fp16_to_fp32_row(halves.data(), &into[at], n);
+  std::vector<char> stored(ggml_nbytes(t));
+  ggml_backend_tensor_get(t, stored.data(), 0, stored.size());
+  ggml_get_type_traits(t->type)->to_float(stored.data(), &into[at], n);
 }
 
 struct Unsupported {
@@ -214,16 +222,43 @@ void gather_points() {
 
 void scatter_rows() {
   const Floats data = random_floats(16384 * 256), updates = random_floats(4096 * 256);
-  Ints rows(16384);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::shuffle(rows.begin(), rows.end(), rng);
-  rows.resize(4096);
+  const Ints rows = distinct_indices(4096, 16384);
   Floats expected = data;
   for (int r = 0; r < 4096; r++) std::copy_n(&updates[r * 256], 256, &expected[rows[r] * 256]);
   ggml_tensor *x = upload({1, 1, 16384, 256}, data), *u = upload({1, 1, 4096, 256}, updates);
   ggml_tensor *i = upload({1, 1, 1, 4096}, rows);
   measure("dup + set_rows", expected,
       [&](ggml_context *c) { return Tensors{ggml_set_rows(c, ggml_dup(c, x), u, i)}; });
+}
+
+void decode_rows(ggml_type type) {
+  // Quantising is slow, so the table repeats its first rows.
+  const int64_t made = 500, bytes = ggml_row_size(type, 768);
+  std::vector<char> table(32000 * bytes);
+  ggml_quantize_chunk(type, random_floats(made * 768).data(), table.data(), 0, made, 768, nullptr);
+  for (size_t at = made * bytes; at < table.size(); at++) table[at] = table[at - made * bytes];
+  const Ints rows = distinct_indices(4096, 32000);
+  Floats expected(4096 * 768);
+  for (int r = 0; r < 4096; r++)
+    ggml_get_type_traits(type)->to_float(&table[rows[r] * bytes], &expected[r * 768], 768);
+  ggml_tensor *x = upload(type, {1, 1, 32000, 768}, table.data()),
+              *i = upload({1, 1, 1, 4096}, rows);
+  measure("get_rows", expected, [&](ggml_context *c) { return Tensors{ggml_get_rows(c, x, i)}; });
+}
+
+// Whole numbers from `least` on, which each block has, so that its scale is 1 and nothing is
+// rounded.
+void encode_rows(ggml_type type, int least) {
+  Floats values(4096 * 768), expected(8192 * 768);
+  for (size_t at = 0; at < values.size(); at++)
+    values[at] = least + (at % 32 ? int(rng() % (-2 * least)) : 0);
+  const Ints rows = distinct_indices(4096, 8192);
+  for (int r = 0; r < 4096; r++) std::copy_n(&values[r * 768], 768, &expected[rows[r] * 768]);
+  const std::vector<char> zeros(8192 * ggml_row_size(type, 768));
+  ggml_tensor *cache = upload(type, {1, 1, 8192, 768}, zeros.data());
+  ggml_tensor *u = upload({1, 1, 4096, 768}, values), *i = upload({1, 1, 1, 4096}, rows);
+  measure("set_rows", expected,
+      [&](ggml_context *c) { return Tensors{ggml_set_rows(c, cache, u, i)}; });
 }
 
 void scatter_add(int64_t n, int64_t width, int64_t bins) {
@@ -328,6 +363,11 @@ const std::map<std::string, void (*)()> kWorkloads = {
     {"chain_window", chain_window},
     {"small_ops", small_ops},
     {"new_shapes", new_shapes},
+    {"decode_q8_0", [] { decode_rows(GGML_TYPE_Q8_0); }},
+    {"decode_q4_k", [] { decode_rows(GGML_TYPE_Q4_K); }},
+    {"decode_q6_k", [] { decode_rows(GGML_TYPE_Q6_K); }},
+    {"encode_q8_0", [] { encode_rows(GGML_TYPE_Q8_0, -127); }},
+    {"encode_q4_0", [] { encode_rows(GGML_TYPE_Q4_0, -8); }},
 };
 
 } // namespace

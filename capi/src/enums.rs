@@ -1,7 +1,7 @@
 //! Enums as numbers, since C may pass any. A number is the value's place in its list, which only grows.
 
 use restride::{
-    BlockOrder, Bounds, DType, DeviceKind, Layout, PadMode, Profile, Reduce, Transfers,
+    BlockFormat, BlockOrder, Bounds, DType, DeviceKind, Layout, PadMode, Profile, Reduce, Transfers,
 };
 
 use crate::status::{Failure, Result};
@@ -28,6 +28,8 @@ pub const RESTRIDE_F32: RestrideDType = 9;
 pub const RESTRIDE_U64: RestrideDType = 10;
 pub const RESTRIDE_I64: RestrideDType = 11;
 pub const RESTRIDE_F64: RestrideDType = 12;
+pub const RESTRIDE_F8_E4M3: RestrideDType = 13;
+pub const RESTRIDE_F8_E5M2: RestrideDType = 14;
 pub(crate) const DTYPES: &[DType] = &[
     DType::Bool,
     DType::U8,
@@ -42,6 +44,8 @@ pub(crate) const DTYPES: &[DType] = &[
     DType::U64,
     DType::I64,
     DType::F64,
+    DType::F8E4M3,
+    DType::F8E5M2,
 ];
 
 pub fn dtype(number: RestrideDType) -> Result<DType> {
@@ -120,6 +124,30 @@ pub const RESTRIDE_ORDER_CRD: RestrideBlockOrder = 1;
 
 pub fn block_order(number: RestrideBlockOrder) -> Result<BlockOrder> {
     choose("block_order", number, &[BlockOrder::Dcr, BlockOrder::Crd])
+}
+
+pub type RestrideBlockFormat = u32;
+pub const RESTRIDE_Q4_0: RestrideBlockFormat = 0;
+pub const RESTRIDE_Q4_1: RestrideBlockFormat = 1;
+pub const RESTRIDE_Q5_0: RestrideBlockFormat = 2;
+pub const RESTRIDE_Q5_1: RestrideBlockFormat = 3;
+pub const RESTRIDE_Q8_0: RestrideBlockFormat = 4;
+pub const RESTRIDE_Q2_K: RestrideBlockFormat = 5;
+pub const RESTRIDE_Q3_K: RestrideBlockFormat = 6;
+pub const RESTRIDE_Q4_K: RestrideBlockFormat = 7;
+pub const RESTRIDE_Q5_K: RestrideBlockFormat = 8;
+pub const RESTRIDE_Q6_K: RestrideBlockFormat = 9;
+pub const RESTRIDE_IQ4_NL: RestrideBlockFormat = 10;
+pub const RESTRIDE_IQ4_XS: RestrideBlockFormat = 11;
+pub const RESTRIDE_MXFP4: RestrideBlockFormat = 12;
+
+pub fn block_format(number: RestrideBlockFormat) -> Result<BlockFormat> {
+    use BlockFormat::*;
+    choose(
+        "block_format",
+        number,
+        &[Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q2K, Q3K, Q4K, Q5K, Q6K, Iq4Nl, Iq4Xs, Mxfp4],
+    )
 }
 
 pub type RestrideDeviceKind = u32;

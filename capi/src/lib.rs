@@ -5,6 +5,7 @@
 mod arguments;
 mod batch;
 mod context;
+mod conversions;
 mod enums;
 mod export;
 mod host;

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,12 @@ Ints read(const RestrideSubmission *run, RestrideValue download, size_t count) {
   return data;
 }
 
+int32_t bits(float value) {
+  int32_t word;
+  std::memcpy(&word, &value, sizeof word);
+  return word;
+}
+
 void every_op(const RestrideContext *gpu) {
   RestrideBatch *b = new_batch(gpu);
   struct Expected {
@@ -89,6 +96,26 @@ void every_op(const RestrideContext *gpu) {
   GIVES(restride_full(b, RESTRIDE_U8, INTS(4), RESTRIDE_DENSE, restride_real(2), &y), 0x02020202);
   GIVES(restride_cast(b, y, RESTRIDE_BF16, &y), 0x40004000, 0x40004000);
   GIVES(restride_bitcast(b, y, RESTRIDE_F32, &y), 0x40004000, 0x40004000);
+  GIVES(restride_affine(b, row, {ids, 0}, {0, 0.5}, -8, 9, RESTRIDE_F32, &y), bits(-6.5),
+      bits(-7.5), bits(-8));
+  RestrideValue reals = y, half, found[2];
+  OK(restride_full(b, RESTRIDE_F32, INTS(1, 1), RESTRIDE_DENSE, restride_real(0.5), &half));
+  OK(restride_quantize(b, reals, {half, 0, INTS(1, 4)}, RESTRIDE_I8, &y));
+  GIVES(restride_cast(b, y, RESTRIDE_I32, &y), -13, -15, -16);
+  OK(restride_quantize(b, reals, {half, 0, {}}, RESTRIDE_F8_E5M2, &y));
+  GIVES(restride_dequantize(b, y, {half, 0, {}}, RESTRIDE_F32, &y), bits(-6), bits(-8), bits(-8));
+  OK(restride_quantize_dynamic(b, reals, 3, RESTRIDE_F8_E4M3, found));
+  GIVES(restride_cast(b, found[0], RESTRIDE_I32, &y), -352, -416, -448);
+  GIVES(restride_unpack(b, found[1], &y), bits(8 * (1.0f / 448)));
+  OK(restride_full(b, RESTRIDE_F16, INTS(32), RESTRIDE_DENSE, restride_real(-8), &y));
+  OK(restride_encode(b, y, RESTRIDE_Q4_0, &y));
+  OK(restride_decode(b, y, RESTRIDE_Q4_0, RESTRIDE_F32, &y));
+  GIVES(restride_slice(b, y, INTS(31), {}, &y), bits(-8));
+  size_t values = 0, size = 0;
+  OK(restride_block_len(RESTRIDE_Q6_K, &values));
+  OK(restride_block_bytes(RESTRIDE_Q6_K, &size));
+  CHECK(values == 256 && size == 210);
+
   RestrideValue parts[2];
   OK(restride_split(b, x, 1, INTS(1, 2), parts));
   std::swap(parts[0], parts[1]);

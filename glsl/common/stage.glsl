@@ -28,12 +28,14 @@ EXPORT const uint PAIRS = 1 << 9;
 EXPORT const uint REPEATS = 1 << 10;
 // Look-ups that serve only a part of their axis.
 EXPORT const uint WINDOWS = 1 << 11;
-// 64-bit indices.
+// Indices of i64.
 EXPORT const uint WIDE = 1 << 12;
 // Every index looks up the same tuple, as for a start on the device. A compiler then does that once for all lanes.
 EXPORT const uint ONE_TUPLE = 1 << 13;
 // With `PAIRS`, the outermost axis has none, as the planes of a packed tensor do not.
 EXPORT const uint PLANES = 1 << 14;
+// Indices of any other type than i32, u32 and i64.
+EXPORT const uint RARE_INDICES = 1 << 16;
 // A kernel adds this if all lanes have the same index.
 const uint ONE_LANE = 1 << 15;
 
@@ -75,11 +77,21 @@ uvec4 load_index_words(Form form, bool side, uvec4 at) {
 }
 
 Indices load_indices(Form form, bool side, uint rule, uvec4 at) {
-    if (is_general(form) ? has(rule, INDICES_WIDE) : has(form, WIDE)) {
-        return Indices(load_index_words(form, side, 2 * at), load_index_words(form, side, 2 * at + 1));
+    bool is_any_type = is_general(form) || has(form, RARE_INDICES), is_signed = has(rule, INDICES_SIGNED);
+    uint log_bytes = is_any_type ? rule >> INDEX_SIZE_SHIFT : has(form, WIDE) ? 3 : 2;
+    if (log_bytes == 3) {
+        Indices wide = Indices(load_index_words(form, side, 2 * at), load_index_words(form, side, 2 * at + 1));
+        // A huge u64 must not pass for a negative number.
+        if (is_any_type) wide.high = min(wide.high, is_signed ? ~0u : ~0u >> 1);
+        return wide;
     }
-    uvec4 low = load_index_words(form, side, at);
-    return Indices(low, has(rule, INDICES_SIGNED) ? uvec4(ivec4(low) >> 31) : uvec4(0));
+    uvec4 low = load_index_words(form, side, is_any_type ? at >> (2 - log_bytes) : at);
+    if (is_any_type) {
+        uint spare = 32 - (8 << log_bytes);
+        low <<= spare - (at << log_bytes) % 4 * 8;
+        low = is_signed ? uvec4(ivec4(low) >> spare) : low >> spare;
+    }
+    return Indices(low, is_signed ? uvec4(ivec4(low) >> 31) : uvec4(0));
 }
 
 // Adds the coordinates in each lane's index tuple to its address. A lane out of range keeps fill 0.

@@ -239,12 +239,16 @@ Store start_store(Word word, Tiles tiles, bvec4 has_source, bvec4 is_loaded) {
 }
 
 // Each element lies in one of `words`, from the bit `shifts` on.
-void store_word(Store store, uvec4 words, uvec4 shifts) {
+uvec4 extract_elements(uvec4 words, uvec4 shifts) {
     uvec4 elements = words;
     [[unroll]] for (uint lane = 0; lane < PER_WORD; lane++) {
         if (source_unit() < 4) elements[lane] = bitfieldExtract(words[lane], int(shifts[lane]), int(8 * source_unit()));
     }
-    uint bits = pack_word(casts() ? cast_elements(elements) : elements);
+    return elements;
+}
+
+void store_word(Store store, uvec4 results) {
+    uint bits = pack_word(results);
     if (store.mask == ~0u) {
         uint others = KEEPS_OTHERS && UNIT < 4 ? destination_words[store.address] & ~store.loaded : store.fill;
         bool is_all_loaded = BORDERS == 0 && (LOOKUP == NO_LOOKUP || LOOKUP == OF_PLACES);

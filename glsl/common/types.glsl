@@ -7,9 +7,13 @@
 
 // Each of these is a Rust type on the host, and a number here.
 #define Form uint
-#define Conversion uint
+#define CastTypes uint
 #define DType uint
 #define Reduce uint
+#define MapForm uint
+#define Traits uint
+#define Arithmetic uint
+#define BlockFormat uint
 
 // The variants of two Rust enums, by their Rust names. A variant that is missing here is a compile error.
 EXPORT const DType Bool = 0;
@@ -25,6 +29,8 @@ EXPORT const DType F32 = 9;
 EXPORT const DType U64 = 10;
 EXPORT const DType I64 = 11;
 EXPORT const DType F64 = 12;
+EXPORT const DType F8E4M3 = 13;
+EXPORT const DType F8E5M2 = 14;
 
 EXPORT const Reduce Sum = 0;
 EXPORT const Reduce Mean = 1;

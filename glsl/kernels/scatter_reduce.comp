@@ -12,6 +12,8 @@
 layout(constant_id = 4) const bool INTO_TOTALS = false;
 
 layout(binding = 2) readonly buffer Entries { uvec2 entries[]; };
+// Any weights follow the entries, one for each row of the updates.
+layout(binding = 2) readonly buffer Weights { uint weights[]; };
 // The next tier's entries, and from `first_carried_value` on its values.
 layout(binding = 3) writeonly buffer CarryWords { uint carry_words[]; };
 layout(binding = 3) writeonly buffer CarryPairs { uvec2 carry_pairs[]; };
@@ -85,6 +87,8 @@ void main() {
     // 0 at the last tier, which carries nothing.
     first_carried_value = next_word();
     bool is_sorted = next_word() != 0;
+    uint first_row = WEIGHTED ? next_word() : 0;
+    Divisor row_length = WEIGHTED ? next_divisor() : Divisor(1, 0);
     uint value_column = locate(column);
     destination_column = locate(column);
 
@@ -115,7 +119,13 @@ void main() {
         while (at < end && entry.x == key) {
             uint row = FIRST_TIER ? entry.y : at * columns;
             if (key != dropped) {
-                run = combine(reduction, run, Partial(load_value(row + value_column), FIRST_TIER ? 1 : entry.y));
+                uvec4 value = load_value(row + value_column);
+                if (WEIGHTED) {
+                    uint position = row - first_row;
+                    divmod(position, row_length);
+                    value = weigh(value, weights[2 * entry_count + position]);
+                }
+                run = combine(reduction, run, Partial(value, FIRST_TIER ? 1 : entry.y));
             }
             at++;
             entry = entries[min(at, end - 1)];

@@ -1,4 +1,6 @@
-// cast: every type that can be cast widens to f32 exactly, so there is only one rounding.
+// cast, as every move kernel does it: from f32, f16, bf16, u8 or i8 to the first three. Each widens to f32 exactly,
+// so there is only one rounding. `any_cast.glsl` has the others.
+#include "common/elements.glsl"
 #include "common/float16.glsl"
 
 // A cast is the source's type, with the result's type shifted above it.
@@ -6,14 +8,14 @@ EXPORT const uint CAST_TO_SHIFT = 8;
 EXPORT const uint NO_CAST = 0;
 // The kernel reads its cast as a parameter.
 EXPORT const uint ANY_CAST = 0xffff;
-layout(constant_id = 5) const Conversion FIXED_CAST = NO_CAST;
+layout(constant_id = 5) const CastTypes FIXED_CAST = NO_CAST;
 
-Conversion cast_types = FIXED_CAST;
+CastTypes cast_types = FIXED_CAST;
 
 bool casts() { return cast_types != NO_CAST; }
 DType cast_from() { return cast_types & ((1 << CAST_TO_SHIFT) - 1); }
 DType cast_to() { return cast_types >> CAST_TO_SHIFT; }
-uint cast_from_bytes() { return cast_from() == F32 ? 4 : cast_from() == F16 || cast_from() == BF16 ? 2 : 1; }
+uint cast_from_bytes() { return bytes_of(cast_from()); }
 
 // Bits above an element are ignored.
 uvec4 widen_elements(uvec4 elements) {

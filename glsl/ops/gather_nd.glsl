@@ -3,9 +3,10 @@
 
 // The bits of a rule, which says how to read and treat an index.
 EXPORT const uint INDICES_SIGNED = 1;
-EXPORT const uint INDICES_WIDE = 2;
-EXPORT const uint WRAP_NEGATIVE = 4;
-EXPORT const uint CLAMP = 8;
+EXPORT const uint WRAP_NEGATIVE = 2;
+EXPORT const uint CLAMP = 4;
+// Above those lies the logarithm of an index's bytes.
+EXPORT const uint INDEX_SIZE_SHIFT = 3;
 
 // Four 64-bit integers. Vulkan does not guarantee such a type.
 struct Indices {

@@ -13,7 +13,7 @@ mod tape;
 pub use builder::Builder;
 pub use external::{ImageCopy, KernelOperand, PixelConversion, PixelLayout, UserDispatch};
 pub use length::{Extent, Length, LengthId};
-pub use node::{Node, NodeId, NodeKind, Reduction, Step};
+pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};
 

@@ -1,7 +1,7 @@
 //! The few kinds of node that every op lowers to.
 
 use super::{ImageCopy, KernelOperand, PixelConversion, UserDispatch};
-use crate::map::{Indexing, Placing, Stage, View};
+use crate::map::{Formula, Indexing, Placing, Stage, View};
 use crate::types::{Reduce, Spec};
 
 /// The position of a node in its graph. Operands come before their users.
@@ -25,6 +25,14 @@ pub struct Reduction {
     pub unordered: bool,
     /// Set by fusion if the base is all zeros.
     pub has_zero_base: bool,
+}
+
+/// A scale or a shift.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    pub id: NodeId,
+    /// In turn, these spread its elements over those of `x`.
+    pub stages: Vec<Stage>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,9 +71,15 @@ pub enum NodeKind {
         indexing: Indexing,
         reduction: Reduction,
     },
-    /// `x` converted to the node's type.
+    /// `x` as the node's type, by a cast that any move can do.
     Cast {
         x: NodeId,
+    },
+    /// Any other conversion to the node's type.
+    Convert {
+        x: NodeId,
+        coefficients: [Option<Box<Spread>>; 2],
+        formula: Formula,
     },
     Bitcast {
         x: NodeId,
@@ -111,6 +125,9 @@ impl NodeKind {
             | Self::Check { indices: x, .. }
             | Self::Store { value: x, .. } => [Some(x), None, None],
             Self::Gather { x, indices, .. } => [Some(x), Some(indices), None],
+            Self::Convert { x, coefficients: [ref scale, ref shift], .. } => {
+                [Some(x), scale.as_ref().map(|own| own.id), shift.as_ref().map(|own| own.id)]
+            }
             Self::Scatter { base, indices, updates, .. } => [base, indices, updates].map(Some),
         };
         let many = bindings.iter().map(|operand| operand.id).chain(parts.iter().map(|part| part.0));
@@ -133,6 +150,9 @@ impl NodeKind {
             | Self::Check { indices: x, .. }
             | Self::Store { value: x, .. } => vec![x],
             Self::Gather { x, indices, .. } => vec![x, indices],
+            Self::Convert { x, coefficients, .. } => {
+                coefficients.iter_mut().flatten().map(|own| &mut own.id).chain([x]).collect()
+            }
             Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
         };
         operands.into_iter().for_each(|operand| *operand = new(*operand));

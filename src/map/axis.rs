@@ -100,6 +100,12 @@ impl Axis {
         self.stride.odd != 0 || self.index_stride.odd != 0
     }
 
+    /// Whether this axis of a scatter goes from one index tuple to another. Only along those can two units have the
+    /// same destination.
+    pub fn is_over_tuples(&self) -> bool {
+        self.index_stride != Stride::ZERO || self.stride == Stride::ZERO
+    }
+
     /// Whether neighbouring positions are neighbours in the source.
     pub fn is_contiguous(&self) -> bool {
         self.stride == Stride::UNIT && self.index_stride == Stride::ZERO && !self.repeats()

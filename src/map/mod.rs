@@ -4,21 +4,25 @@
 //! this far, so that no `i64` overflows.
 
 mod axis;
-mod convert;
+mod conversion;
 mod indexing;
 mod merge;
 mod stage;
 mod stride;
 #[cfg(test)]
 mod tests;
+mod units;
 mod view;
 
 pub use axis::{Axis, Border, BorderMode};
+pub use conversion::{Arithmetic, Conversion, Formula};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use merge::merge;
 pub use stage::{Stage, gcd};
 pub use stride::{Span, Stride};
 pub use view::{Placing, Slot, View};
+
+use std::sync::Arc;
 
 use crate::types::DType;
 
@@ -26,23 +30,26 @@ use crate::types::DType;
 /// row-major index into that one's axes, and the last gives an address in `slot`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Map {
-    /// `None` if the map ends in a constant.
+    /// `None` if the map ends in a constant or a conversion.
     pub slot: Option<Slot>,
     /// The type of the result, and of every fill value.
     pub dtype: DType,
     /// The type in `slot`, if what is read there is cast.
     pub cast_from: Option<DType>,
+    /// If set, the last stage gives an index into its results rather than an address.
+    pub conversion: Option<Arc<Conversion>>,
     pub stages: Vec<Stage>,
 }
 
 impl Map {
     pub fn read(view: &View) -> Self {
         let stages = vec![view.stage.clone()];
-        Self { slot: Some(view.slot), dtype: view.dtype, cast_from: None, stages }
+        Self { slot: Some(view.slot), dtype: view.dtype, cast_from: None, conversion: None, stages }
     }
 
     pub fn constant(dtype: DType, size: i64, fill: u64) -> Self {
-        Self { slot: None, dtype, cast_from: None, stages: vec![Stage::constant(size, fill)] }
+        let stages = vec![Stage::constant(size, fill)];
+        Self { slot: None, dtype, cast_from: None, conversion: None, stages }
     }
 
     /// The map of a tensor with no elements.
@@ -64,7 +71,7 @@ impl Map {
         loop {
             if self.stages[at].is_constant() {
                 self.stages.truncate(at + 1);
-                (self.slot, self.cast_from) = (None, None);
+                (self.slot, self.cast_from, self.conversion) = (None, None, None);
             }
             let Some(inner) = self.stages.get(at + 1) else { return };
             if let Some(mut merged) = merge::merge(&self.stages[at], inner) {
@@ -95,6 +102,14 @@ impl Map {
         self.stages.iter().filter(|stage| stage.lookup.is_some())
     }
 
+    /// The slots of its data and its indices, and those of its conversion's operands.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        let operands = self.conversion.iter().flat_map(|own| own.operands());
+        operands.chain([self]).flat_map(|map| {
+            map.lookups().flat_map(|stage| &stage.lookup).map(|lookup| lookup.slot).chain(map.slot)
+        })
+    }
+
     /// The result as a tensor of `shape` that already lies in memory, if it is one.
     pub fn as_view(&self, shape: &[usize]) -> Option<View> {
         let ([stage], Some(slot), None) = (&self.stages[..], self.slot, self.cast_from) else {
@@ -111,6 +126,7 @@ impl Map {
     pub fn is_disjoint_from(&self, view: &View) -> bool {
         // A write to a whole packed tensor also zeroes the lanes between its elements.
         !view.is_whole_packed
+            && self.conversion.is_none()
             && self.lookups().flat_map(|stage| &stage.lookup).all(|lookup| lookup.slot != view.slot)
             && self.cast_from.unwrap_or(self.dtype).size() == view.dtype.size()
             && self.last().interleaves_with(&view.stage)

@@ -67,6 +67,11 @@ impl Span {
         self.high - self.low + 1
     }
 
+    /// The span of runs that begin at these addresses.
+    pub fn in_runs_of(self, length: i64) -> Self {
+        Self { high: self.high + length - 1, ..self }
+    }
+
     /// The span of every sum of an address from each.
     pub fn plus(self, other: Self) -> Self {
         Self { low: self.low + other.low, high: self.high + other.high }

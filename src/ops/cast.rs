@@ -1,10 +1,13 @@
 use super::prelude::*;
 
 impl Batch {
-    /// The values of `x` as `dtype`: among f32, f16 and bf16, or from u8 or i8 to those. A cast to
-    /// the same type changes nothing.
+    /// The values of `x` as `dtype`, from any type to any. A cast to the same type changes nothing.
     ///
-    /// It rounds to nearest even, keeps subnormals, overflows to infinity, and turns a NaN into some NaN.
+    /// - To a float, it rounds once to nearest even, keeps subnormals, and turns a NaN into some NaN. It overflows to
+    ///   infinity, but an fp8 saturates.
+    /// - From an integer to an integer, it wraps.
+    /// - From a float to an integer, it rounds toward zero and saturates, and a NaN becomes 0.
+    /// - To `bool`, it tells whether the value is not zero.
     ///
     /// ```
     /// # use restride::DType;
@@ -36,7 +39,7 @@ impl Op for Cast {
         let kind = match (spec.dtype, self.to) {
             (from, to) if from == to => NodeKind::Rearrange { x, stage: None },
             (F32 | F16 | BF16 | U8 | I8, F32 | F16 | BF16) => NodeKind::Cast { x },
-            (from, to) => return Err(Fault::BadCast { from, to }),
+            _ => NodeKind::Convert { x, coefficients: [None, None], formula: Formula::CAST },
         };
         builder.push(Spec { dtype: self.to, ..spec.clone() }, kind)
     }

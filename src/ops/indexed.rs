@@ -169,7 +169,7 @@ fn check_indices(
     bounds: Bounds,
 ) -> Result<(), Fault> {
     let spec = builder.spec(indices);
-    if !matches!(spec.dtype, DType::I32 | DType::U32 | DType::I64) {
+    if !spec.dtype.is_integer() {
         return Err(Fault::NotIndices { dtype: spec.dtype });
     }
     if bounds == Bounds::Error {

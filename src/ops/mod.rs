@@ -7,10 +7,13 @@
 //! The methods need `Batch`, so this layer comes after the API. Lowering sees only a graph's builder, and
 //! so is pure.
 
+pub mod affine;
 pub mod axes;
 pub mod bitcast;
+pub mod blocks;
 pub mod broadcast;
 pub mod cast;
+mod coefficients;
 pub mod concat;
 pub mod depth_to_space;
 pub mod dispatch;
@@ -23,6 +26,8 @@ pub mod indexed;
 pub mod pack;
 pub mod pad;
 mod prelude;
+pub mod quantize;
+pub mod quantize_dynamic;
 pub mod reshape;
 pub mod reverse;
 pub mod roll;
@@ -38,10 +43,12 @@ pub mod transpose;
 pub mod update_slice;
 pub mod windows;
 
+pub use affine::{AffineOptions, Coefficient};
 pub use depth_to_space::{BlockOptions, BlockOrder};
 pub use dispatch::Call;
 pub use indexed::{GatherOptions, ScatterOptions};
 pub use pad::PadMode;
+pub use quantize::Scales;
 use schema::OpSchema;
 pub use windows::Slide;
 
@@ -74,6 +81,11 @@ pub const OPS: &[OpSchema] = &[
     windows::WINDOWS,
     cast::CAST,
     bitcast::BITCAST,
+    affine::AFFINE,
+    quantize::QUANTIZE,
+    quantize::DEQUANTIZE,
+    blocks::DECODE,
+    blocks::ENCODE,
 ];
 
 /// A shape from lengths that were computed in `u128`, where they cannot overflow.

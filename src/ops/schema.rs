@@ -13,6 +13,8 @@ type Add<T> = fn(&mut Batch, &KeyValues) -> Result<T>;
 enum Results {
     One(Add<Value>),
     Many(Add<Vec<Value>>),
+    /// One if this key is given, and otherwise a list.
+    OneWith(&'static str, Add<Vec<Value>>),
 }
 
 /// An op's name and keys in a plan file, and the call that they stand for.
@@ -36,6 +38,16 @@ impl OpSchema {
         Self { name, keys: [keys, &[]], results: Results::Many(add) }
     }
 
+    /// For an op that has a list of results unless `key` is given.
+    pub(super) const fn one_with(
+        name: &'static str,
+        key: &'static str,
+        keys: &'static [Key],
+        add: Add<Vec<Value>>,
+    ) -> Self {
+        Self { name, keys: [keys, &[]], results: Results::OneWith(key, add) }
+    }
+
     /// Adds keys that several ops share.
     pub(super) const fn and(self, shared: &'static [Key]) -> Self {
         Self { keys: [self.keys[0], shared], ..self }
@@ -50,8 +62,13 @@ impl OpSchema {
         self.keys().any(|key| matches!(key.kind, KeyKind::Bits))
     }
 
-    pub fn has_many_results(&self) -> bool {
-        matches!(self.results, Results::Many(_))
+    /// Whether the results are a list, in a step that `has` some keys.
+    pub fn has_many_results(&self, has: impl FnOnce(&str) -> bool) -> bool {
+        match self.results {
+            Results::One(_) => false,
+            Results::Many(_) => true,
+            Results::OneWith(key, _) => !has(key),
+        }
     }
 
     /// Adds the op to a batch. `values` must have every required key, each with a value of its kind.
@@ -64,7 +81,7 @@ impl OpSchema {
         let keys = KeyValues { op: self, values, operands };
         match self.results {
             Results::One(add) => Ok(vec![add(batch, &keys)?]),
-            Results::Many(add) => add(batch, &keys),
+            Results::Many(add) | Results::OneWith(_, add) => add(batch, &keys),
         }
     }
 }
@@ -100,6 +117,9 @@ pub enum KeyKind {
     /// An operand whose type does not matter.
     Bits,
     Indices,
+    /// An operand that broadcasts to `x`.
+    Coefficients,
+    NumberOrCoefficients,
     Operands,
     Int,
     Axis,
@@ -142,7 +162,7 @@ pub struct Number {
 
 impl Number {
     pub fn for_type(self, dtype: DType) -> Result<Scalar, Fault> {
-        let is_float = matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64);
+        let is_float = dtype.is_float();
         let value = || format!("of about {:?} exactly", self.nearest);
         match self.whole {
             // Zero goes on as a float, which keeps its sign.
@@ -223,6 +243,16 @@ impl<'a> KeyValues<'a> {
 
     pub fn dtype(&self, key: &str) -> DType {
         if let Some(&KeyValue::DType(dtype)) = self.get(key) { dtype } else { DType::F32 }
+    }
+
+    pub fn float(&self, key: &str) -> Option<f32> {
+        let Some(KeyValue::Number(number)) = self.get(key) else { return None };
+        Some(
+            number
+                .whole
+                .filter(|&whole| whole != 0)
+                .map_or(number.nearest as f32, |whole| whole as f32),
+        )
     }
 
     pub fn scalar(&self, key: &str, dtype: DType) -> Result<Scalar> {

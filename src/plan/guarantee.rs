@@ -47,8 +47,11 @@ impl Guarantee {
         let target = Target::new(&mut worst.slots, options, None);
         let per_write = worst.writes.list.iter().map(|(write, _)| match write {
             Write::Map(to, source) if !to.stage.is_contiguous() => detour(source),
-            Write::Scatter { destination, updates, reduction, .. } => {
-                detour(updates) + scatter::max_scratch(destination, updates, *reduction, &target)
+            Write::Scatter { destination, updates, reduction, weights, .. } => {
+                let weights = weights.as_ref().map_or(0, |own| 4 * own.map.stages[0].size() as u64);
+                detour(updates)
+                    + weights
+                    + scatter::max_scratch(destination, updates, *reduction, &target)
             }
             Write::UserDispatch(call) => {
                 let copies = call.bindings.iter().map(|own| match own.slot {

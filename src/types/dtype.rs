@@ -4,6 +4,8 @@ use std::fmt;
 
 use half::{bf16, f16};
 
+use super::{F8E4M3, F8E5M2};
+
 /// The type of a tensor's elements. Moving a value keeps its bits, whatever its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -22,26 +24,30 @@ pub enum DType {
     U64,
     I64,
     F64,
+    /// OCP's 8-bit float with three bits of mantissa. It has no infinity, and reaches 448.
+    F8E4M3,
+    /// OCP's 8-bit float with two bits of mantissa. It reaches 57,344.
+    F8E5M2,
 }
 
 impl DType {
     /// Every type, narrowest first.
     pub const ALL: &[Self] = {
         use DType::*;
-        &[Bool, U8, I8, U16, I16, F16, BF16, U32, I32, F32, U64, I64, F64]
+        &[Bool, U8, I8, F8E4M3, F8E5M2, U16, I16, F16, BF16, U32, I32, F32, U64, I64, F64]
     };
 
     /// Bytes per element.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::Bool | Self::U8 | Self::I8 | Self::F8E4M3 | Self::F8E5M2 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
     }
 
-    /// The name of the Rust type, such as `"f32"`.
+    /// The name in a plan file: that of the Rust type, such as `"f32"`, or else `"f8_e4m3"` or `"f8_e5m2"`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",
@@ -57,11 +63,25 @@ impl DType {
             Self::U64 => "u64",
             Self::I64 => "i64",
             Self::F64 => "f64",
+            Self::F8E4M3 => "f8_e4m3",
+            Self::F8E5M2 => "f8_e5m2",
         }
     }
 
     pub(crate) const fn bytes(self) -> i64 {
         self.size() as i64
+    }
+
+    pub(crate) const fn is_float(self) -> bool {
+        matches!(self, Self::F8E4M3 | Self::F8E5M2 | Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    pub(crate) const fn is_integer(self) -> bool {
+        !(self.is_float() || matches!(self, Self::Bool))
+    }
+
+    pub(crate) const fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 }
 
@@ -101,7 +121,7 @@ macro_rules! numeric_elements {
 
 numeric_elements!(
     u8 => U8, i8 => I8, u16 => U16, i16 => I16, f16 => F16, bf16 => BF16,
-    u32 => U32, i32 => I32, f32 => F32, u64 => U64, i64 => I64, f64 => F64
+    u32 => U32, i32 => I32, f32 => F32, u64 => U64, i64 => I64, f64 => F64, F8E4M3 => F8E4M3, F8E5M2 => F8E5M2
 );
 
 impl Element for bool {

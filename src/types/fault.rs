@@ -1,6 +1,6 @@
 //! Why the arguments of a call were refused, and the checks that many calls share.
 
-use super::{DType, Error, Layout, Reduce, Result};
+use super::{BlockFormat, DType, Error, Layout, Reduce, Result};
 
 /// What is wrong with the arguments of a call.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,9 +61,8 @@ pub enum Fault {
     #[error("shape {from:?} does not broadcast to {to:?}")]
     BadBroadcast { from: Vec<usize>, to: Vec<usize> },
 
-    #[error(
-        "{from} cannot be cast to {to}; casts go from f32, f16, bf16, u8 or i8 to f32, f16 or bf16"
-    )]
+    /// No call gives this, since any type can be cast to any other.
+    #[error("{from} cannot be cast to {to}")]
     BadCast { from: DType, to: DType },
 
     #[error("{from} of shape {shape:?} cannot be seen as {to}: {reason}")]
@@ -75,7 +74,7 @@ pub enum Fault {
     #[error("shape {from:?} cannot become {to:?}: {reason}")]
     BadReshape { from: Vec<usize>, to: Vec<i64>, reason: &'static str },
 
-    #[error("indices have type {dtype}, but need i32, u32 or i64")]
+    #[error("indices have type {dtype}, but need an integer type")]
     NotIndices { dtype: DType },
 
     #[error("indices have rank 0, so there is no axis for their tuples")]
@@ -169,6 +168,31 @@ pub enum Fault {
     #[error("the image lacks the usage {usage}")]
     #[non_exhaustive]
     MissingImageUsage { usage: String },
+
+    #[error("`{argument}` has type {dtype}, but needs {expected}")]
+    #[non_exhaustive]
+    TypeNotTaken { argument: &'static str, dtype: DType, expected: &'static str },
+
+    #[error(
+        "the last axis has {length} {what}, which are no whole number of {format} blocks of {each}"
+    )]
+    #[non_exhaustive]
+    PartOfBlock { format: BlockFormat, length: usize, each: usize, what: &'static str },
+
+    #[error("{format} can only be decoded; q4_0, q4_1, q5_0, q5_1 and q8_0 can be encoded")]
+    #[non_exhaustive]
+    CannotEncode { format: BlockFormat },
+
+    #[error("`{argument}` has shape {shape:?}, which does not broadcast to {to:?}")]
+    #[non_exhaustive]
+    DoesNotBroadcast { argument: &'static str, shape: Vec<usize>, to: Vec<usize> },
+
+    #[error("`min` and `max` must be numbers, and `min` not the greater")]
+    EmptyRange,
+
+    #[error("{dtype} has no zero point")]
+    #[non_exhaustive]
+    NoZeroPoint { dtype: DType },
 
     #[doc(hidden)]
     #[error("{reason}")]

@@ -5,12 +5,12 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use super::{DType, Element, Fault, Result};
+use super::{DType, Element, F8E4M3, F8E5M2, Fault, Result};
 
 /// A pad or fill value. Make one from any number or `bool` with `into()`.
 ///
-/// A float tensor takes the nearest value, or infinity past its range, and a value of its own type
-/// bit for bit. An integer or `bool` tensor refuses a value that it cannot hold exactly.
+/// A float tensor takes the nearest value, or past its range infinity, or for an fp8 its largest. It takes a value of its own
+/// type bit for bit. An integer or `bool` tensor refuses a value that it cannot hold exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scalar(Exact);
 
@@ -40,6 +40,8 @@ impl Scalar {
             (_, DType::F32) => Some(self.nearest_f32().0.to_bits().into()),
             (_, DType::F16) => Some(f16::from_f32(self.sticky_f32()).to_bits().into()),
             (_, DType::BF16) => Some(bf16::from_f32(self.sticky_f32()).to_bits().into()),
+            (_, DType::F8E4M3) => Some(F8E4M3::from_f32(self.sticky_f32()).to_bits().into()),
+            (_, DType::F8E5M2) => Some(F8E5M2::from_f32(self.sticky_f32()).to_bits().into()),
             _ => self.integer_bits(dtype),
         };
         let mask = u64::MAX >> (64 - 8 * dtype.size());
@@ -47,7 +49,7 @@ impl Scalar {
         Ok((bits & mask) * (u64::MAX / mask))
     }
 
-    /// The inverse of `pattern`, for the types that can be cast.
+    /// The inverse of `pattern`, for the types that any move can cast.
     pub(crate) fn from_pattern(pattern: u64, dtype: DType) -> Option<Self> {
         match dtype {
             DType::U8 => Some((pattern as u8).into()),
@@ -73,7 +75,7 @@ impl Scalar {
         }
     }
 
-    /// Rounds to odd, so that rounding again to 16 bits gives what rounding once would.
+    /// Rounds to odd, so that rounding again to fewer bits gives what rounding once would.
     fn sticky_f32(self) -> f32 {
         match self.nearest_f32() {
             (nearest, Some(Ordering::Greater)) => f32::from_bits((nearest.to_bits() - 1) | 1),
@@ -128,7 +130,7 @@ macro_rules! conversions {
     };
 }
 
-conversions!(bool, u8, i8, u16, i16, u32, i32, u64, i64, i128; f16, bf16, f32, f64);
+conversions!(bool, u8, i8, u16, i16, u32, i32, u64, i64, i128; F8E4M3, F8E5M2, f16, bf16, f32, f64);
 
 #[cfg(test)]
 mod tests {

@@ -123,7 +123,7 @@ fn bitcast_takes_a_stored_type_that_we_lack() {
         (Folder::new(), |x, dtype| one_step(json!({"op": "bitcast", "x": x, "dtype": dtype})));
     folder.run(bits("fp8", "u8"), "x.safetensors -o y.npy");
     assert_eq!(folder.npy::<u8>("y.npy"), (vec![1], vec![0]));
-    assert!(inspect(&folder, "x.safetensors").starts_with("fp8\tF8_E4M3\t[1]\tonly for bitcast\n"));
+    assert!(inspect(&folder, "x.safetensors").starts_with("fp8\tF8_E8M0\t[1]\tonly for bitcast\n"));
     let nibbles = TensorView::new(Dtype::F4, vec![2, 4], &[1, 2, 3, 4]).unwrap();
     folder.write("f4.safetensors", safetensors::serialize([("x", nibbles)], None).unwrap());
     folder.run(bits("x", "u8"), "f4.safetensors -o y.npy");
@@ -203,4 +203,56 @@ fn a_run_that_is_killed_leaves_no_temporary_file_and_a_private_output_stays_priv
     );
     folder.run(joined(&["x"]), "x.safetensors -o y.safetensors");
     assert_eq!(output.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn fp8_tensors_are_read_and_written() {
+    let (folder, x) =
+        (Folder::new(), TensorView::new(Dtype::F8_E4M3, vec![2], &[0x38, 0xfe]).unwrap());
+    folder.write("a.safetensors", safetensors::serialize([("x", x)], None).unwrap());
+    folder.run(
+        one_step(json!({"op": "cast", "x": "x", "dtype": "f8_e5m2"})),
+        "a.safetensors -o b.safetensors",
+    );
+    assert_eq!(inspect(&folder, "b.safetensors"), "y\tf8_e5m2\t[2]\n");
+    folder.run(
+        json!({"steps": [{"op": "cast", "x": "y", "dtype": "i32", "out": "z"}], "outputs": ["z"]}),
+        "b.safetensors -o y.npy",
+    );
+    assert_eq!(folder.npy::<i32>("y.npy").1, [1, -448]);
+}
+
+/// One tensor `w` of Q8_0 with two rows, in which each block has a scale of 2 and codes of 3.
+fn gguf_file(columns: u64) -> Vec<u8> {
+    let [long, short] = [
+        |number: u64| number.to_le_bytes().to_vec(),
+        |number: u64| number.to_le_bytes()[..4].to_vec(),
+    ];
+    let head = [b"GGUF".to_vec(), short(3), long(1), long(0)].concat();
+    let tensor =
+        [long(1), b"w".to_vec(), short(2), long(columns), long(2), short(8), long(0)].concat();
+    let mut file = [head, tensor].concat();
+    file.resize(file.len().next_multiple_of(32), 0);
+    [file, [&[0, 0x40][..], &[3; 32]].concat().repeat(2)].concat()
+}
+
+#[test]
+fn a_gguf_tensor_comes_as_rows_of_blocks_and_damage_is_named() {
+    let (folder, plan) =
+        (Folder::new(), one_step(json!({"op": "decode", "x": "w", "format": "q8_0"})));
+    let whole = gguf_file(32);
+    folder.write("m.gguf", &whole);
+    assert_eq!(inspect(&folder, "m.gguf"), "w\tu8\t[2, 34]\tq8_0\n");
+    folder.run(plan.clone(), "m.gguf -o y.npy");
+    assert_eq!(folder.npy("y.npy"), (vec![2, 32], vec![6f32; 64]));
+    for (bytes, cause) in [
+        (&whole[..whole.len() - 1], "cut off"),
+        (&whole[..30], "ends inside its header"),
+        (&whole[1..], "not a GGUF file"),
+        (&gguf_file(31), "31 is not divisible by 32"),
+    ] {
+        folder.write("m.gguf", bytes);
+        let said = complaint(folder.attempt(plan.clone(), "m.gguf -o z.npy"));
+        assert!(said.contains("m.gguf") && said.contains(cause), "{said}");
+    }
 }

@@ -18,7 +18,7 @@ impl Folder {
         let folder = Self(tempfile::tempdir().unwrap());
         let x = TensorView::new(Dtype::I32, vec![2, 3], bytemuck::cast_slice(&[1, 2, 3, 4, 5, 6]))
             .unwrap();
-        let fp8 = TensorView::new(Dtype::F8_E4M3, vec![1], &[0]).unwrap();
+        let fp8 = TensorView::new(Dtype::F8_E8M0, vec![1], &[0]).unwrap();
         folder.write(
             "x.safetensors",
             safetensors::serialize([("x", x), ("fp8", fp8)], None).unwrap(),
@@ -254,7 +254,7 @@ fn a_failure_names_its_cause_and_leaves_the_output() {
         ),
         (
             one_step(json!({"op": "pack", "x": "fp8"})),
-            "`fp8` in x.safetensors: type F8_E4M3 is not supported",
+            "`fp8` in x.safetensors: type F8_E8M0 is not supported",
         ),
         (
             one_step(json!({"op": "gather_nd", "x": "x", "indices": "x", "bounds": "eror"})),

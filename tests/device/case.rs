@@ -52,6 +52,7 @@ pub struct Case<'a> {
     pub batch: Batch,
     /// Roughly the most elements of an input.
     pub size: usize,
+    pub index_types: &'static [DType],
     /// What was done, for the message of a failure.
     pub log: Vec<String>,
     expected: Vec<(Tensor, Vec<u8>)>,
@@ -68,6 +69,7 @@ impl<'a> Case<'a> {
             rng: Rng::with_seed(seed),
             batch: gpu.batch(),
             size,
+            index_types: &[DType::I32, DType::I32, DType::U32, DType::I64],
             log,
             expected: Vec::new(),
             engine: None,

@@ -1,45 +1,92 @@
-//! Casts against the `half` crate: every narrow value, and f32 on and around every rounding boundary.
+//! Casts against their definition: every narrow value, and wide ones on and around every kind of rounding boundary.
 
 use restride::{DType, Layout};
 
-use crate::host::{Host, elements, float, float_bits, integer};
+use crate::host::{Host, elements, truncate};
+use crate::number_reference::{cast, real};
 use crate::{GPU, run_with_stats};
 
+fn values_of(dtype: DType) -> Vec<u64> {
+    let width = 8 * dtype.size() as u32;
+    if width <= 16 {
+        return (0..1 << width).collect();
+    }
+    // After any top bits, a tie, its neighbours and a run of ones, at each place; and those shifted down.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let tails = (0..width).flat_map(|place| {
+        [0, 1 << place, (1 << place) + 1, (1 << place) - 1].map(|tail| (place, tail))
+    });
+    let mut values = Vec::new();
+    for (place, tail) in tails {
+        for turn in 0..200 {
+            let mut top = rng.u64(..);
+            // Most exponents of an f64 would only overflow or vanish.
+            if dtype == DType::F64 && turn % 8 != 0 {
+                top = top & !(0x7ff << 52) | rng.u64(860..1160) << 52;
+            }
+            let value = truncate(top & (!1 << place) | tail, dtype);
+            let shifted = value >> rng.u32(..width);
+            values.extend([
+                value,
+                truncate(if turn % 2 == 0 { shifted } else { shifted.wrapping_neg() }, dtype),
+            ]);
+        }
+    }
+    let edges = [
+        0.0,
+        448.0,
+        464.0,
+        57_344.0,
+        61_440.0,
+        65_520.0,
+        2f64.powi(31),
+        2f64.powi(32),
+        2f64.powi(63),
+        2f64.powi(64),
+        f64::INFINITY,
+    ];
+    let edges = edges
+        .into_iter()
+        .flat_map(|own| [own, -own])
+        .map(|own| cast(own.to_bits(), DType::F64, dtype));
+    values.extend(
+        edges
+            .flat_map(|bits| [bits.wrapping_sub(1), bits, bits.wrapping_add(1), 0])
+            .map(|bits| truncate(bits, dtype)),
+    );
+    values
+}
+
 #[test]
-fn every_cast_rounds_to_nearest_even() {
-    let boundaries =
-        (0..1u64 << 20).step_by(3).flat_map(|high| [0, 1, 0xfff].map(|low| high << 12 | low));
-    let sources = [DType::U8, DType::I8, DType::F16, DType::BF16]
-        .map(|dtype| (dtype, (0..1 << (8 * dtype.size())).collect()));
-    for (from, mut data) in
-        sources.into_iter().chain([(DType::F32, boundaries.collect::<Vec<u64>>())])
-    {
-        data.resize(data.len().next_multiple_of(4), 0);
+fn every_cast_is_as_defined() {
+    for &from in DType::ALL {
+        let data = values_of(from);
         let x = Host { dtype: from, shape: vec![data.len()], layout: Layout::Dense, data };
         let tensor = x.upload(&GPU, 0);
-        // Reversed, the elements are cast one at a time rather than four.
-        for (to, axes) in [DType::F32, DType::F16, DType::BF16]
-            .into_iter()
-            .flat_map(|to| [(to, &[][..]), (to, &[0])])
-        {
-            let bytes = run_with_stats(&GPU, |batch| {
-                batch.cast(&tensor, to).and_then(|y| batch.reverse(y, axes))
-            })
-            .0
-            .to_bytes()
-            .unwrap();
-            let mut results = elements(&bytes, to);
-            if !axes.is_empty() {
-                results.reverse();
-            }
-            for (&source, result) in x.data.iter().zip(results) {
-                let value = float(source, from).unwrap_or_else(|| integer(source, from) as f32);
-                let is_right = if value.is_nan() {
-                    float(result, to).unwrap().is_nan()
-                } else {
-                    result == float_bits(value, to)
-                };
-                assert!(is_right, "{from} {source:x} became {to} {result:x}");
+        for &to in DType::ALL {
+            // Reversed, the elements are cast one at a time rather than in groups.
+            let is_reversed: &[_] =
+                if [from, to].contains(&DType::F32) { &[false, true] } else { &[false] };
+            for &is_reversed in is_reversed {
+                let y = run_with_stats(&GPU, |batch| {
+                    batch
+                        .cast(&tensor, to)
+                        .and_then(|y| batch.reverse(y, &[0][..is_reversed.into()]))
+                });
+                let mut results = elements(&y.0.to_bytes().unwrap(), to);
+                if is_reversed {
+                    results.reverse();
+                }
+                for (&source, result) in x.data.iter().zip(results) {
+                    let expected = cast(source, from, to);
+                    let are_nan = [expected, result]
+                        .iter()
+                        .all(|&own| real(own, to).is_some_and(f64::is_nan));
+                    assert!(
+                        result == expected || are_nan,
+                        "{from} {source:x} became {to} {result:x}, not {expected:x}"
+                    );
+                }
             }
         }
     }

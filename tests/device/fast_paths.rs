@@ -194,6 +194,7 @@ pub fn tiles(case: &mut Case) {
 fn moves_in_tiles() {
     reaches("move_tiles", &[&GPU, &MINIMUM], 4, tiles);
     reaches("move_patterns", &[&SOFTWARE], 8, tiles);
+    reaches("convert_tiles", &[&GPU], 20, crate::random_conversions::transposed);
 }
 
 pub fn short_concats(case: &mut Case) {

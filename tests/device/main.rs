@@ -2,9 +2,11 @@
 #![allow(unsafe_code, reason = "tests play the host, and bring kernels of their own")]
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod block_reference;
 mod borrowed;
 mod case;
 mod casts;
+mod conversions;
 mod edge_cases;
 mod engine;
 mod errors;
@@ -18,10 +20,12 @@ mod images;
 mod in_flight;
 mod lengths;
 mod loader;
+mod number_reference;
 mod overhead;
 mod own_kernels;
 mod programs;
 mod property;
+mod random_conversions;
 mod random_family;
 mod random_ops;
 mod real_devices;

@@ -9,6 +9,7 @@ use crate::case::{Case, Handle, Pair};
 use crate::engine::{Buffer, Engine};
 use crate::export::Runner;
 use crate::host::{Host, coordinates, elements, float, float_bits};
+use crate::random_conversions;
 use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
 use crate::seeds::seeds;
@@ -163,6 +164,16 @@ fn the_same_chains_unfused() {
         case.batch.set_fusion(false);
         chain(case, &[CORE, FAMILY].concat());
     });
+}
+
+/// Most of these compile pipelines of their own, so `rules.rs` has more seeds.
+#[test]
+fn chains_with_conversions_fused_and_unfused() {
+    for (mut case, number) in cases().step_by(3).zip(0..) {
+        case.batch.set_fusion(number % 4 != 3);
+        random_conversions::chain(&mut case);
+        case.check();
+    }
 }
 
 /// The floats are a signalling NaN, -0, a subnormal and an infinity, and no f32 holds the integer.

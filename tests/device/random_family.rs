@@ -469,7 +469,7 @@ pub fn cast(case: &mut Case, x: &Pair) -> Pair {
     let (from, to) = (x.host.dtype, case.pick(&[DType::F32, DType::F16, DType::BF16]));
     let value = |&bits: &u64| {
         float(bits, from)
-            .or((from.size() == 1 && from != DType::Bool).then(|| integer(bits, from) as f32))
+            .or(matches!(from, DType::U8 | DType::I8).then(|| integer(bits, from) as f32))
     };
     // A NaN may become any other, which no comparison of bits allows for.
     let values = x.host.data.iter().map(|bits| value(bits).filter(|value| !value.is_nan()));

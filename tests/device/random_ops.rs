@@ -46,6 +46,8 @@ pub fn scalar(case: &mut Case, dtype: DType) -> (Scalar, u64) {
         DType::Bool => ((bits % 2).into(), bits % 2),
         DType::F16 => (restride::f16::from_bits(bits as u16).into(), bits),
         DType::BF16 => (restride::bf16::from_bits(bits as u16).into(), bits),
+        DType::F8E4M3 => (restride::F8E4M3::from_bits(bits as u8).into(), bits),
+        DType::F8E5M2 => (restride::F8E5M2::from_bits(bits as u8).into(), bits),
         DType::F32 => (f32::from_bits(bits as u32).into(), bits),
         DType::F64 => (f64::from_bits(bits).into(), bits),
         _ => (integer(bits, dtype).into(), bits),
@@ -109,7 +111,7 @@ pub fn indices(
     shape: &[usize],
     length: impl Fn(&[usize]) -> usize,
 ) -> (Pair, Rule) {
-    let dtype = case.pick(&[DType::I32, DType::I32, DType::U32, DType::I64]);
+    let dtype = case.pick(case.index_types);
     let spread = case.pick(&[2, usize::MAX, usize::MAX]);
     let host = case.host(dtype, shape, |rng, at| {
         let length = length(at) as i64;

@@ -12,7 +12,7 @@ use crate::case::Case;
 use crate::random_family::FAMILY;
 use crate::random_ops::CORE;
 use crate::seeds::seeds;
-use crate::{fast_paths, iota, property, run, strict_driver};
+use crate::{fast_paths, iota, property, random_conversions, run, strict_driver};
 
 fn contexts() -> [Context; 4] {
     [
@@ -36,6 +36,20 @@ fn strictly(step: usize, size: usize, build: impl Fn(&mut Case)) {
 #[test]
 fn chains() {
     strictly(1, 1000, |case| property::chain(case, &[CORE, FAMILY].concat()));
+}
+
+#[test]
+fn conversions() {
+    strictly(1, 1500, random_conversions::chain);
+}
+
+#[test]
+fn conversions_unfused_and_in_tiles() {
+    strictly(3, 600, |case| {
+        case.batch.set_fusion(false);
+        random_conversions::chain(case);
+    });
+    strictly(9, 300, random_conversions::transposed);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Makes any bytes into a batch whose numbers lie at the edges of their types and of its tensors.
 //!
 //! The ops come from the library's list, and their arguments from the kinds of their keys. So a new op needs
-//! nothing here.
+//! nothing here, unless it takes few shapes.
 
 use std::collections::BTreeSet;
 
@@ -162,7 +162,14 @@ impl Maker<'_> {
 
     /// They are few, because a sort needs all of its workgroups to run.
     fn indices(&mut self, shape: &[usize], length: usize) -> Result<Value> {
-        let dtype = self.choices.pick(&[DType::I64, DType::I32, DType::U32]);
+        let dtype = self.choices.pick(&[
+            DType::I64,
+            DType::I32,
+            DType::U32,
+            DType::U64,
+            DType::I8,
+            DType::U16,
+        ]);
         let index = |_| {
             self.choices.number(length as i64 - 1, length).to_le_bytes()[..dtype.size()].to_vec()
         };
@@ -173,6 +180,11 @@ impl Maker<'_> {
     /// One of the listed ops on `x`, or `shorten`, which plan files lack. `None` if every try is refused.
     fn op(&mut self, x: Value) -> Option<Value> {
         let op = OPS.get(self.choices.below(OPS.len() + 1));
+        let x = match op.map(|op| op.name) {
+            Some("decode") => self.in_blocks(x, DType::U8, 34 * 90).unwrap_or(x),
+            Some("encode" | "quantize") => self.in_blocks(x, DType::F16, 32).unwrap_or(x),
+            _ => x,
+        };
         let refused = self.outcome.refused;
         (0..MAX_TRIES).find_map(|_| {
             // Only the last try counts.
@@ -222,6 +234,10 @@ impl Maker<'_> {
                 KeyKind::Operand | KeyKind::Bits if at == 0 => operands.push(x),
                 KeyKind::Operand => operands.push(self.updates(x, shape)?),
                 KeyKind::Operands => operands.extend([x, x]),
+                KeyKind::Coefficients => operands.push(self.coefficients(key.name, shape)?),
+                KeyKind::NumberOrCoefficients if self.choices.one_in(2) => {
+                    operands.push(self.coefficients(key.name, shape)?)
+                }
                 KeyKind::Indices => {
                     let tuples = [
                         vec![3, self.choices.below(shape.len() + 1)],
@@ -239,7 +255,11 @@ impl Maker<'_> {
             let choices = &mut self.choices;
             let value = match key.kind {
                 _ if operands.len() > first => KeyValue::Operands(first..operands.len()),
-                KeyKind::Operand | KeyKind::Bits | KeyKind::Operands | KeyKind::Indices => {
+                KeyKind::Operand
+                | KeyKind::Bits
+                | KeyKind::Operands
+                | KeyKind::Indices
+                | KeyKind::Coefficients => {
                     unreachable!()
                 }
                 KeyKind::Int => {
@@ -275,7 +295,7 @@ impl Maker<'_> {
                 KeyKind::Shape => KeyValue::Shape(choices.lengths(shape, |length| length as i64)),
                 // A false promise of `unique` indices is the one race that the library allows.
                 KeyKind::Flag => KeyValue::Flag(choices.one_in(2) && key.name != "unique"),
-                KeyKind::Number => {
+                KeyKind::Number | KeyKind::NumberOrCoefficients => {
                     let whole = choices.number(1, length);
                     KeyValue::Number(Number { nearest: whole as f64, whole: Some(whole.into()) })
                 }
@@ -286,6 +306,26 @@ impl Maker<'_> {
         }
         let operands: Vec<Operand> = operands.into_iter().map(Into::into).collect();
         Ok(op.add(&mut self.batch, &values, &operands)?.pop().unwrap_or(x))
+    }
+
+    /// A tensor that is likely to broadcast to `shape`.
+    fn coefficients(&mut self, key: &str, shape: &[usize]) -> Result<Value> {
+        let is_whole = self.choices.one_in(2);
+        let shape = self.choices.lengths(shape, |length| if is_whole { length as i64 } else { 1 });
+        let dtype = if key == "zero_point" {
+            DType::I8
+        } else {
+            self.choices.pick(&[DType::F32, DType::F16])
+        };
+        self.batch.unpack(&self.gpu.allocate(dtype, shape, Layout::Dense)?)
+    }
+
+    /// Few tensors suit an op on blocks by chance. This gives `x` the type, and a last axis of whole blocks in most formats.
+    fn in_blocks(&mut self, x: Value, dtype: DType, length: i64) -> Result<Value> {
+        let x = self.batch.cast(x, dtype).and_then(|y| self.batch.unpack(y))?;
+        let mut repeats = vec![1; self.batch.shape(x)?.len()];
+        repeats.last_mut().into_iter().for_each(|last| *last = length);
+        self.batch.tile(x, &repeats)
     }
 
     /// A constant of the type of `x`: a scalar, or a part of `x`.

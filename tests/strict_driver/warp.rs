@@ -265,6 +265,10 @@ impl<'a> Warp<'a> {
                     from_fn(|member| arithmetic::wide(op, a[member], b[member])[at / width])
                 });
             }
+            (Op::VectorTimesScalar, &[vector, scalar]) => self.set(result, |this, word| {
+                let [a, b] = [this.word(vector, word), this.word(scalar, 0)];
+                arithmetic::core(Op::FMul, [a, b, b], &this.active)
+            }),
             (Op::ExtInst, [_, number, ids @ ..]) => self
                 .set(result, |this, word| arithmetic::extended(*number, this.operands(ids, word))),
             (_, ids) => self.set(result, |this, word| {

@@ -32,7 +32,8 @@ void main() {
     for (uint left = store.mask == 0 ? 0 : tiles.count; left > 0; left--) {
         uvec4 words = uvec4(0);
         [[unroll]] for (uint lane = 0; lane < PER_WORD; lane++) words[lane] = load_source(bindings[lane], at[lane]);
-        store_word(store, words, shifts);
+        uvec4 elements = extract_elements(words, shifts);
+        store_word(store, casts() ? cast_elements(elements) : elements);
         store.address += tiles.store_step;
         at += steps;
     }

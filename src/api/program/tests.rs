@@ -5,8 +5,9 @@ use fastrand::Rng;
 use super::{Arguments, Program};
 use crate::vulkan::{Block, BoundPlan};
 use crate::{
-    Batch, Bounds, Call, Context, ContextOptions, DType, Download, Extent, GatherOptions, Kernel,
-    KernelOptions, Length, Limits, PadMode, Profile, Reduce, Result, Submission, Tensor, Value,
+    AffineOptions, Batch, BlockFormat, Bounds, Call, Context, ContextOptions, DType, Download,
+    Extent, GatherOptions, Kernel, KernelOptions, Length, Limits, PadMode, Profile, Reduce, Result,
+    Scales, Submission, Tensor, Value,
 };
 
 const SHAPE: [usize; 3] = [3, 40, 24];
@@ -46,7 +47,7 @@ impl Maker<'_> {
         let (rng, batch) = (&mut self.rng, &mut self.batch);
         let (ids, clamp) =
             (batch.shorten(self.ids, 0, count)?, GatherOptions::new().bounds(Bounds::Clamp));
-        match rng.usize(..19) {
+        match rng.usize(..22) {
             0..3 => batch.shorten(x, along, extent),
             3 => batch.transpose(x, &[[2, 1, 0], [1, 0, 2], [0, 2, 1]][axis]),
             4 => batch.reverse(x, &[along]),
@@ -79,6 +80,20 @@ impl Maker<'_> {
                 Ok(if rng.bool() { batch.update_slice(x, y, &[]).unwrap_or(y) } else { x })
             }
             17 => batch.write(x, &self.cache.window([0; 3], shape)?).map(|()| x),
+            18 => {
+                let scale = batch.slice(x, &[], &[-1, -1, 1])?;
+                let y = batch.affine(x, AffineOptions::new().scale(scale).min(-99.0).max(99.0))?;
+                batch.transpose(y, &[1, 0, 2])
+            }
+            19 => {
+                let (y, scale) = batch.quantize_dynamic(x, 8, DType::I8)?;
+                batch.dequantize(y, Scales::new(scale).block(&[1, 1, 8]), DType::F32)
+            }
+            20 => {
+                let y =
+                    batch.tile(x, &[1, 1, 4]).and_then(|y| batch.encode(y, BlockFormat::Q8_0))?;
+                batch.decode(y, BlockFormat::Q8_0, DType::F32)
+            }
             _ => batch.slice(self.cache, &[rng.i64(0..3)], &[]),
         }
     }

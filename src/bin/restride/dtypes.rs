@@ -4,10 +4,12 @@ use npyz::TypeChar;
 use restride::DType;
 use safetensors::Dtype;
 
-const NAMES: [(DType, Dtype, Option<TypeChar>); 13] = [
+const NAMES: [(DType, Dtype, Option<TypeChar>); 15] = [
     (DType::Bool, Dtype::BOOL, Some(TypeChar::Bool)),
     (DType::U8, Dtype::U8, Some(TypeChar::Uint)),
     (DType::I8, Dtype::I8, Some(TypeChar::Int)),
+    (DType::F8E4M3, Dtype::F8_E4M3, None),
+    (DType::F8E5M2, Dtype::F8_E5M2, None),
     (DType::U16, Dtype::U16, Some(TypeChar::Uint)),
     (DType::I16, Dtype::I16, Some(TypeChar::Int)),
     (DType::F16, Dtype::F16, Some(TypeChar::Float)),

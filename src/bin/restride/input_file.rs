@@ -18,6 +18,7 @@ pub enum Format {
     Safetensors,
     /// A sharded checkpoint's `model.safetensors.index.json`.
     Index,
+    Gguf,
     Npz,
     Npy,
 }
@@ -27,6 +28,7 @@ impl Format {
         let all = [
             ("safetensors", Self::Safetensors),
             ("json", Self::Index),
+            ("gguf", Self::Gguf),
             ("npz", Self::Npz),
             ("npy", Self::Npy),
         ];
@@ -68,14 +70,14 @@ impl InputFile {
         let is_path = Path::new(&argument).exists();
         let chosen = if is_path { whole.or(named) } else { named.or(whole) };
         chosen.ok_or(
-            "expected [PREFIX=]FILE.safetensors, .safetensors.index.json or .npz, or NAME=FILE.npy",
+            "expected [PREFIX=]FILE.safetensors, .safetensors.index.json, .gguf or .npz, or NAME=FILE.npy",
         )
     }
 
     /// A file with no prefix. The tensor of a `.npy` file is named after it.
     pub fn alone(path: PathBuf) -> Result<Self, &'static str> {
         let format = Format::of(&path)
-            .ok_or("expected a .safetensors, .safetensors.index.json, .npz or .npy file")?;
+            .ok_or("expected a .safetensors, .safetensors.index.json, .gguf, .npz or .npy file")?;
         let stem = path.file_stem().filter(|_| format == Format::Npy).unwrap_or_default();
         Ok(Self { prefix: stem.to_string_lossy().into(), path, format })
     }

@@ -50,6 +50,7 @@ impl<'a> Inputs<'a> {
         let found = match (bytes, format) {
             (Err(error), _) => Err(anyhow!("{}", error.root_cause())),
             (Ok(bytes), Format::Npy) => Ok(vec![(String::new(), Source::Npy(path, bytes))]),
+            (Ok(bytes), Format::Gguf) => crate::gguf::tensors(bytes),
             (Ok(bytes), Format::Npz) => npz_members(bytes),
             (Ok(bytes), _) => self.safetensors(bytes),
         };
@@ -142,7 +143,7 @@ impl<'a> Inputs<'a> {
             );
         }
         let load = || {
-            let Header { dtype, shape, layout, foreign } = input.source.header()?;
+            let Header { dtype, shape, layout, foreign, .. } = input.source.header()?;
             if let Some((stored, _)) = foreign.filter(|_| !takes_bits) {
                 let hint =
                     if stored.ends_with("V2") { ", and is how NumPy saves bf16" } else { "" };

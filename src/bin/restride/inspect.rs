@@ -23,6 +23,9 @@ pub fn inspect(file: &InputFile) -> Result<()> {
             Ok(Header { dtype, shape, layout: Layout::Packed, .. }) => {
                 writeln!(out, "{name}\t{dtype}\t{shape:?}\tpacked")
             }
+            Ok(Header { dtype, shape, block_format: Some(format), .. }) => {
+                writeln!(out, "{name}\t{dtype}\t{shape:?}\t{format}")
+            }
             Ok(Header { dtype, shape, .. }) => writeln!(out, "{name}\t{dtype}\t{shape:?}"),
             Err(error) => {
                 unreadable += 1;

@@ -3,6 +3,7 @@
 mod batch;
 mod constant;
 mod dtypes;
+mod gguf;
 mod input_file;
 mod inputs;
 mod inspect;
@@ -36,7 +37,7 @@ enum Command {
     Devices,
     /// List the tensors of a file, with their types and shapes.
     Inspect {
-        /// A .safetensors, .safetensors.index.json, .npz or .npy file.
+        /// A .safetensors, .safetensors.index.json, .gguf, .npz or .npy file.
         #[arg(value_parser = PathBufValueParser::new().try_map(InputFile::alone))]
         file: InputFile,
     },
@@ -48,7 +49,7 @@ enum Command {
 struct RunArgs {
     /// The plan: a JSON file of steps.
     plan: PathBuf,
-    /// A .safetensors, .safetensors.index.json or .npz file, whose tensors keep their names, or PREFIX=FILE to
+    /// A .safetensors, .safetensors.index.json, .gguf or .npz file, whose tensors keep their names, or PREFIX=FILE to
     /// put `PREFIX.` before those, or NAME=FILE.npy.
     #[arg(value_name = "INPUT", value_parser = OsStringValueParser::new().try_map(InputFile::new))]
     inputs: Vec<InputFile>,

@@ -86,7 +86,7 @@ impl Array {
         }
         let is_big_endian = stored.endianness() == npyz::Endianness::Big;
         Ok(Self {
-            header: Header { dtype, shape, layout: Layout::Dense, foreign },
+            header: Header { dtype, shape, layout: Layout::Dense, foreign, block_format: None },
             start,
             is_big_endian,
             fortran,

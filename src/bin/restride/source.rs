@@ -23,11 +23,13 @@ pub enum Source<'a> {
     Npz(Archive<'a>, usize),
     /// With its logical shape, if it is packed.
     Safetensors(TensorView<'a>, Option<Vec<usize>>),
+    Gguf(Header, &'a [u8]),
     /// Why it cannot be used.
     Unusable(String),
 }
 
 /// A tensor, apart from its data.
+#[derive(Clone)]
 pub struct Header {
     pub dtype: DType,
     pub shape: Vec<usize>,
@@ -35,6 +37,8 @@ pub struct Header {
     /// The name and shape in the file, if the library lacks that type. The tensor then has its bytes, as unsigned
     /// integers.
     pub foreign: Option<(String, Vec<usize>)>,
+    /// The format's name, if its bytes are quantised blocks.
+    pub block_format: Option<String>,
 }
 
 impl Source<'_> {
@@ -45,10 +49,12 @@ impl Source<'_> {
                 shape: shape.clone(),
                 layout: Layout::Dense,
                 foreign: None,
+                block_format: None,
             }),
             Self::Npy(_, bytes) => Ok(Array::parse(bytes, bytes.len())?.header),
             Self::Npz(archive, at) => Ok(npz_header(&mut archive.clone(), *at)?.header),
             Self::Safetensors(view, packed) => safetensors_header(view, packed.as_deref()),
+            Self::Gguf(header, _) => Ok(header.clone()),
             Self::Unusable(cause) => Err(anyhow!("{cause}")),
         }
     }
@@ -56,8 +62,9 @@ impl Source<'_> {
     pub fn upload(&self, gpu: &Context) -> Result<Tensor> {
         let Header { dtype, shape, layout, .. } = self.header()?;
         let bytes = match self {
-            Self::Constant(constant) => &constant.bytes,
+            Self::Constant(constant) => &constant.bytes[..],
             Self::Safetensors(view, _) => view.data(),
+            Self::Gguf(_, data) => *data,
             Self::Npy(path, bytes) => {
                 return Array::parse(bytes, bytes.len())?.upload(gpu, map_privately(path)?);
             }
@@ -92,7 +99,13 @@ fn safetensors_header(view: &TensorView, packed: Option<&[usize]>) -> Result<Hea
         "{stored:?} is not the storage of a packed {shape:?}"
     );
     if let Some(dtype) = dtypes::from_safetensors(view.dtype()) {
-        return Ok(Header { dtype, shape: shape.to_vec(), layout, foreign: None });
+        return Ok(Header {
+            dtype,
+            shape: shape.to_vec(),
+            layout,
+            foreign: None,
+            block_format: None,
+        });
     }
     let (bits, mut shape) = (view.dtype().bitsize(), stored.to_vec());
     let dtype = dtypes::unsigned(bits.div_ceil(8));
@@ -107,6 +120,7 @@ fn safetensors_header(view: &TensorView, packed: Option<&[usize]>) -> Result<Hea
         shape,
         layout: Layout::Dense,
         foreign: Some((view.dtype().to_string(), stored.to_vec())),
+        block_format: None,
     })
 }
 

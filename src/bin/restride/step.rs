@@ -51,7 +51,7 @@ impl PlanStep {
     }
 
     fn read(&mut self, mut keys: Vec<(String, &RawValue)>) -> Result<()> {
-        let out = match self.op.has_many_results() {
+        let out = match self.op.has_many_results(|key| keys.iter().any(|(name, _)| name == key)) {
             true => take(&mut keys, "out", "a list of strings"),
             false => take(&mut keys, "out", "a string").map(|name| vec![name]),
         };
@@ -91,7 +91,15 @@ impl PlanStep {
             KeyValue::Operands(start..self.operands.len())
         };
         Ok(match kind {
-            KeyKind::Operand | KeyKind::Bits | KeyKind::Indices => {
+            KeyKind::NumberOrCoefficients => {
+                match number::parse(text) {
+                    Ok(number) => KeyValue::Number(number),
+                    Err(_) => operands(vec![String::deserialize(text).map_err(|_| {
+                        Error::custom("expected a number, or the name of a tensor")
+                    })?]),
+                }
+            }
+            KeyKind::Operand | KeyKind::Bits | KeyKind::Indices | KeyKind::Coefficients => {
                 operands(vec![String::deserialize(text)?])
             }
             KeyKind::Operands => operands(Vec::deserialize(text)?),

@@ -39,6 +39,7 @@ pub enum Write {
         destination: Stage,
         updates: Map,
         reduction: Reduction,
+        weights: Option<Box<RowWeights>>,
     },
     /// Writes the verdict of `bounds: error`.
     Check {
@@ -49,6 +50,16 @@ pub enum Write {
     Pixels(Box<PixelWrite>),
     ImageCopy(ImageCopy<Binding>),
     UserDispatch(UserDispatch<Binding>),
+}
+
+/// A factor for each row of a reduction's updates. Those are then contiguous, and always have a `cast_from`.
+#[derive(Clone, Debug)]
+pub struct RowWeights {
+    /// Gives f32.
+    pub map: Map,
+    /// The address of the first row, and the elements of each.
+    pub first: i64,
+    pub width: i64,
 }
 
 /// Both views are contiguous, and `to` is in whole chunks.
@@ -63,6 +74,12 @@ pub struct PixelWrite {
 pub trait Legality {
     /// Whether a map of several stages can be cut into dispatches, whatever its destination.
     fn can_split_map(&self, map: &Map) -> bool;
+
+    /// Whether a map that ends in a conversion can be cut into dispatches, at least for a contiguous destination.
+    fn can_split_conversion(&self, map: &Map) -> bool;
+
+    /// Whether a dispatch can bind all that such a map reads, and the indices of a scatter too if it `scatters`.
+    fn can_bind_conversion(&self, map: &Map, scatters: bool) -> bool;
 
     /// Whether these indices can be read where they lie.
     fn can_split_indices(&self, indices: &View) -> bool;

@@ -22,13 +22,14 @@ pub enum NoteKind {
 }
 
 impl Note {
-    /// Adds the steps and the bytes of another move.
-    pub fn absorb(&mut self, other: &Self) {
-        self.steps.extend(&other.steps);
-        self.steps.sort();
-        self.steps.dedup();
+    /// Adds the steps and the bytes of one move's note to another's, if notes were taken.
+    pub fn join(notes: &mut [Self], into: NoteId, from: NoteId) {
+        let Ok([own, other]) = notes.get_disjoint_mut([into, from]) else { return };
+        own.steps.extend(&other.steps);
+        own.steps.sort();
+        own.steps.dedup();
         if let (NoteKind::Moves { bytes }, NoteKind::Moves { bytes: more }) =
-            (&mut self.kind, other.kind)
+            (&mut own.kind, other.kind)
         {
             *bytes += more;
         }

@@ -79,19 +79,47 @@ struct Certain {
     /// Ranges that cover all that it reads.
     reads: Vec<Binding>,
     exceeds_binding: bool,
+    /// Set if it ends in a conversion.
+    converted: Option<Converted>,
+}
+
+/// Where a conversion is certain to stay fused, whatever the lengths of the ops that follow it.
+#[derive(Clone, Copy, PartialEq)]
+enum Converted {
+    Alone,
+    BeforeGather,
+    BeforeOneOp,
+}
+
+impl Converted {
+    fn of(map: &Map, exceeds_binding: bool) -> Option<Self> {
+        let (conversion, operands) = (map.conversion.as_ref()?, map.operands());
+        let is_simple = !conversion.formula.reduces()
+            && map.stages.len() == 1
+            && operands.iter().all(|(own, _)| own.stages.len() <= 2);
+        let is_in_order =
+            || operands.iter().flat_map(|(own, _)| &own.stages).all(Stage::is_in_storage_order);
+        Some(match (is_simple, exceeds_binding) {
+            (true, false) => Self::BeforeOneOp,
+            (true, true) if map.last().is_contiguous() && is_in_order() => Self::BeforeGather,
+            _ => Self::Alone,
+        })
+    }
 }
 
 impl Certain {
     fn of(map: &Map, legality: &dyn Legality) -> Self {
         let form = match &map.stages[..] {
             [] => return Self::default(),
+            _ if map.conversion.is_some() => Form::Mapped,
             [only] if map.cast_from.is_none() && only.is_contiguous() => Form::Contiguous,
             [only] if map.cast_from.is_none() && only.is_plain() => Form::Window,
             _ => Form::Mapped,
         };
         let reads: Vec<_> = Binding::read_by(map, map.dtype.bytes(), CHUNK_ALIGNMENT).collect();
         let exceeds_binding = reads.iter().any(|read| !legality.fits_binding(read.size));
-        Self { form, max_stages: map.stages.len(), reads, exceeds_binding }
+        let converted = Converted::of(map, exceeds_binding);
+        Self { form, max_stages: map.stages.len(), reads, exceeds_binding, converted }
     }
 }
 
@@ -122,7 +150,7 @@ impl Judge<'_> {
             if !(node.kind.has_effect() || usage[id].last_user.is_some()) || node.spec.is_empty() {
                 continue;
             }
-            self.force_operands(&node.kind);
+            self.force_operands(node);
             if !node.varies || node.kind.has_effect() {
                 continue;
             }
@@ -136,6 +164,7 @@ impl Judge<'_> {
                 later.take_while(|(at, _)| *at <= until).any(|(_, written)| written.overlaps(read))
             };
             self.forced[id] |= value.form > Form::Window && value.reads.iter().any(is_overwritten);
+            self.forced[id] |= value.converted.is_some() && destination(id).is_none();
             if destination(id).is_some() {
                 // A short value fills only the leading part of its destination.
                 value = Certain { form: Form::Window, ..self.values[id].clone() };
@@ -152,7 +181,7 @@ impl Judge<'_> {
         let form = if spec.layout == Layout::Dense { Form::Contiguous } else { Form::Window };
         let exceeds_binding = !self.legality.fits_binding(spec.storage_bytes());
         self.forced[id] = true;
-        self.values[id] = Certain { form, max_stages: 1, reads: Vec::new(), exceeds_binding };
+        self.values[id] = Certain { form, max_stages: 1, exceeds_binding, ..Certain::default() };
     }
 
     /// Forces an operand that varies, unless it always has the form that its user needs.
@@ -164,8 +193,16 @@ impl Judge<'_> {
         }
     }
 
-    fn force_operands(&mut self, kind: &NodeKind) {
+    fn force_operands(&mut self, Node { kind, varies, .. }: &Node) {
         match *kind {
+            // How a fixed operand is spread varies too.
+            NodeKind::Convert { .. } if *varies => {
+                for operand in kind.operands() {
+                    if self.values[operand].form > Form::Window {
+                        self.force(operand);
+                    }
+                }
+            }
             NodeKind::Gather { indices, .. } | NodeKind::Check { indices, .. } => {
                 self.require(indices, Form::Window)
             }
@@ -194,13 +231,31 @@ impl Judge<'_> {
             NodeKind::Rearrange { x, ref stage } => (x, stage.as_ref(), None),
             NodeKind::Gather { x, indices, .. } => (x, None, Some(indices)),
             NodeKind::Cast { x } | NodeKind::Bitcast { x } => (x, None, None),
+            NodeKind::Convert { .. } => {
+                let converted = Some(Converted::Alone);
+                return Certain {
+                    form: Form::Window,
+                    max_stages: 1,
+                    converted,
+                    ..Certain::default()
+                };
+            }
             _ => return Certain { form: Form::Window, max_stages: 1, ..Certain::default() },
         };
         let is_huge = !self.legality.fits_binding(node.spec.len() as u64);
         let adds_stage =
             |of: &Certain| (stage.is_some() || indices.is_some()) && of.form == Form::Mapped;
         let of = &self.values[x];
-        if adds_stage(of) && (of.max_stages == MAX_FORCED_STAGES || of.exceeds_binding || is_huge) {
+        let is_uncertain = match of.converted {
+            None => {
+                adds_stage(of)
+                    && (of.max_stages == MAX_FORCED_STAGES || of.exceeds_binding || is_huge)
+            }
+            Some(Converted::BeforeOneOp) => is_huge,
+            Some(Converted::BeforeGather) => indices.is_none(),
+            Some(Converted::Alone) => true,
+        };
+        if is_uncertain {
             self.force(x);
         }
         let mut value = self.values[x].clone();

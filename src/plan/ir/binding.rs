@@ -64,8 +64,26 @@ impl Binding {
 
     /// Everything that a map may read, if each of its addresses stands for `unit` bytes of its result.
     pub fn read_by(map: &Map, unit: i64, alignment: i64) -> impl Iterator<Item = Self> {
-        let unit = map.source_bytes(unit);
-        let source = map.slot.map(|slot| Self::aligned(slot, map.last().span(), unit, alignment));
+        let converted = map.conversion.as_ref().map(|_| {
+            let read = |(own, length): &(Map, i64)| {
+                Self::read_in_runs(own, own.dtype.bytes(), *length, alignment).collect::<Vec<_>>()
+            };
+            map.operands().iter().flat_map(read).collect::<Vec<_>>()
+        });
+        Self::read_in_runs(map, map.source_bytes(unit), 1, alignment)
+            .chain(converted.into_iter().flatten())
+    }
+
+    /// The same for a map with no conversion, where `length` units are read from each address on.
+    fn read_in_runs(
+        map: &Map,
+        unit: i64,
+        length: i64,
+        alignment: i64,
+    ) -> impl Iterator<Item = Self> {
+        let source = map
+            .slot
+            .map(|slot| Self::aligned(slot, map.last().span().in_runs_of(length), unit, alignment));
         let indices = map.lookups().filter_map(move |stage| Self::of_indices(stage, alignment));
         source.into_iter().chain(indices)
     }

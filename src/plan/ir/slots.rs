@@ -85,6 +85,12 @@ impl<'a> SlotTable<'a> {
         Slot::Scratch(self.scratch.len() - 1)
     }
 
+    pub fn grow_scratch(&mut self, slot: Slot, bytes: i64) {
+        if let Slot::Scratch(at) = slot {
+            self.scratch[at] = self.scratch[at].max(bytes as u64);
+        }
+    }
+
     pub fn new_scratch_tensor(&mut self, spec: &Spec) -> View {
         View::whole(spec, self.new_scratch(spec.storage_bytes() as i64))
     }

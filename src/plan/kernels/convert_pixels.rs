@@ -24,7 +24,7 @@ pub fn dispatch(write: PixelWrite, target: &Target) -> Dispatch {
     words.0.extend(scale.into_iter().chain(bias).map(f32::to_bits));
     let pipeline = target.pipeline(Constants {
         fixed_unit: to.dtype.size() as u32,
-        fixed_cast: Conversion::Between(from.dtype, to.dtype),
+        fixed_cast: CastTypes::Between(from.dtype, to.dtype),
         scales: conversion.scales(),
     });
     let bindings = [Some(source), Some(destination.for_writing()), None, None];

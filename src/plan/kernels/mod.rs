@@ -5,6 +5,7 @@
 
 pub mod checks;
 mod command;
+mod convert;
 mod convert_pixels;
 mod interface;
 pub mod moves;
@@ -22,7 +23,8 @@ pub use interface::{ConstantType, OVERFLOW_BYTES, PUSHED_WORDS, Parameters, Pipe
 pub use table::{Row, Table};
 pub use target::{Compiled, Target};
 
-use crate::graph::{Graph, NodeKind, Reduction};
+use crate::graph::{Graph, Node, NodeKind, Reduction};
+use crate::map::{Arithmetic, Formula};
 use crate::plan::fuse::{Note, NoteId};
 use crate::plan::ir::Binding;
 use crate::plan::split::{IndexCheck, Move, Piece, Pieces, Verdict};
@@ -81,15 +83,28 @@ impl From<Dispatch> for Task {
     }
 }
 
-pub fn choose(Pieces { list: pieces, notes, verdicts }: Pieces, target: &mut Target) -> Tasks {
+pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut Target) -> Tasks {
     let (mut list, mut tasks) = (Vec::with_capacity(pieces.len()), Vec::new());
-    for (piece, note) in pieces {
+    let mut pieces = pieces.into_iter();
+    while let Some((piece, note)) = pieces.next() {
         match piece {
             Piece::Move(piece) => moves::add(piece, target, &mut tasks),
             Piece::Concat(concat) => moves::add_concat(concat, target, &mut tasks),
             Piece::Deduplicate(own) => scatter::deduplicate(*own, target, &mut tasks),
-            Piece::Reduce(piece, reduction) => {
-                scatter::reduce(*piece, reduction, target, &mut tasks)
+            Piece::Convert(piece) => {
+                let both = match pieces.as_slice() {
+                    [(Piece::Convert(next), _), ..] => {
+                        convert::quantize_with_scales::dispatch([&piece, next], target)
+                    }
+                    _ => None,
+                };
+                if let Some((_, other)) = both.as_ref().and_then(|_| pieces.next()) {
+                    Note::join(&mut notes, note, other);
+                }
+                tasks.push(both.unwrap_or_else(|| convert::dispatch(*piece, target)).into());
+            }
+            Piece::Reduce(piece, reduction, weights) => {
+                scatter::reduce(*piece, reduction, weights.as_deref(), target, &mut tasks)
             }
             Piece::Check(check) => tasks.push(checks::task(check, target)),
             Piece::Pixels(pixels) => tasks.push(convert_pixels::dispatch(*pixels, target).into()),
@@ -104,14 +119,32 @@ pub fn choose(Pieces { list: pieces, notes, verdicts }: Pieces, target: &mut Tar
 /// The pipelines that can stand in for any other that `graph` may need, whatever its lengths and tensors.
 pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
     let mut pipelines = Vec::from(moves::general_pipelines(target));
+    let is_affine = |node: &Node| {
+        matches!(
+            node.kind,
+            NodeKind::Convert {
+                formula: Formula::Elementwise { arithmetic: Arithmetic::Affine, .. },
+                ..
+            }
+        )
+    };
+    let may_have_weights = graph.nodes.iter().any(is_affine);
     for node in &graph.nodes {
         match &node.kind {
             NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
+            NodeKind::Convert { formula, .. } => {
+                pipelines.extend(convert::general_pipelines(*formula, target))
+            }
             NodeKind::Scatter { indexing, reduction, .. } => {
                 let has_one_tuple = indexing.tuple_shape().iter().all(|&extent| extent <= 1);
                 let reduction =
                     Reduction { unique: reduction.unique || has_one_tuple, ..*reduction };
-                pipelines.extend(scatter::general_pipelines(node.spec.dtype, reduction, target));
+                pipelines.extend(scatter::general_pipelines(
+                    node.spec.dtype,
+                    reduction,
+                    may_have_weights,
+                    target,
+                ));
             }
             _ => {}
         }

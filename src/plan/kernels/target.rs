@@ -1,5 +1,6 @@
 //! The device, as kernels see it.
 
+use super::convert::{Bound, encode_blocks};
 use super::interface::glsl::{ShaderConstants, partials, scatter_sorted_keys};
 use super::interface::{Parameters, PipelineKey};
 use super::moves::in_tiles;
@@ -9,7 +10,7 @@ use super::{Bindings, Command, Dispatch, software};
 use crate::map::{Slot, Span, Stage};
 use crate::plan::ir::{Binding, PlanOptions, SlotTable};
 use crate::plan::split::Move;
-use crate::types::{DeviceKind, DispatchLimits};
+use crate::types::{BlockFormat, DeviceKind, DispatchLimits};
 
 /// Tells which pipelines exist already, for a run that must not compile. With `None`, any may be used.
 pub type Compiled<'a> = Option<&'a dyn Fn(&PipelineKey) -> bool>;
@@ -30,6 +31,10 @@ pub struct Tuning {
     pub uncoalesced: fn(&Move, &Target) -> Option<Dispatch>,
     /// The same for any move or concat that can go in tiles.
     pub tiles: fn(Tiling, &Target) -> Option<Dispatch>,
+    /// Whether a conversion that is not coalesced goes through shared memory.
+    pub converts_in_tiles: bool,
+    /// The kernel that makes quantised blocks.
+    pub encode: fn(&Bound, BlockFormat, &Target) -> Dispatch,
     /// Transfer commands for a move that is not contiguous, if those are faster than a shader.
     pub copy_regions: fn(&Move, &Target) -> Option<Vec<Command>>,
     /// Whether a small move should skip its transfer, as long as it may become a row of a table.
@@ -49,6 +54,8 @@ const GPU: Tuning = Tuning {
     reduce_block: 16,
     uncoalesced: in_tiles,
     tiles: |tiling, target| move_tiles::dispatch(tiling, move_tiles::ANY_SIZE, target),
+    converts_in_tiles: true,
+    encode: encode_blocks::dispatch,
     copy_regions: |_, _| None,
     defers_transfer: None,
     bins: scatter_bins::KERNEL,

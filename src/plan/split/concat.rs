@@ -65,7 +65,9 @@ pub fn find(writes: &[(Write, NoteId)], limits: &DispatchLimits) -> Option<Vec<C
 
     let (slot, bytes) = (first.0.slot, first.0.dtype.bytes());
     let row_bytes = whole.axes[axis].stride.at(whole.axes[axis].extent).abs() * bytes;
-    let must_go_alone = |map: &Map| map.slot == Some(slot) || map.lookups().next().is_some();
+    let must_go_alone = |map: &Map| {
+        map.slot == Some(slot) || map.conversion.is_some() || map.lookups().next().is_some()
+    };
     if row_bytes >= LONG_ROW_BYTES * parts.len() as i64
         || whole.size() * bytes <= MIN_BYTES
         || !whole.is_injective()

@@ -188,7 +188,7 @@ impl Move {
     }
 
     /// The piece before a cut, or the one after it.
-    fn side(mut self, cut: Cut, after: bool) -> Self {
+    pub(super) fn side(mut self, cut: Cut, after: bool) -> Self {
         let part = |at: i64, whole: i64| if after { (at, whole - at) } else { (0, at) };
         match cut {
             Cut::Axis { axis, at } => {

@@ -1,5 +1,6 @@
 //! What this pass can cut, for fusion to keep to.
 
+use super::conversion;
 use crate::map::{Map, Stage, View};
 use crate::plan::fuse::Legality;
 use crate::plan::ir::{Binding, SlotTable};
@@ -9,10 +10,21 @@ impl Legality for DispatchLimits {
     /// Either nothing needs a window, or each run of the result reads a compact part of the source. Otherwise
     /// any window of the result might read from all over the source.
     fn can_split_map(&self, map: &Map) -> bool {
+        if map.conversion.is_some() {
+            return conversion::can_split_anyhow(map, self);
+        }
         let mut reads = Binding::read_by(map, map.dtype.bytes(), self.alignment);
         let fits = map.stages.iter().all(|stage| stage.size() <= Self::MAX_INDICES)
             && reads.all(|binding| binding.size <= self.binding_bytes as u64);
         fits || map.stages.iter().all(Stage::is_in_storage_order)
+    }
+
+    fn can_split_conversion(&self, map: &Map) -> bool {
+        conversion::can_split_in_order(map, self)
+    }
+
+    fn can_bind_conversion(&self, map: &Map, scatters: bool) -> bool {
+        conversion::can_bind(map, scatters, self)
     }
 
     /// No window may have to split a tuple, or to visit tuples out of order.

@@ -5,6 +5,7 @@
 
 mod check;
 mod concat;
+mod conversion;
 mod cut;
 mod legality;
 mod moves;
@@ -13,13 +14,14 @@ mod scatter;
 
 pub use check::{IndexCheck, Verdict};
 pub use concat::Concat;
+pub use conversion::{ConvertedMove, share_bindings};
 pub use cut::Cut;
-pub use moves::{Move, common_axes, is_over_tuples, take_axis};
+pub use moves::{Move, common_axes, take_axis};
 pub use scatter::{Deduplication, ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
 
 use crate::graph::{ImageCopy, Reduction, UserDispatch};
 use crate::map::{Map, Stage, View};
-use crate::plan::fuse::{Legality, Note, NoteId, PixelWrite, Write, Writes};
+use crate::plan::fuse::{Legality, Note, NoteId, PixelWrite, RowWeights, Write, Writes};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::DispatchLimits;
 
@@ -35,10 +37,11 @@ pub enum Piece {
     /// It fits one dispatch, or else a transfer command will do it.
     Move(Box<Move>),
     Concat(Concat),
+    Convert(Box<ConvertedMove>),
     Deduplicate(Box<Deduplication>),
     /// An arithmetic scatter whose destination fits a binding. How many rounds its updates take depends on the
     /// kernel.
-    Reduce(Box<Move>, Reduction),
+    Reduce(Box<Move>, Reduction, Option<Box<RowWeights>>),
     Check(Box<IndexCheck>),
     Pixels(Box<PixelWrite>),
     ImageCopy(Box<ImageCopy<Binding>>),
@@ -80,8 +83,8 @@ pub fn split(
                 }
             }
             Write::ZeroSpareLanes(view) => packed::zero_spare_lanes(&mut splitter, &view),
-            Write::Scatter { slot, destination, updates, reduction } => {
-                scatter::split(&mut splitter, slot, destination, updates, reduction);
+            Write::Scatter { slot, destination, updates, reduction, weights } => {
+                scatter::split(&mut splitter, slot, destination, updates, (reduction, weights));
             }
             Write::Check { indices, indexing, step } => {
                 check::split(&mut splitter, &indices, &indexing, step)
@@ -112,22 +115,30 @@ impl Splitter<'_, '_> {
     /// Makes the first note stand for the others too, and takes it for the pieces that follow.
     fn join_notes(&mut self, mut notes: impl Iterator<Item = NoteId>) {
         self.note = notes.next().unwrap_or(self.note);
-        for other in notes {
-            if let Ok([own, other]) = self.pieces.notes.get_disjoint_mut([self.note, other]) {
-                own.absorb(other);
-            }
-        }
+        notes.for_each(|other| Note::join(&mut self.pieces.notes, self.note, other));
     }
 
     fn write(&mut self, to: View, source: Map) {
         if to.is_whole_packed {
             return packed::write(self, &to, source);
         }
-        let source = self.splittable(source, |source| Move::lines_up(&to.stage, source, true));
-        self.add_move(Move::new(to.slot, to.stage, source));
+        let (stage, source) = self.writable(to.stage, source);
+        self.add_move(Move::new(to.slot, stage, source));
+    }
+
+    /// The two sides of a write, in a form that can be cut.
+    fn writable(&mut self, to: Stage, source: Map) -> (Stage, Map) {
+        if source.conversion.is_some() {
+            return conversion::in_blocks(self, to, source);
+        }
+        let source = self.splittable(source, |source| Move::lines_up(&to, source, true));
+        (to, source)
     }
 
     fn add_move(&mut self, mut whole: Move) {
+        if let Some(own) = &whole.source.conversion {
+            return conversion::split(self, &whole, own);
+        }
         whole.widen();
         let limits = self.limits;
         if whole.cut_for_move(&limits).is_none() || (self.is_transfer)(&whole, self.slots) {
@@ -143,8 +154,13 @@ impl Splitter<'_, '_> {
     /// destination's, this takes the map through dense scratch.
     fn splittable(&mut self, map: Map, lines_up: impl FnOnce(&Map) -> bool) -> Map {
         if self.limits.can_split_map(&map) || lines_up(&map) {
-            return map;
+            map
+        } else {
+            self.through_scratch(map)
         }
+    }
+
+    fn through_scratch(&mut self, map: Map) -> Map {
         let (dtype, size) = (map.dtype, map.stages[0].size());
         let slot = self.slots.new_scratch(size * dtype.bytes());
         let copy = View { slot, dtype, stage: Stage::linear(0, size), is_whole_packed: false };

@@ -63,7 +63,7 @@ impl Move {
 
     /// How many leading axes choose between the index tuples of a scatter.
     pub fn tuple_rank(&self) -> usize {
-        self.destination.axes.iter().take_while(|axis| is_over_tuples(axis)).count()
+        self.destination.axes.iter().take_while(|axis| axis.is_over_tuples()).count()
     }
 
     pub fn tuple_count(&self) -> i64 {
@@ -125,7 +125,7 @@ impl Move {
             return;
         }
         let unzipped = self.zipped_axes().into_iter().flat_map(|(to, from)| {
-            let is_packed = to.stride.odd != 0 && !is_over_tuples(&to);
+            let is_packed = to.stride.odd != 0 && !to.is_over_tuples();
             match to.split(2).zip(from.split(2)).filter(|_| is_packed) {
                 Some(((to, to_lane), (from, from_lane))) => vec![(to, from), (to_lane, from_lane)],
                 None => vec![(to, from)],
@@ -137,7 +137,7 @@ impl Move {
     /// Sorts the axes into the destination's storage order. Axes over tuples come first and keep their order,
     /// on which `replace` depends.
     fn order_axes(&mut self) {
-        let rank = |to: &Axis| if is_over_tuples(to) { i64::MIN } else { -to.stride.linear.abs() };
+        let rank = |to: &Axis| if to.is_over_tuples() { i64::MIN } else { -to.stride.linear.abs() };
         if !self.destination.axes.is_sorted_by_key(rank) {
             let mut pairs = self.zipped_axes();
             pairs.sort_by_key(|(to, _)| rank(to));
@@ -158,12 +158,6 @@ impl Move {
         }
         self.source.stages[1..].iter_mut().for_each(Stage::collapse_fully);
     }
-}
-
-/// Whether an axis of a scatter goes from one index tuple to another. Only along those can two units have the
-/// same destination.
-pub fn is_over_tuples(axis: &Axis) -> bool {
-    axis.index_stride != Stride::ZERO || axis.stride == Stride::ZERO
 }
 
 /// The axes of two stages of one size, split until their extents agree.

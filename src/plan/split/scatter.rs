@@ -6,7 +6,7 @@
 use super::{Move, Piece, Splitter};
 use crate::graph::Reduction;
 use crate::map::{Axis, Coordinate, IndexRule, Lookup, Map, Slot, Stage, Stride, View};
-use crate::plan::fuse::Write;
+use crate::plan::fuse::{RowWeights, Write};
 use crate::types::{DType, DispatchLimits, Reduce};
 
 /// The bytes of an entry: a tuple's key, and a word of payload.
@@ -62,12 +62,14 @@ pub fn split(
     splitter: &mut Splitter,
     slot: Slot,
     to: Stage,
-    mut updates: Map,
-    reduction: Reduction,
+    updates: Map,
+    (reduction, weights): (Reduction, Option<Box<RowWeights>>),
 ) {
-    if reduction.reduce == Reduce::Replace {
-        updates = splitter.splittable(updates, |updates| Move::lines_up(&to, updates, true));
-    }
+    let (to, updates) = if reduction.reduce == Reduce::Replace {
+        splitter.writable(to, updates)
+    } else {
+        (to, updates)
+    };
     let (whole, limits) = (Move::new(slot, to, updates), splitter.limits);
     let unique = reduction.unique || whole.tuple_count() == 1;
     match reduction.reduce {
@@ -77,7 +79,8 @@ pub fn split(
         Reduce::Replace => replace(splitter, whole),
         _ => {
             for piece in whole.split(|piece| piece.cut_for_destination(&limits)) {
-                splitter.push(Piece::Reduce(Box::new(piece), Reduction { unique, ..reduction }));
+                let reduction = Reduction { unique, ..reduction };
+                splitter.push(Piece::Reduce(Box::new(piece), reduction, weights.clone()));
             }
         }
     }
@@ -140,10 +143,12 @@ pub fn onto_base(
     next: &Write,
     limits: &DispatchLimits,
 ) -> Option<[Move; 2]> {
-    let Write::Scatter { slot, destination, updates, reduction } = next else { return None };
+    let Write::Scatter { slot, destination, updates, reduction, .. } = next else { return None };
     let is_large = updates.stages[0].size() * to.dtype.bytes() >= FEW_BYTES
         && updates.stages[0].size() * MAX_KEYS_PER_TUPLE >= to.stage.size();
     if !(is_large
+        && base.conversion.is_none()
+        && updates.conversion.is_none()
         && *slot == to.slot
         && reduction.reduce == Reduce::Replace
         && to.stage.is_contiguous())

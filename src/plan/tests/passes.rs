@@ -17,6 +17,14 @@ use crate::types::{DType, Layout, Limits, Spec};
 struct Allows(bool);
 
 impl Legality for Allows {
+    fn can_split_conversion(&self, map: &Map) -> bool {
+        self.can_split_map(map)
+    }
+
+    fn can_bind_conversion(&self, _: &Map, _: bool) -> bool {
+        true
+    }
+
     fn can_split_map(&self, _: &Map) -> bool {
         self.0
     }

@@ -1,6 +1,7 @@
 //! Visits the nodes in program order, keeping each value as a map. A value is *spilled*, that is computed
 //! into scratch, only if it cannot fuse, a write would overwrite its source, or it pins much more scratch.
 
+mod conversion;
 mod image;
 mod user_kernel;
 
@@ -9,7 +10,9 @@ use user_kernel::OperandCopies;
 
 use super::pins::Pins;
 use super::readers::Readers;
-use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, Write, Writes};
+use super::{
+    CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, RowWeights, Write, Writes,
+};
 use crate::graph::{Graph, NodeId, NodeKind, Reduction, Step};
 use crate::map::{Axis, Indexing, Map, Placing, Slot, Stage, View};
 use crate::plan::ir::{Binding, Owner, SlotTable};
@@ -34,7 +37,8 @@ pub fn walk(
     mut observe: impl FnMut(NodeId, &Map),
 ) -> Writes {
     // Empty nodes are never visited, so they get their maps now.
-    let unvisited = |dtype| Map { slot: None, dtype, cast_from: None, stages: Vec::new() };
+    let unvisited =
+        |dtype| Map { slot: None, dtype, cast_from: None, conversion: None, stages: Vec::new() };
     let specs = graph.nodes.iter().map(|node| &node.spec);
     let values = specs
         .map(|spec| if spec.is_empty() { Map::empty(spec.dtype) } else { unvisited(spec.dtype) })
@@ -60,8 +64,8 @@ pub fn walk(
             // Freeing each map after its last use keeps a large batch's planning in the CPU's cache.
             for operand in node.kind.operands() {
                 if walk.usage[operand].last_user == Some(id) {
-                    (walk.values[operand].stages, walk.usage[operand].destination) =
-                        (Vec::new(), None);
+                    (walk.values[operand], walk.usage[operand].destination) =
+                        (unvisited(graph.spec(operand).dtype), None);
                 }
             }
         }
@@ -102,8 +106,7 @@ impl Walk<'_, '_> {
 
     fn track_pin(&mut self, id: NodeId) {
         let (map, Some(last_user)) = (&self.values[id], self.usage[id].last_user) else { return };
-        let indices = map.lookups().flat_map(|stage| &stage.lookup).map(|lookup| lookup.slot);
-        for slot in map.slot.into_iter().chain(indices) {
+        for slot in map.slots() {
             if let Slot::Scratch(slot) = slot {
                 let bytes = (!self.is_stored[id]).then(|| self.graph.spec(id).storage_bytes());
                 self.pins.add(id, bytes, last_user, slot, &self.slots.scratch);
@@ -138,8 +141,11 @@ impl Walk<'_, '_> {
                 return self.scatter([*base, *indices, *updates], indexing, *reduction);
             }
             NodeKind::Assemble { base, parts } => return self.assemble(*base, parts),
-            NodeKind::Cast { x } => self.convert(*x, |map| map.cast(dtype)),
-            NodeKind::Bitcast { x } => self.convert(*x, |map| map.bitcast(dtype)),
+            NodeKind::Convert { x, coefficients, formula } => {
+                self.convert(*x, coefficients, *formula)
+            }
+            NodeKind::Cast { x } => self.retype(*x, |map| map.cast(dtype)),
+            NodeKind::Bitcast { x } => self.retype(*x, |map| map.bitcast(dtype)),
             NodeKind::Input(view) => Map::read(view),
             NodeKind::Constant(fill) => Map::constant(dtype, node.spec.len() as i64, *fill),
             NodeKind::Rearrange { x, stage: None } | NodeKind::Upload { x } => {
@@ -167,7 +173,7 @@ impl Walk<'_, '_> {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
         let is_slower = self.options.forced.is_none()
-            && map.stages.len() > 1
+            && (map.stages.len() > 1 || map.conversion.is_some())
             && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());
         // A dispatch binds one index tensor for its source.
         if !is_slower && (stage.lookup.is_none() || map.lookups().next().is_none()) {
@@ -179,8 +185,8 @@ impl Walk<'_, '_> {
         Map::read(&self.spill(x)).then(stage.clone())
     }
 
-    /// The value `x` as another type. `converted` must succeed on a tensor that lies dense in scratch.
-    fn convert(&mut self, x: NodeId, converted: impl Fn(&Map) -> Option<Map>) -> Map {
+    /// The value `x` in another form. `converted` must succeed on a tensor that lies dense in scratch.
+    fn retype(&mut self, x: NodeId, converted: impl Fn(&Map) -> Option<Map>) -> Map {
         converted(&self.values[x])
             .or_else(|| converted(&Map::read(&self.spill(x))))
             .expect("the op checked the types")
@@ -188,7 +194,13 @@ impl Walk<'_, '_> {
 
     fn can_stay_fused(&self, map: &Map) -> bool {
         let max = if self.options.forced.is_some() { MAX_FORCED_STAGES } else { MAX_STAGES };
-        map.stages.len() == 1 || (map.stages.len() <= max && self.legality.can_split_map(map))
+        match map.conversion {
+            Some(_) => map.stages.len() <= max && self.can_stay_converted(map),
+            None => {
+                map.stages.len() == 1
+                    || (map.stages.len() <= max && self.legality.can_split_map(map))
+            }
+        }
     }
 
     /// Computes a value into dense scratch, where its later users will find it.
@@ -253,6 +265,7 @@ impl Walk<'_, '_> {
         if !self.values[id].is_stored_in(view) {
             self.spill_readers(view);
             self.spill_if_overwritten(id, view);
+            self.spill_unless_writable(id, &view.stage);
             self.note_move(id, self.graph.nodes[self.now].result_of);
             self.push(Write::Map(view.clone(), self.values[id].clone()));
         } else if !is_destination {
@@ -286,24 +299,46 @@ impl Walk<'_, '_> {
 
         let indices = self.indices(indices, Some(view));
         self.spill_if_overwritten(updates, view);
-        // The kernels of a reduction read only a view, whereas `replace` is a move and reads any map.
-        let source = if reduction.reduce == Reduce::Replace {
-            self.values[updates].clone()
-        } else {
-            Map::read(&self.in_memory(updates, None, |_| true))
-        };
-        let is_zero = |stage: &Stage| stage.fill == 0;
+        let parts = indexing.parts(&view.stage, indices.as_ref());
+        let (source, weights) = self.updates(updates, &parts, reduction.reduce);
+        let Map { slot, conversion, stages, .. } = &self.values[base];
         let has_zero_base =
-            self.values[base].slot.is_none() && self.values[base].stages.iter().all(is_zero);
+            slot.is_none() && conversion.is_none() && stages.iter().all(|own| own.fill == 0);
         let reduction = Reduction { has_zero_base, ..reduction };
         self.assign(view, base);
         self.spill_readers(view);
         self.note_move(updates, self.graph.nodes[self.now].result_of);
-        for (stage, share) in indexing.parts(&view.stage, indices.as_ref()) {
-            let updates = share.into_iter().fold(source.clone(), Map::then);
-            self.push(Write::Scatter { slot: view.slot, destination: stage, updates, reduction });
+        for (to, share) in parts {
+            let (updates, weights) =
+                (share.into_iter().fold(source.clone(), Map::then), weights.clone());
+            self.push(Write::Scatter {
+                slot: view.slot,
+                destination: to,
+                updates,
+                reduction,
+                weights,
+            });
         }
         self.mark_stored(self.now, destination);
+    }
+
+    /// A scatter's updates, in a form that its kernels can read. `replace` is a move, and reads any map. A reduction
+    /// reads only a view, which may have weights.
+    fn updates(
+        &mut self,
+        id: NodeId,
+        parts: &[(Stage, Option<Stage>)],
+        reduce: Reduce,
+    ) -> (Map, Option<Box<RowWeights>>) {
+        match (parts, reduce) {
+            ([(to, None)], Reduce::Replace) => self.spill_unless_writable(id, to),
+            (_, Reduce::Replace) if self.values[id].conversion.is_none() => {}
+            _ => match self.weighted_rows(id, &parts[0].0).filter(|_| reduce != Reduce::Replace) {
+                Some((rows, weights)) => return (rows, Some(weights)),
+                None => return (Map::read(&self.in_memory(id, None, |_| true)), None),
+            },
+        }
+        (self.values[id].clone(), None)
     }
 
     fn assemble(&mut self, base: Option<NodeId>, parts: &[(NodeId, Placing)]) {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Walk;
 use crate::graph::{KernelOperand, NodeId, NodeKind, UserDispatch};
-use crate::map::{Map, Slot, View};
+use crate::map::{Map, Slot, Stage, View};
 use crate::plan::fuse::{CHUNK_ALIGNMENT, Note, NoteKind, Write};
 use crate::plan::ir::{Binding, Owner};
 use crate::types::{Layout, Spec};
@@ -120,7 +120,9 @@ impl Walk<'_, '_> {
     }
 
     fn copy_operand(&mut self, id: NodeId, writes: bool) -> View {
-        let (map, spec) = (self.values[id].clone(), self.graph.spec(id));
+        let spec = self.graph.spec(id);
+        self.spill_unless_writable(id, &Stage::storage(spec));
+        let map = self.values[id].clone();
         let is_shared = !writes && self.options.forced.is_none();
         if let Some(copy) = self.copies.find(&map, spec).filter(|_| is_shared) {
             return copy;

@@ -4,7 +4,9 @@
 //! to reach the form's rank. If none can, it takes the general form, which loops and is slower.
 
 use super::glsl::cast::{ANY_CAST, CAST_TO_SHIFT, NO_CAST};
-use super::glsl::stage::{DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WIDE, WINDOWS};
+use super::glsl::stage::{
+    DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, PLANES, RARE_INDICES, REPEATS, WIDE, WINDOWS,
+};
 use super::glsl::{self, Constant};
 use crate::map::{Axis, Map, Stage, Stride};
 use crate::plan::split::Move;
@@ -38,7 +40,7 @@ impl Form {
         forms.iter().find_map(|form| form.fitted(stage)).unwrap_or(Self::GENERAL)
     }
 
-    /// This form, with the stage's width of index, if it can do the stage's work.
+    /// This form, with the stage's type of index, if it can do the stage's work.
     fn fitted(self, stage: &Stage) -> Option<Self> {
         let coordinates = stage.lookup.as_ref().map_or(&[][..], |lookup| &lookup.coordinates);
         let has_pairs = stage.axes.iter().any(Axis::has_pairs)
@@ -49,7 +51,11 @@ impl Form {
             (MASKS | REPEATS, stage.axes.iter().any(Axis::repeats)),
             (WINDOWS, stage.lookup.as_ref().is_some_and(|lookup| lookup.is_windowed())),
         ];
-        let is_wide = stage.lookup.as_ref().is_some_and(|lookup| lookup.dtype == DType::I64);
+        let index_type = match stage.lookup.as_ref().map(|lookup| lookup.dtype) {
+            None | Some(DType::I32 | DType::U32) => 0,
+            Some(DType::I64) => WIDE,
+            Some(_) => RARE_INDICES,
+        };
         let has_depth = if self.has(ONE_TUPLE) && self.depth > 0 {
             (1..=self.depth).contains(&coordinates.len())
                 && stage.axes.iter().all(|axis| axis.index_stride == Stride::ZERO)
@@ -60,7 +66,7 @@ impl Form {
             && !(self.has(PLANES) && stage.axes.len() == self.rank && stage.axes[0].has_pairs())
             && has_depth
             && needs.iter().all(|&(features, needed)| !needed || self.has(features));
-        fits.then_some(Self { features: self.features | if is_wide { WIDE } else { 0 }, ..self })
+        fits.then_some(Self { features: self.features | index_type, ..self })
     }
 
     pub fn fits(self, stage: &Stage) -> bool {
@@ -109,33 +115,39 @@ impl MapForm {
     }
 
     /// The constants of `fetch.glsl`. With a `unit` of `None`, the kernel reads that as a parameter.
-    pub fn fetch(self, unit: Option<i64>, fixed_cast: Conversion) -> glsl::fetch::Constants {
+    pub fn fetch(self, unit: Option<i64>, fixed_cast: CastTypes) -> glsl::fetch::Constants {
         let (stages, fixed_unit) = (self.stages as u32, unit.unwrap_or(0) as u32);
         glsl::fetch::Constants { fixed_unit, fixed_cast, stages, source_form: self.form }
     }
 
     /// The same for a kernel that is specialised to one move.
     pub fn fetch_for(self, piece: &Move) -> glsl::fetch::Constants {
-        self.fetch(Some(piece.unit), Conversion::of(&piece.source))
+        self.fetch(Some(piece.unit), CastTypes::of(&piece.source))
     }
 }
 
-/// The conversion that a kernel applies to what it loads.
+impl Constant for MapForm {
+    fn bits(self) -> u32 {
+        self.form.bits() | (self.stages as u32) << glsl::converted::STAGES_SHIFT
+    }
+}
+
+/// The cast that a move's kernel applies to what it loads.
 #[derive(Clone, Copy, Debug)]
-pub enum Conversion {
+pub enum CastTypes {
     None,
     Between(DType, DType),
     /// The kernel reads one of the others as a parameter.
     Any,
 }
 
-impl Conversion {
+impl CastTypes {
     pub fn of(map: &Map) -> Self {
         map.cast_from.map_or(Self::None, |from| Self::Between(from, map.dtype))
     }
 }
 
-impl Constant for Conversion {
+impl Constant for CastTypes {
     fn bits(self) -> u32 {
         match self {
             Self::None => NO_CAST as u32,

@@ -1,7 +1,8 @@
 //! The shaders, with a module for each GLSL file that has its constants. `build/interface.rs` generates it.
 
-use super::{Conversion, Form};
-use crate::types::{DType, Reduce};
+use super::{CastTypes, Form, MapForm, Traits};
+use crate::map::Arithmetic;
+use crate::types::{BlockFormat, DType, Reduce};
 
 /// A file in `glsl/kernels`, by its place in the list of all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,11 +6,13 @@ pub mod glsl;
 mod parameters;
 mod specialise;
 mod stage;
+mod traits;
 
-pub use form::{Conversion, Form, MapForm};
+pub use form::{CastTypes, Form, MapForm};
 use glsl::{CONSTANT_COUNT, Shader, ShaderConstants};
 pub use parameters::{OVERFLOW_BYTES, PUSHED_WORDS, Parameters};
 pub use specialise::ConstantType;
+pub use traits::Traits;
 
 /// A shader and its specialisation constants. It never holds a shape, so there are few of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

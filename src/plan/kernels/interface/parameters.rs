@@ -24,6 +24,10 @@ impl Parameters {
         self.0.extend(values.map(|value| value as u32));
     }
 
+    pub fn floats<const N: usize>(&mut self, values: [f32; N]) {
+        self.0.extend(values.map(f32::to_bits));
+    }
+
     /// A 64-bit number, low word first.
     pub fn wide(&mut self, value: i64) {
         self.push([value, value >> 32]);

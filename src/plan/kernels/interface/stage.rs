@@ -1,10 +1,9 @@
 //! Writes stages as `apply_stage` in `glsl/common/stage.glsl` reads them.
 
-use super::glsl::gather_nd::{CLAMP, INDICES_SIGNED, INDICES_WIDE, WRAP_NEGATIVE};
+use super::glsl::gather_nd::{CLAMP, INDEX_SIZE_SHIFT, INDICES_SIGNED, WRAP_NEGATIVE};
 use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WINDOWS};
 use super::{Form, MapForm, Parameters};
 use crate::map::{Axis, Border, BorderMode, Coordinate, Lookup, Map, Stage, Stride};
-use crate::types::DType;
 
 /// A bound that no position exceeds, as an unsigned word.
 const UNBOUNDED: i64 = -1;
@@ -93,12 +92,12 @@ impl Parameters {
 
     fn lookup(&mut self, form: Form, lookup: &Lookup) {
         let rule = [
-            (INDICES_SIGNED, lookup.dtype != DType::U32),
-            (INDICES_WIDE, lookup.dtype == DType::I64),
+            (INDICES_SIGNED, lookup.dtype.is_signed_integer()),
             (WRAP_NEGATIVE, lookup.rule.wrap_negative),
             (CLAMP, lookup.rule.clamp),
         ];
-        self.push([rule.iter().map(|&(bit, is_set)| bit * i64::from(is_set)).sum()]);
+        let flags: i64 = rule.iter().map(|&(bit, is_set)| bit * i64::from(is_set)).sum();
+        self.push([flags | i64::from(lookup.dtype.size().ilog2()) << INDEX_SIZE_SHIFT]);
         // A deeper form judges a coordinate again, and adds nothing for it.
         let again = Coordinate { stride: Stride::ZERO, ..lookup.coordinates[0] };
         let padded = lookup.coordinates.iter().chain(std::iter::repeat(&again));

@@ -38,7 +38,7 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     let mut words = Parameters::of([source.stages[0].size(), first_chunk]);
     words.map(form, source);
     let pipeline =
-        target.pipeline(Constants { fetch: form.fetch(Some(unit), Conversion::of(source)) });
+        target.pipeline(Constants { fetch: form.fetch(Some(unit), CastTypes::of(source)) });
     let invocations = if unit == 16 { (chunks + LANES - 1) / LANES } else { chunks };
     Some(target.dispatch(pipeline, bindings, words, invocations))
 }

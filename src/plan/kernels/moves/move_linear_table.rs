@@ -57,7 +57,7 @@ pub fn table(rows: &mut [Row<&Move>], target: &Target) -> Option<Table> {
     };
     let sources = rows.iter().map(source).collect::<Option<Vec<_>>>()?;
     let usable = |form: Form| {
-        let constants = Constants { fetch: form.times(1).fetch(Some(unit), Conversion::None) };
+        let constants = Constants { fetch: form.times(1).fetch(Some(unit), CastTypes::None) };
         let pipeline = PipelineKey::new(constants, target.tuning.linear_table_workgroup_size);
         (sources.iter().all(|stage| form.fits(stage)) && target.may_use(&pipeline))
             .then_some((form, pipeline))

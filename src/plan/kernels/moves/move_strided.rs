@@ -17,7 +17,7 @@ pub fn dispatch(piece: Move, bindings: Bindings, target: &Target) -> Dispatch {
         source: MapForm::choose(SOURCES, &runs.source),
         starts: Form::choose(RUN_STARTS, &runs.starts),
         unit: Some(runs.unit),
-        cast: Conversion::of(&runs.source),
+        cast: CastTypes::of(&runs.source),
     };
     in_form(&runs, form, bindings, target)
 }

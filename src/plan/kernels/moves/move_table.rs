@@ -10,7 +10,7 @@ const SIMPLE: RunsForm = RunsForm {
     source: Form::new(4, MASKS).times(1),
     starts: Form::new(2, 0),
     unit: None,
-    cast: Conversion::None,
+    cast: CastTypes::None,
 };
 
 pub fn row(piece: &Move, target: &Target) -> Row<Runs> {

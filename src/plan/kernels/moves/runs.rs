@@ -3,7 +3,6 @@
 
 use super::{bind, max_chunks};
 use crate::plan::kernels::prelude::*;
-use crate::plan::split::is_over_tuples;
 use glsl::{self, Constant};
 
 #[derive(Clone, Copy)]
@@ -12,12 +11,12 @@ pub struct RunsForm {
     pub starts: Form,
     /// With `None`, the kernel reads the unit as a parameter.
     pub unit: Option<i64>,
-    pub cast: Conversion,
+    pub cast: CastTypes,
 }
 
 impl RunsForm {
     pub const GENERAL: Self =
-        Self { source: MapForm::GENERAL, starts: Form::GENERAL, unit: None, cast: Conversion::Any };
+        Self { source: MapForm::GENERAL, starts: Form::GENERAL, unit: None, cast: CastTypes::Any };
 
     pub fn constants(self) -> glsl::runs::Constants {
         let fetch = self.source.fetch(self.unit, self.cast);
@@ -72,12 +71,12 @@ impl Runs {
         words.push([self.invocations()]);
         words.0.extend(form.unit.is_none().then_some(self.unit as u32));
         words.0.extend(
-            matches!(form.cast, Conversion::Any).then(|| Conversion::of(&self.source).bits()),
+            matches!(form.cast, CastTypes::Any).then(|| CastTypes::of(&self.source).bits()),
         );
         words.push([self.length]);
         words.divisor(self.chunks_each);
         if form.starts.looks_up() {
-            let columns = self.starts.axes.iter().skip_while(|axis| is_over_tuples(axis));
+            let columns = self.starts.axes.iter().skip_while(|axis| axis.is_over_tuples());
             let runs_to_search = if self.last_tuple_wins { self.starts.size() } else { 0 };
             words.push([columns.map(|axis| axis.extent).product(), runs_to_search]);
         }

@@ -4,7 +4,7 @@ use super::{BinsKernel, TABLE_WORDS_PER_ENTRY, Tree};
 use crate::graph::Reduction;
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort;
-use crate::plan::split::{ENTRY_BYTES, Keys, is_one_move, is_over_tuples};
+use crate::plan::split::{ENTRY_BYTES, Keys, is_one_move};
 use crate::types::Reduce;
 
 /// Room to align each of a scatter's slots.
@@ -20,7 +20,7 @@ pub fn max_scratch(
     let all_tuples: i64 = destination
         .axes
         .iter()
-        .filter(|axis| is_over_tuples(axis))
+        .filter(|axis| axis.is_over_tuples())
         .map(|axis| axis.extent)
         .product();
     if is_one_move(destination, all_tuples, unit, reduction) {

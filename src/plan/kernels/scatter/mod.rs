@@ -56,7 +56,12 @@ pub fn deduplicate(
 }
 
 /// The pipelines, apart from those of moves, with which a scatter of any size can be done.
-pub fn general_pipelines(dtype: DType, reduction: Reduction, target: &Target) -> Vec<PipelineKey> {
+pub fn general_pipelines(
+    dtype: DType,
+    reduction: Reduction,
+    may_have_weights: bool,
+    target: &Target,
+) -> Vec<PipelineKey> {
     let (sorts, replaces) = (!reduction.unique, reduction.reduce == Reduce::Replace);
     let mut pipelines = Vec::new();
     if sorts || !replaces {
@@ -70,6 +75,15 @@ pub fn general_pipelines(dtype: DType, reduction: Reduction, target: &Target) ->
         let tree = Tree::new(dtype, false, reduction, target);
         for flags in [[false, false], [false, true], [true, false], [true, true]] {
             pipelines.push(scatter_reduce::pipeline(&tree, flags, Form::GENERAL, target));
+        }
+        for weighted in [DType::F32, DType::F16, DType::BF16]
+            .into_iter()
+            .filter(|_| may_have_weights && dtype.is_float())
+        {
+            let tree = Tree { weighted: Some(weighted), ..tree };
+            pipelines.extend([false, true].map(|totals| {
+                scatter_reduce::pipeline(&tree, [true, totals], Form::GENERAL, target)
+            }));
         }
         pipelines.extend(target.tuning.bins.general_pipeline(dtype, reduction, target));
         pipelines.extend(scatter_atomic::general_pipelines(dtype, reduction, target));
@@ -88,10 +102,13 @@ fn zeroed_scratch(words: i64, target: &mut Target, tasks: &mut Vec<Task>) -> Bin
 fn zero(slot: Slot, words: i64, target: &mut Target, tasks: &mut Vec<Task>) -> Binding {
     let binding = target.bind(slot, Span { low: 0, high: words - 1 }, 4);
     let all = Stage::linear(0, words);
-    let mut zeros = Move::new(binding.slot, all, Map::constant(DType::U32, words, 0));
-    zeros.widen();
-    for piece in zeros.split(|piece| piece.cut_for_move(&target.limits)) {
+    add_move(Move::new(binding.slot, all, Map::constant(DType::U32, words, 0)), target, tasks);
+    binding
+}
+
+fn add_move(mut whole: Move, target: &Target, tasks: &mut Vec<Task>) {
+    whole.widen();
+    for piece in whole.split(|piece| piece.cut_for_move(&target.limits)) {
         moves::add(Box::new(piece), target, tasks);
     }
-    binding
 }

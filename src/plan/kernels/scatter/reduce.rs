@@ -4,8 +4,11 @@
 //! Updates that exceed the limits go up the tree in several *rounds*.
 
 use super::scatter_reduce::{self, TreeOutput};
-use super::{scatter_atomic, scatter_finish, scatter_keys, scatter_sorted_keys, zeroed_scratch};
+use super::{
+    add_move, scatter_atomic, scatter_finish, scatter_keys, scatter_sorted_keys, zeroed_scratch,
+};
 use crate::graph::Reduction;
+use crate::plan::fuse::RowWeights;
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::Entries;
 use crate::plan::split::{Cut, ENTRY_BYTES, Keys, tuples_and_columns};
@@ -26,6 +29,8 @@ pub struct Tree {
     /// The entries that one invocation reduces.
     pub block: i64,
     pub workgroup_size: i64,
+    /// The type of the updates, if their rows have weights.
+    pub weighted: Option<DType>,
 }
 
 impl Tree {
@@ -39,6 +44,7 @@ impl Tree {
             value_bytes,
             block: target.tuning.reduce_block,
             workgroup_size: target.workgroup_size(),
+            weighted: None,
         }
     }
 
@@ -95,43 +101,57 @@ pub struct Tier {
     pub columns: Stage,
     /// Whether the values are the updates themselves, rather than partial results.
     pub is_first: bool,
+    /// If weights follow the entries: the address of the row that has the first, and the length of a row.
+    pub weighted_rows: Option<[i64; 2]>,
 }
 
 impl Tier {
     /// Entries whose binding also has their values, `width` for each, from the unit `first_value` on.
     pub fn carried(entries: Entries, first_value: i64, width: i64) -> Self {
         let columns = Stage::linear(first_value, width);
-        Self { entries, values: entries.binding, columns, is_first: false }
+        Self { entries, values: entries.binding, columns, is_first: false, weighted_rows: None }
     }
 }
 
-pub fn reduce(piece: Move, reduction: Reduction, target: &mut Target, tasks: &mut Vec<Task>) {
-    if let Some(own) = target
-        .tuning
-        .bins
-        .tasks(&piece, reduction, target)
-        .or_else(|| scatter_atomic::tasks(&piece, reduction, target))
-    {
+pub fn reduce(
+    piece: Move,
+    reduction: Reduction,
+    weights: Option<&RowWeights>,
+    target: &mut Target,
+    tasks: &mut Vec<Task>,
+) {
+    let mut unsorted = || {
+        let bins = target.tuning.bins.tasks(&piece, reduction, target);
+        bins.or_else(|| scatter_atomic::tasks(&piece, reduction, target))
+    };
+    if let Some(own) = weights.is_none().then(&mut unsorted).flatten() {
         return tasks.extend(own);
     }
-    let (dtype, mut wide) = (piece.source.dtype, piece.clone());
+    let (dtype, weighted, mut wide) = (piece.source.dtype, piece.source.cast_from, piece.clone());
+    let tree =
+        |quads, target: &Target| Tree { weighted, ..Tree::new(dtype, quads, reduction, target) };
     if dtype.size() <= 4 && wide.widen_by(4) {
-        let quads = rounds(wide, &Tree::new(dtype, true, reduction, target), target);
+        let quads = rounds(wide, &tree(true, target), weights, target);
         // The general pipelines take one element at a time and cannot mix with quads, so all of these must exist.
         let is_usable = |task: &Task| task.pipeline().is_none_or(|key| target.may_use(key));
         if quads.iter().all(is_usable) {
             return tasks.extend(quads);
         }
     }
-    tasks.extend(rounds(piece, &Tree::new(dtype, false, reduction, target), target));
+    tasks.extend(rounds(piece, &tree(false, target), weights, target));
 }
 
-fn rounds(mut whole: Move, tree: &Tree, target: &mut Target) -> Vec<Task> {
+fn rounds(
+    mut whole: Move,
+    tree: &Tree,
+    weights: Option<&RowWeights>,
+    target: &mut Target,
+) -> Vec<Task> {
     let (limits, mut tasks) = (target.limits, Vec::new());
     let find_round = |piece: &Move| tree.cut_for_round(piece, &limits);
     if find_round(&whole).is_none() {
         let destination = target.bind_data(whole.slot, &mut whole.destination, whole.unit);
-        round(whole, tree, (destination.for_writing(), false), target, &mut tasks);
+        round(whole, (tree, weights), (destination.for_writing(), false), target, &mut tasks);
         return tasks;
     }
     // Rounding to 16 bits, dividing and including the base must each happen once. So the rounds add to a
@@ -145,7 +165,7 @@ fn rounds(mut whole: Move, tree: &Tree, target: &mut Target) -> Vec<Task> {
         let totals = zeroed_scratch(span.len() * total_bytes / 4, target, &mut tasks);
         part.destination.offset -= span.low;
         for piece in part.split(find_round) {
-            round(piece, tree, (totals.for_writing(), true), target, &mut tasks);
+            round(piece, (tree, weights), (totals.for_writing(), true), target, &mut tasks);
         }
         tasks.push(scatter_finish::dispatch(tree, (totals, 1), destination, span, target).into());
     }
@@ -155,7 +175,7 @@ fn rounds(mut whole: Move, tree: &Tree, target: &mut Target) -> Vec<Task> {
 /// The piece's destination must already be relative to `binding`.
 fn round(
     piece: Move,
-    tree: &Tree,
+    (tree, weights): (&Tree, Option<&RowWeights>),
     (binding, into_totals): (Binding, bool),
     target: &mut Target,
     tasks: &mut Vec<Task>,
@@ -163,7 +183,8 @@ fn round(
     let rank = piece.tuple_rank();
     let Some(slot) = piece.source.slot else { return };
     let mut updates = piece.source.last().clone();
-    let values = target.bind_data(slot, &mut updates, piece.unit);
+    let (read, unit) = (updates.span(), piece.source.source_bytes(piece.unit));
+    let values = target.bind_data(slot, &mut updates, unit);
     let (tuples, columns) = tuples_and_columns(piece.destination, rank);
     let keys = Keys::of(tuples);
     let columns = Stage { offset: keys.base, ..columns };
@@ -172,13 +193,33 @@ fn round(
     let (rows, columns) = tuples_and_columns(updates, rank);
     let add_entries =
         if tree.reduction.unique { scatter_keys::add } else { scatter_sorted_keys::add };
-    let mut next = Some(Tier {
-        entries: add_entries(keys, rows, target, tasks),
-        values,
-        columns,
-        is_first: true,
+    let mut entries = add_entries(keys, rows, target, tasks);
+    let weighted_rows = weights.map(|own| {
+        let per_unit = if tree.constants.quads { 4 } else { 1 };
+        let [first, length] = [own.first, own.width].map(|elements| elements / per_unit);
+        let [low, high] = [read.low, read.high].map(|address| (address - first) / length);
+        append_weights(
+            &mut entries,
+            own.map.clone().then(Stage::linear(low, high - low + 1)),
+            target,
+            tasks,
+        );
+        [first + low * length - values.offset as i64 / unit, length]
     });
+    let mut next = Some(Tier { entries, values, columns, is_first: true, weighted_rows });
     while let Some(tier) = next {
         next = scatter_reduce::add(tree, tier, &results, target, tasks);
     }
+}
+
+/// A tier has no binding to spare, so the weights are copied behind its entries.
+fn append_weights(entries: &mut Entries, weights: Map, target: &mut Target, tasks: &mut Vec<Task>) {
+    let (slot, to) = (
+        entries.binding.slot,
+        Stage::linear(entries.count * ENTRY_BYTES / 4, weights.stages[0].size()),
+    );
+    let words = Span { low: 0, ..to.span() };
+    target.slots.grow_scratch(slot, 4 * words.len());
+    entries.binding = target.bind(slot, words, 4);
+    add_move(Move::new(slot, to, weights), target, tasks);
 }

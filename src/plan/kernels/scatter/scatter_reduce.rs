@@ -48,6 +48,10 @@ pub fn add(
         carry.as_ref().map_or(0, |carry| carry.columns.offset),
         (!tree.reduction.unique).into(),
     ]);
+    if let Some([first_row, row_length]) = tier.weighted_rows {
+        words.push([first_row]);
+        words.divisor(row_length);
+    }
     words.stage(form, &tier.columns);
     words.stage(form, &results.columns);
     // With nothing to carry, that binding still has to be one that this dispatch may write.
@@ -59,6 +63,14 @@ pub fn add(
 
 pub fn pipeline(tree: &Tree, flags: [bool; 2], column_form: Form, target: &Target) -> PipelineKey {
     let [first_tier, into_totals] = flags;
-    let operands = operands::Constants { reduced: tree.constants, first_tier, column_form };
+    let weighted = tree.weighted.filter(|_| first_tier);
+    let (weighted, value_dtype) = (weighted.is_some(), weighted.unwrap_or(tree.constants.dtype));
+    let operands = operands::Constants {
+        reduced: tree.constants,
+        first_tier,
+        column_form,
+        weighted,
+        value_dtype,
+    };
     target.pipeline(Constants { operands, into_totals })
 }

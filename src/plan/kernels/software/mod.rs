@@ -3,6 +3,7 @@
 //!
 //! [`TUNING`] is the only way in. Nothing here may shape a GPU's kernels.
 
+mod encode_in_registers;
 mod move_patterns;
 mod move_squares;
 mod regions;
@@ -21,6 +22,8 @@ pub const TUNING: Tuning = Tuning {
         move_squares::dispatch(piece, target)
             .or_else(|| move_patterns::suits(piece).then(|| in_tiles(piece, target))?)
     },
+    converts_in_tiles: false,
+    encode: encode_in_registers::dispatch,
     copy_regions: regions::commands,
     defers_transfer: Some(regions::has_short_rows),
     bins: scatter_private_bins::KERNEL,

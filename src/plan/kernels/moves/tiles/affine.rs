@@ -27,6 +27,8 @@ pub struct Affine {
     /// An element comes from the source within whose borders it lies, and is otherwise `fill`.
     pub sources: Vec<Source>,
     pub fill: u32,
+    /// The addresses of a conversion's scale and shift, where those are tensors.
+    pub coefficients: Vec<Stage>,
     /// The bytes of an element in the destination and in the sources: at most a word.
     pub unit: i64,
     pub source_unit: i64,
@@ -36,7 +38,7 @@ pub struct Affine {
 
 impl Affine {
     /// Takes one move, or several to the same destination that each give their fill value where another has data.
-    pub fn of(moves: &[Move]) -> Option<Self> {
+    pub fn of(moves: &[Move], coefficients: &[&Map]) -> Option<Self> {
         let moves = moves.iter().map(in_words_at_most).collect::<Option<Vec<_>>>()?;
         let Move { destination, source, unit, packed_shape, .. } = moves.first()?;
         let mut fills =
@@ -51,6 +53,10 @@ impl Affine {
             destination: destination.clone(),
             sources: read.map(|own| Source::of(&own.source)).collect::<Option<_>>()?,
             fill: fill as u32,
+            coefficients: coefficients
+                .iter()
+                .map(|own| Some(Source::of(own)?.address).filter(Stage::is_strided))
+                .collect::<Option<_>>()?,
             unit: *unit,
             source_unit: source.cast_from.map_or(*unit, DType::bytes),
             lookup: NO_LOOKUP,
@@ -122,7 +128,7 @@ impl Affine {
         let sources = self.sources.iter_mut().flat_map(|Source { address, borders, .. }| {
             borders.iter_mut().map(|(position, _)| position).chain([address])
         });
-        sources.chain([&mut self.destination])
+        sources.chain(&mut self.coefficients).chain([&mut self.destination])
     }
 
     /// Splits axes until all stages have the same.
@@ -142,7 +148,7 @@ impl Affine {
         for (axis, length) in
             [(1, rows), (2, columns)].into_iter().filter(|(_, length)| length % 2 == 1)
         {
-            let position = coordinate(&Stage::row_major([planes, rows, columns].into_iter()), axis);
+            let position = Stage::coordinate([planes, rows, columns].into_iter(), axis);
             let position = Stage::plain(0, common_axes(&position, &self.destination)?.0);
             (self.fill == 0).then_some(())?;
             self.sources
@@ -199,7 +205,8 @@ impl Source {
             let Some(border) = address.axes[at].border.take() else { continue };
             (border.mode == BorderMode::Constant).then_some(())?;
             address.sample(at, -border.before, 1, axis.extent);
-            let position = Stage { offset: -border.before, ..coordinate(last, at) };
+            let position =
+                Stage { offset: -border.before, ..Stage::coordinate(last.extents(), at) };
             borders.push((through(position)?, border.length));
         }
         Some(Self {
@@ -210,15 +217,6 @@ impl Source {
             order: Vec::new(),
         })
     }
-}
-
-/// The stage that gives one coordinate of another.
-fn coordinate(stage: &Stage, axis: usize) -> Stage {
-    let axes = stage
-        .extents()
-        .enumerate()
-        .map(|(at, extent)| Axis::new(extent, Stride::of((at == axis).into())));
-    Stage::plain(0, axes.collect())
 }
 
 /// The same move in units of at most a word, which are elements if it casts.

@@ -75,18 +75,19 @@ impl Grid {
     }
 }
 
-/// Whether the tiles along an axis lie alike within their words, and have the same indices.
+/// Whether the tiles along an axis lie alike within their words, and have the same indices and coefficients.
 pub fn moves_by_words(affine: &Affine, tile: &Tile, axis: usize) -> bool {
     let (step, sources) = (
         tile.steps[axis],
         affine.sources.iter().map(|source| (&source.address, affine.source_unit)),
     );
-    sources.chain([(&affine.destination, affine.unit)]).all(|(stage, unit)| {
-        let Axis { stride, index_stride, .. } = stage.axes[axis];
-        index_stride == Stride::ZERO
-            && stride.linear * step * unit % 4 == 0
-            && (stride.odd == 0 || step % 2 == 0)
-    })
+    affine.coefficients.iter().all(|own| own.axes[axis].stride == Stride::ZERO)
+        && sources.chain([(&affine.destination, affine.unit)]).all(|(stage, unit)| {
+            let Axis { stride, index_stride, .. } = stage.axes[axis];
+            index_stride == Stride::ZERO
+                && stride.linear * step * unit % 4 == 0
+                && (stride.odd == 0 || step % 2 == 0)
+        })
 }
 
 /// The first tile along an axis that meets no edge or border there, and one past the last. `None` if they differ in

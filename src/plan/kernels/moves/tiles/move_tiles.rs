@@ -7,8 +7,9 @@ use super::tile::Tile;
 use super::{Grid, Room, Tiling, shape};
 use crate::plan::kernels::moves::last_word;
 use crate::plan::kernels::prelude::*;
-use glsl::move_tiles::{Constants, MAX_LOADS, MAX_STORES};
+use glsl::ShaderConstants;
 use glsl::tile::{OF_PLACES, OF_RUNS};
+use glsl::tile_moves::{Constants, MAX_LOADS, MAX_STORES};
 
 /// The words that an invocation may store, each with a factor on its cost. More need more registers and shared
 /// memory, so they must save a tenth.
@@ -24,7 +25,20 @@ const AMPLE_WORKGROUPS: i64 = 512;
 /// How many tiles a workgroup takes. They share the work on addresses, which at 16 is less than that on the data.
 const REPEATS: RangeInclusive<i64> = 2..=16;
 
-pub fn dispatch(mut tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dispatch> {
+pub fn dispatch(tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dispatch> {
+    dispatch_as(tiling, sizes, target, |tile_moves, _, _| glsl::move_tiles::Constants {
+        tile_moves,
+    })
+}
+
+/// For any kernel that includes `tile_moves.glsl`. `kernel` is given the addresses of the coefficients, and adds the
+/// parameters of `prepare_store`.
+pub fn dispatch_as<C: ShaderConstants>(
+    mut tiling: Tiling,
+    sizes: Sizes,
+    target: &Target,
+    kernel: impl FnOnce(Constants, &[Stage], &mut Parameters) -> C,
+) -> Option<Dispatch> {
     let (affine, workgroup_size) = (&tiling.affine, target.workgroup_size());
     let with_stores = |&(stores, penalty): &(i64, f64)| {
         // One more leaves room for runs that begin inside a word.
@@ -46,9 +60,11 @@ pub fn dispatch(mut tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dis
     // last words.
     let tile_words = MAX_TILE_WORDS.min(loads * workgroup_size * 5 / 4 + 64 + workgroup_size);
     let layout = TileLayout::spread(affine, &tile, tile_words - workgroup_size)?;
-    // Looking up places costs the most for the least data.
-    let least =
-        if affine.lookup == OF_PLACES { REPEATS.end() / affine.unit } else { *REPEATS.start() };
+    // Looking up places costs the most for the least data, and coefficients are loaded for each element.
+    let least = match affine.lookup {
+        OF_PLACES => REPEATS.end() / affine.unit,
+        _ => REPEATS.start() << affine.coefficients.len(),
+    };
     let grid =
         Grid::new(affine, &tile, |tiles| (tiles / AMPLE_WORKGROUPS).clamp(least, *REPEATS.end()));
 
@@ -59,6 +75,15 @@ pub fn dispatch(mut tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dis
         words.linear(address, 1, tiling.has_pairs);
         tiling.write_borders(&mut words, at);
     }
+    let mut coordinates = affine.sources[0].address.strides().skip(tile.steps.len());
+    let shifts = affine.lookup == OF_RUNS
+        && coordinates.any(|(stride, count)| {
+            count > 1 && (stride.linear | stride.odd) * affine.source_unit % 4 != 0
+        });
+    let [stores, load_count, tile_words] = [stores, loads, tile_words].map(|count| count as u32);
+    let own = Constants { tile: constants, stores, loads: load_count, tile_words, shifts };
+    let pipeline = target.pipeline(kernel(own, &affine.coefficients, &mut words));
+
     let (mut at, mut first_slot, is_joined) = (0, 0, affine.sources.len() > 1);
     for _ in 0..if is_joined { loads } else { 1 } {
         // Loads that no source needs are given to the last, and lie past its runs.
@@ -72,15 +97,6 @@ pub fn dispatch(mut tiling: Tiling, sizes: Sizes, target: &Target) -> Option<Dis
         write_load(&mut words, &tiling, &tile, (at, &layout.addresses[at]))?;
         first_slot += workgroup_size;
     }
-
-    let mut coordinates = affine.sources[0].address.strides().skip(tile.steps.len());
-    let shifts = affine.lookup == OF_RUNS
-        && coordinates.any(|(stride, count)| {
-            count > 1 && (stride.linear | stride.odd) * affine.source_unit % 4 != 0
-        });
-    let [stores, loads, tile_words] = [stores, loads, tile_words].map(|count| count as u32);
-    let pipeline =
-        target.pipeline(Constants { tile: constants, stores, loads, tile_words, shifts });
     Some(target.dispatch(pipeline, tiling.bindings, words, grid.workgroups() * workgroup_size))
 }
 

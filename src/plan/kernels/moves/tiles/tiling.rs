@@ -61,19 +61,41 @@ pub struct Tiling {
     pub numbers: Vec<usize>,
     pub has_pairs: bool,
     pub borders: usize,
-    cast: Conversion,
+    cast: CastTypes,
     keeps_others: bool,
 }
 
 impl Tiling {
     /// Takes the moves that [`Affine::of`] does. With `keeps_others`, it writes only the elements that have a source.
     pub fn new(moves: &[Move], keeps_others: bool, target: &Target) -> Option<Self> {
+        Self::with_coefficients(moves, &[], keeps_others, target)
+    }
+
+    /// The same for a conversion. Its coefficients take the last two bindings, so it can have them or a look-up.
+    pub fn with_coefficients(
+        moves: &[Move],
+        coefficients: &[&Map],
+        keeps_others: bool,
+        target: &Target,
+    ) -> Option<Self> {
         let first = moves.iter().find(|own| own.source.slot.is_some())?;
         if is_tiny(first) || first.last_tuple_wins {
             return None;
         }
-        let mut affine = Affine::of(moves).filter(|own| own.sources.len() as i64 <= MAX_SOURCES)?;
-        let (bindings, numbers) = bind(&mut affine, first, target)?;
+        let mut affine = Affine::of(moves, coefficients)
+            .filter(|own| own.sources.len() as i64 <= MAX_SOURCES)?;
+        let (mut bindings, numbers) = bind(&mut affine, first, target)?;
+        for ((map, address), binding) in
+            coefficients.iter().zip(&mut affine.coefficients).zip(&mut bindings[2..])
+        {
+            let read = target.bind(
+                map.slot.filter(|_| binding.is_none())?,
+                map.last().span(),
+                map.dtype.bytes(),
+            );
+            address.offset -= read.offset as i64 / map.dtype.bytes();
+            *binding = Some(read);
+        }
         let most_borders = affine.sources.iter().map(|source| source.borders.len()).max()?;
         let borders = BORDERS.into_iter().find(|&count| count >= most_borders)?;
         let has_pairs =
@@ -84,7 +106,7 @@ impl Tiling {
             numbers,
             has_pairs,
             borders,
-            cast: Conversion::of(&first.source),
+            cast: CastTypes::of(&first.source),
             keeps_others,
         })
     }

@@ -1,6 +1,6 @@
 //! Changing what one address stands for: a wider unit, or another element type.
 
-use super::{Axis, Map, Stage, Stride, gcd};
+use super::{Axis, Conversion, Map, Stage, Stride, gcd};
 use crate::types::{DType, Scalar};
 
 impl Stage {
@@ -61,14 +61,20 @@ impl Map {
             if to > from { stage.widened(to / from) } else { stage.subdivided(from / to, dtype) }
         };
         let stages = self.stages.iter().map(converted).collect::<Option<_>>();
-        let mut map = Self { dtype, stages: stages.filter(|_| self.cast_from.is_none())?, ..*self };
+        let stages = stages.filter(|_| self.cast_from.is_none() && self.conversion.is_none())?;
+        let mut map = Self { dtype, stages, conversion: None, ..*self };
         map.simplify();
         Some(map)
     }
 
-    /// The result cast to `dtype`, unless an earlier cast has rounded it already.
+    /// The result cast to `dtype`, unless it has been rounded already.
     pub fn cast(&self, dtype: DType) -> Option<Self> {
-        if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size()) {
+        let ends_in_f32 = |own: &Conversion| {
+            self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces()
+        };
+        if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size())
+            || !self.conversion.as_deref().is_none_or(ends_in_f32)
+        {
             return None;
         }
         let mut stages = self.stages.clone();
@@ -76,6 +82,8 @@ impl Map {
             stage.fill = Scalar::from_pattern(stage.fill, self.dtype)?.pattern(dtype).ok()?;
         }
         let source = self.slot.map(|_| self.cast_from.unwrap_or(self.dtype));
-        Some(Self { dtype, cast_from: source.filter(|&source| source != dtype), stages, ..*self })
+        let (cast_from, conversion) =
+            (source.filter(|&source| source != dtype), self.conversion.clone());
+        Some(Self { slot: self.slot, dtype, cast_from, conversion, stages })
     }
 }

@@ -1,0 +1,256 @@
+//! Values that are computed from others: conversions that are more than a move's own cast.
+//!
+//! A [`Conversion`] stands at the end of a map in place of memory. The map's stages then give an index into its
+//! results, and each operand has a map of its own from that index. So moves fuse on both sides of it.
+
+use std::sync::Arc;
+
+use super::{Map, Stage, Stride};
+use crate::types::{BlockFormat, DType};
+
+/// What is done with an element, its scale and its shift. The shift is a bias or a zero point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Cast,
+    Affine,
+    ClampedAffine,
+    Quantize,
+    Dequantize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Formula {
+    /// `numbers` stand in for a scale and a shift that are no tensors. Only a clamp has a use for `range`.
+    Elementwise {
+        arithmetic: Arithmetic,
+        numbers: [f32; 2],
+        range: [f32; 2],
+    },
+    Decode(BlockFormat),
+    Encode(BlockFormat),
+    /// The largest magnitude among each `length` elements, times `factor`.
+    BlockScales {
+        length: i64,
+        factor: f32,
+    },
+    /// The elements, quantised by those scales.
+    QuantizeBlocks {
+        length: i64,
+        factor: f32,
+    },
+}
+
+impl Formula {
+    pub const CAST: Self = Self::of(Arithmetic::Cast);
+
+    pub const fn of(arithmetic: Arithmetic) -> Self {
+        Self::Elementwise { arithmetic, numbers: [1.0, 0.0], range: [0.0; 2] }
+    }
+
+    /// How many consecutive elements of `x` a kernel reads from one address.
+    pub fn read_together(self) -> i64 {
+        match self {
+            Self::Elementwise { .. } => 1,
+            Self::Decode(format) => format.block_bytes() as i64,
+            Self::Encode(format) => format.block_len() as i64,
+            Self::BlockScales { length, .. } | Self::QuantizeBlocks { length, .. } => length,
+        }
+    }
+
+    /// How many consecutive results it writes at one address.
+    pub fn written_together(self) -> i64 {
+        match self {
+            Self::Encode(format) => format.block_bytes() as i64,
+            Self::QuantizeBlocks { length, .. } => length,
+            _ => 1,
+        }
+    }
+
+    /// Whether its kernel works on whole blocks of `x`, and can give nothing else.
+    pub fn reduces(self) -> bool {
+        !matches!(self, Self::Elementwise { .. } | Self::Decode(_))
+    }
+
+    /// Whether it works in f32, from the value of `x` rather than its type.
+    pub fn is_in_f32(self) -> bool {
+        self != Self::CAST
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conversion {
+    pub formula: Formula,
+    /// For each result, or each block that is written together, the first element that it reads.
+    pub x: Map,
+    /// Any scale and shift. To decode, the first has no slot, and gives a value's position in its block.
+    pub coefficients: [Option<Map>; 2],
+    /// Whether `x` has fill values that must be converted. A kernel knows only one kind of fill, so the stages after
+    /// the conversion may then have none.
+    pub fills_first: bool,
+}
+
+impl Conversion {
+    /// The map of the results. `None` unless the maps of the operands suit a kernel.
+    pub fn map(
+        formula: Formula,
+        x: &Map,
+        coefficients: [Option<Map>; 2],
+        dtype: DType,
+    ) -> Option<Map> {
+        let mut x = x.as_operand(formula)?.starts_of(formula.read_together(), Stride::UNIT)?;
+        let (mut size, mut coefficients) = (x.stages[0].size(), coefficients);
+        let keeps_zero = formula == Formula::CAST || matches!(formula, Formula::Decode(_));
+        let fills_first = x.can_fill() && !(keeps_zero && x.stages.iter().all(|own| own.fill == 0));
+        if let Formula::Decode(format) = formula {
+            let extents = [size, format.block_len() as i64];
+            let [blocks, positions] =
+                [0, 1].map(|axis| Stage::coordinate(extents.into_iter(), axis));
+            coefficients[0] = Some(Map { stages: vec![positions], ..Map::empty(DType::U8) });
+            (size, x) = (blocks.size(), (!fills_first).then(|| x.then(blocks))?);
+        }
+        let stages = vec![Stage::linear(0, size * formula.written_together())];
+        let conversion = Some(Arc::new(Self { formula, x, coefficients, fills_first }));
+        Some(Map { slot: None, dtype, cast_from: None, conversion, stages })
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Map> {
+        self.coefficients.iter().flatten().chain([&self.x])
+    }
+
+    /// Whether a kernel can give its results through these stages.
+    pub fn allows(&self, stages: &[Stage]) -> bool {
+        let has_lookup = |stages: &[Stage]| stages.iter().any(|stage| stage.lookup.is_some());
+        let mut fills = stages.iter().map(|stage| stage.is_masked() || stage.lookup.is_some());
+        !((self.fills_first || self.formula.reduces()) && fills.any(|own| own))
+            && !(has_lookup(stages) && self.operands().any(|own| has_lookup(&own.stages)))
+            && self.in_blocks(stages).is_some()
+    }
+
+    /// The stages in units of what is written together.
+    pub fn in_blocks(&self, stages: &[Stage]) -> Option<Vec<Stage>> {
+        match self.formula.written_together() {
+            1 => Some(stages.to_vec()),
+            length => stages.iter().map(|stage| stage.in_groups(length)).collect(),
+        }
+    }
+
+    /// The maps of `x` and of the coefficients, from an index into `stages`, which are [`in_blocks`](Self::in_blocks).
+    pub fn through(&self, stages: &[Stage]) -> [Option<Map>; 3] {
+        let through = |own: &Map| {
+            let mut map = Map { stages: [stages, &own.stages].concat(), conversion: None, ..*own };
+            map.simplify();
+            map
+        };
+        let [scale, shift] = self.coefficients.each_ref().map(|own| {
+            let (own, mut map) = own.as_ref().map(|own| (own, through(own)))?;
+            // Where a later stage gives a fill value, `x` says so, and any coefficient will do.
+            if let ([only], false) = (&mut map.stages[..], own.can_fill()) {
+                only.drop_idle_fills();
+            }
+            Some(map)
+        });
+        [Some(through(&self.x)), scale, shift]
+    }
+}
+
+impl Map {
+    /// The same values with no cast of their own. `None` if one rounds, or they come from a conversion.
+    pub fn as_operand(&self, formula: Formula) -> Option<Self> {
+        let is_exact = |from: DType| {
+            formula.is_in_f32()
+                && from.size() < self.dtype.size()
+                && self.stages.iter().all(|own| own.fill == 0)
+        };
+        let dtype = self.cast_from.unwrap_or(self.dtype);
+        (self.conversion.is_none() && self.cast_from.is_none_or(is_exact)).then(|| Self {
+            dtype,
+            cast_from: None,
+            ..self.clone()
+        })
+    }
+
+    /// The address of every `length`th element, if the addresses in between are `step` apart.
+    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
+        let mut map = self.clone();
+        let (last, others) = map.stages.split_last_mut()?;
+        *last = last.starts_of(length, step)?;
+        for stage in others.iter_mut().filter(|_| length > 1) {
+            *stage = stage.in_groups(length)?;
+        }
+        Some(map)
+    }
+
+    /// The same map in units of `length` aligned neighbours.
+    pub fn in_groups(&self, length: i64) -> Option<Self> {
+        let stages =
+            self.stages.iter().map(|stage| stage.in_groups(length)).collect::<Option<_>>()?;
+        Some(Self { stages, conversion: None, ..*self })
+    }
+
+    pub fn can_fill(&self) -> bool {
+        self.stages.iter().any(|stage| stage.is_masked() || stage.lookup.is_some())
+    }
+
+    /// For a map that ends in a conversion, the map of each operand from its own index, with how many elements are
+    /// read from each address.
+    pub fn operands(&self) -> Vec<(Self, i64)> {
+        let Some(conversion) = &self.conversion else { return Vec::new() };
+        let stages = conversion.in_blocks(&self.stages).unwrap_or_default();
+        let lengths = [conversion.formula.read_together(), 1, 1];
+        conversion
+            .through(&stages)
+            .into_iter()
+            .zip(lengths)
+            .filter_map(|(map, length)| Some((map?, length)))
+            .collect()
+    }
+}
+
+impl Stage {
+    /// The stage that gives one coordinate of its index.
+    pub fn coordinate(extents: impl Iterator<Item = i64>, axis: usize) -> Self {
+        let mut stage = Self::row_major(extents);
+        (0..)
+            .zip(&mut stage.axes)
+            .for_each(|(at, own)| own.stride = Stride::of((at == axis).into()));
+        stage
+    }
+
+    fn collapsed(&self) -> Self {
+        let mut stage = self.clone();
+        stage.collapse_fully();
+        stage
+    }
+
+    /// As [`Map::in_groups`].
+    pub fn in_groups(&self, length: i64) -> Option<Self> {
+        self.collapsed().widened(length)
+    }
+
+    /// As [`Map::starts_of`].
+    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
+        if length == 1 {
+            return Some(self.clone());
+        } else if self.is_constant() {
+            return self.widened(length);
+        }
+        let mut stage = self.collapsed();
+        let (starts, run) = stage.axes.pop()?.split(length)?;
+        stage.axes.push(starts);
+        ((run.stride, run.index_stride) == (step, Stride::ZERO)).then_some(stage)
+    }
+
+    /// Drops the borders and the look-up that leave the address as it is.
+    fn drop_idle_fills(&mut self) {
+        if self.is_constant() {
+            return;
+        }
+        self.lookup.take_if(|own| own.coordinates.iter().all(|entry| entry.stride == Stride::ZERO));
+        for axis in &mut self.axes {
+            axis.index_stride = self.lookup.as_ref().map_or(Stride::ZERO, |_| axis.index_stride);
+            axis.border
+                .take_if(|_| (axis.stride, axis.index_stride) == (Stride::ZERO, Stride::ZERO));
+        }
+        self.collapse();
+    }
+}

@@ -1,0 +1,238 @@
+//! A conversion as `glsl/common/converted.glsl` sees it: its bindings, and each operand's traits and map.
+
+use crate::plan::kernels::interface::Traits;
+use crate::plan::kernels::prelude::*;
+use crate::plan::split::{ConvertedMove, share_bindings};
+use crate::types::DType;
+use glsl::Constant;
+use glsl::converted::Constants;
+use glsl::traits::{DATA_IN_FOURTH, DATA_IN_THIRD, FILLS_FIRST, INDICES_IN_FOURTH};
+
+const OPERAND_FORMS: &[MapForm] = &[
+    Form::new(2, 0).times(1),
+    Form::new(3, 0).with_lookup(1).times(1),
+    Form::new(4, MASKS).times(1),
+    Form::new(5, MASKS).with_lookup(1).times(1),
+    Form::new(4, MASKS).times(2),
+];
+const DESTINATION_FORMS: &[Form] = &[
+    Form::new(1, 0),
+    Form::new(4, 0),
+    Form::new(3, 0).with_lookup(1),
+    Form::new(3, 0).with_lookup(2),
+    Form::new(3, ONE_TUPLE).with_lookup(4),
+];
+
+pub const GENERAL: Constants = Constants {
+    destination_form: Form::GENERAL,
+    destination_traits: Traits::ANY,
+    x_form: MapForm::GENERAL,
+    x_traits: Traits::ANY,
+    quads: 0,
+};
+
+#[derive(Clone)]
+pub struct Operand {
+    pub map: Map,
+    pub traits: Traits,
+}
+
+/// Its addresses are relative to its bindings.
+#[derive(Clone)]
+pub struct Bound {
+    pub bindings: Bindings,
+    pub destination: Stage,
+    pub dtype: DType,
+    pub destination_traits: Traits,
+    pub x: Operand,
+    pub coefficients: [Option<Operand>; 2],
+    /// How many tuples may have the same destination as an earlier one, of which only the last writes.
+    pub later_tuples: i64,
+    /// Whether it must take the pipeline that serves any other too.
+    pub is_general: bool,
+}
+
+impl Bound {
+    pub fn new(piece: ConvertedMove, target: &Target) -> Self {
+        let ConvertedMove {
+            slot,
+            mut destination,
+            dtype,
+            conversion,
+            x,
+            coefficients,
+            last_tuple_wins,
+        } = piece;
+        let tuples: i64 = destination
+            .axes
+            .iter()
+            .filter(|axis| axis.is_over_tuples())
+            .map(|axis| axis.extent)
+            .product();
+        destination.collapse();
+        let operand = |mut map: Map| {
+            map.stages.iter_mut().for_each(Stage::collapse_fully);
+            Operand { traits: Traits::of(map.dtype), map }
+        };
+        let (mut x, coefficients) = (operand(x), coefficients.map(|own| own.map(operand)));
+        x.traits = x.traits.with(if conversion.fills_first { FILLS_FIRST } else { 0 });
+
+        let bind = |slot, stage: &mut Stage, unit: i64, length| {
+            let binding = target.bind(slot, stage.span().in_runs_of(length), unit);
+            stage.offset -= binding.offset as i64 / unit;
+            binding
+        };
+        let (formula, unit) = (conversion.formula, x.map.dtype.bytes());
+        let read = x
+            .map
+            .slot
+            .zip(x.map.stages.last_mut())
+            .map(|(slot, last)| bind(slot, last, unit, formula.read_together()));
+        let written = bind(slot, &mut destination, dtype.bytes(), formula.written_together());
+        let mut bound = Self {
+            bindings: [read, Some(written.for_writing()), None, None],
+            destination,
+            dtype,
+            destination_traits: Traits::of(dtype),
+            x,
+            coefficients,
+            later_tuples: if last_tuple_wins { tuples - 1 } else { 0 },
+            is_general: false,
+        };
+        bound.bind_the_rest(target);
+        bound
+    }
+
+    /// Shares the last two bindings among the coefficients and all indices.
+    fn bind_the_rest(&mut self, target: &Target) {
+        let mut exact = Vec::new();
+        self.visit_the_rest(
+            |range| {
+                exact.push(range);
+                (0, range.offset)
+            },
+            false,
+        );
+        let bytes = |own: Binding| Span { low: own.offset as i64, high: own.end() as i64 - 1 };
+        let aligned: Vec<_> = exact
+            .iter()
+            .map(|&own| Binding::aligned(own.slot, bytes(own), 1, target.limits.alignment))
+            .collect();
+        let numbers = share_bindings(&aligned, &target.limits).expect("fusion has counted them");
+        let shared = [0, 1].map(|number| {
+            let own = exact
+                .iter()
+                .zip(&numbers)
+                .filter(|(_, own)| **own == number)
+                .map(|(range, _)| *range);
+            own.reduce(Binding::hull).map(|hull| target.bind(hull.slot, bytes(hull), 1))
+        });
+        self.bindings[2..].copy_from_slice(&shared);
+        let mut numbers = numbers.into_iter();
+        self.visit_the_rest(
+            |_| {
+                let number = numbers.next().unwrap_or(0);
+                (number, shared[number].map_or(0, |own| own.offset))
+            },
+            true,
+        );
+    }
+
+    /// Shows `place` each range in turn. If it `moves`, that gives the range's binding, and where the binding begins.
+    fn visit_the_rest(&mut self, mut place: impl FnMut(Binding) -> (usize, u64), moves: bool) {
+        let mut stages =
+            vec![(&mut self.destination_traits, std::slice::from_mut(&mut self.destination), None)];
+        stages.push((&mut self.x.traits, &mut self.x.map.stages, None));
+        for Operand { map, traits } in self.coefficients.iter_mut().flatten() {
+            stages.push((traits, &mut map.stages, map.slot.map(|slot| (slot, map.dtype.bytes()))));
+        }
+        for (traits, stages, data) in stages {
+            if let Some(((slot, unit), last)) = data.zip(stages.last_mut()) {
+                let (number, start) = place(Binding::exact(slot, last.span(), unit));
+                if moves {
+                    last.offset -= start as i64 / unit;
+                    *traits = traits.with([DATA_IN_THIRD, DATA_IN_FOURTH][number]);
+                }
+            }
+            for stage in stages {
+                let Some((span, lookup)) = stage.index_span().zip(stage.lookup.as_ref()) else {
+                    continue;
+                };
+                let (number, start) =
+                    place(Binding::exact(lookup.slot, span, lookup.dtype.bytes()));
+                if moves {
+                    stage.rebase_indices(-(start as i64));
+                    *traits = traits.with([0, INDICES_IN_FOURTH][number]);
+                }
+            }
+        }
+    }
+
+    pub fn form_of(&self, operand: Option<&Operand>) -> MapForm {
+        match operand {
+            _ if self.is_general => MapForm::GENERAL,
+            Some(own) => MapForm::choose(OPERAND_FORMS, &own.map),
+            None => OPERAND_FORMS[0],
+        }
+    }
+
+    /// The constant for an operand's traits. Where that leaves them open, it adds them to the parameters.
+    pub fn traits(&self, traits: Traits, words: &mut Parameters) -> Traits {
+        words.0.extend(self.is_general.then(|| traits.bits()));
+        if self.is_general { Traits::ANY } else { traits }
+    }
+
+    /// Begins the parameters, for a kernel that reads its `own` after the traits and before the maps.
+    pub fn begin(&self, quads: i64, own: impl FnOnce(&mut Parameters)) -> (Parameters, Constants) {
+        let mut words = Parameters::of([]);
+        let constants = Constants {
+            destination_form: self.destination_form(),
+            destination_traits: self.traits(self.destination_traits, &mut words),
+            x_form: self.form_of(Some(&self.x)),
+            x_traits: self.traits(self.x.traits, &mut words),
+            quads: quads as u32,
+        };
+        own(&mut words);
+        self.write_destination(&mut words);
+        words.map(constants.x_form, &self.x.map);
+        (words, constants)
+    }
+
+    pub fn destination_form(&self) -> Form {
+        if self.is_general {
+            Form::GENERAL
+        } else {
+            Form::choose(DESTINATION_FORMS, &self.destination)
+        }
+    }
+
+    /// For `follow_destination`.
+    pub fn write_destination(&self, words: &mut Parameters) {
+        let (form, size) = (self.destination_form(), self.destination.size());
+        words.push([size]);
+        if form.looks_up() {
+            words.push([size / (self.later_tuples + 1), self.later_tuples]);
+        }
+        words.stage(form, &self.destination);
+    }
+
+    /// The longest groups of at most `most` quads that `grouped` accepts, and their quads. Failing that, itself and 0.
+    pub fn in_groups(&self, most: i64, grouped: impl Fn(Self, i64) -> Option<Self>) -> (Self, i64) {
+        let attempt = |quads: i64| {
+            let destination = self.destination.in_groups(4 * quads)?;
+            Some((grouped(Self { destination, ..self.clone() }, 4 * quads)?, quads))
+        };
+        let found = (1..=most).rev().filter(|_| !self.is_general).find_map(attempt);
+        found.unwrap_or_else(|| (self.clone(), 0))
+    }
+
+    /// For a kernel in which each of an invocation's four lanes has a group.
+    pub fn invocations(&self) -> i64 {
+        (self.destination.size() + 3) / 4
+    }
+}
+
+/// Whether all of a stage's addresses are multiples of `length`.
+pub fn is_aligned(stage: &Stage, length: i64) -> bool {
+    stage.offset % length == 0 && stage.stride_gcd() % length == 0
+}

@@ -1,0 +1,72 @@
+//! `convert_elements.comp`: a cast, an affine map, or quantising or dequantising, four groups an invocation.
+
+use super::bound::{self, Bound, Operand};
+use crate::map::Arithmetic;
+use crate::plan::kernels::interface::Traits;
+use crate::plan::kernels::prelude::*;
+use glsl::traits::ADVANCES;
+use glsl::{coefficients, convert_elements::Constants};
+
+/// `numbers` are the scale and the shift where those are no tensors, and then the range.
+pub fn dispatch(
+    whole: &Bound,
+    arithmetic: Arithmetic,
+    numbers: [[f32; 2]; 2],
+    target: &Target,
+) -> Dispatch {
+    // A group has at most a chunk on each side.
+    let most = (4 / whole.dtype.bytes().max(whole.x.map.dtype.bytes())).min(2);
+    let (bound, quads) = whole.in_groups(most, in_groups);
+    let (mut words, converted) = bound.begin(quads, |_| {});
+    let [scale_traits, shift_traits] = bound
+        .coefficients
+        .each_ref()
+        .map(|own| bound.traits(own.as_ref().map_or(Traits::NUMBER, |own| own.traits), &mut words));
+    write_numbers(&mut words, arithmetic, numbers);
+    let [scale_form, shift_form] = bound.coefficients.each_ref().map(|own| {
+        let form = bound.form_of(own.as_ref());
+        own.iter().for_each(|own| words.map(form, &own.map));
+        form
+    });
+    let coefficients = coefficients::Constants { arithmetic, scale_traits, shift_traits };
+    let pipeline = target.pipeline(Constants { converted, coefficients, scale_form, shift_form });
+    target.dispatch(pipeline, bound.bindings, words, bound.invocations())
+}
+
+fn in_groups(mut bound: Bound, length: i64) -> Option<Bound> {
+    bound.x.map = bound.x.map.in_groups(length)?;
+    for Operand { map, traits } in bound.coefficients.iter_mut().flatten() {
+        (*map, *traits) = match map.starts_of(length, Stride::ZERO) {
+            Some(shared) => (shared, *traits),
+            None => (
+                map.in_groups(length).filter(|_| length * map.dtype.bytes() <= 16)?,
+                traits.with(ADVANCES),
+            ),
+        };
+    }
+    Some(bound)
+}
+
+/// What `next_coefficients` reads after the traits.
+pub fn write_numbers(
+    words: &mut Parameters,
+    arithmetic: Arithmetic,
+    [numbers, range]: [[f32; 2]; 2],
+) {
+    if arithmetic != Arithmetic::Cast {
+        words.floats(numbers);
+    }
+    if arithmetic == Arithmetic::ClampedAffine {
+        words.floats(range);
+    }
+}
+
+pub fn general_pipeline(arithmetic: Arithmetic, target: &Target) -> PipelineKey {
+    let coefficients = coefficients::Constants {
+        arithmetic,
+        scale_traits: Traits::ANY,
+        shift_traits: Traits::ANY,
+    };
+    let [scale_form, shift_form] = [MapForm::GENERAL; 2];
+    target.pipeline(Constants { converted: bound::GENERAL, coefficients, scale_form, shift_form })
+}

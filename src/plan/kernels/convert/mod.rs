@@ -1,0 +1,56 @@
+//! The kernels that do a [`ConvertedMove`].
+
+mod bound;
+mod convert_elements;
+mod convert_tiles;
+mod decode_blocks;
+pub mod encode_blocks;
+mod quantize_blocks;
+pub mod quantize_with_scales;
+
+use super::prelude::*;
+use crate::map::{Arithmetic, Formula};
+use crate::plan::split::ConvertedMove;
+pub use bound::Bound;
+
+pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
+    let is_usable = |own: &Dispatch| target.may_use(&own.pipeline);
+    if let Some(tiled) = convert_tiles::dispatch(&piece, target).filter(is_usable) {
+        return tiled;
+    }
+    let (formula, bound) = (piece.conversion.formula, Bound::new(piece, target));
+    let in_form = |bound: &Bound| match formula {
+        Formula::Elementwise { arithmetic, numbers, range } => {
+            convert_elements::dispatch(bound, arithmetic, [numbers, range], target)
+        }
+        Formula::Decode(format) => decode_blocks::dispatch(bound, format, target),
+        Formula::Encode(format) => (target.tuning.encode)(bound, format, target),
+        Formula::BlockScales { length, factor } => {
+            quantize_blocks::dispatch(bound, length, factor, true, target)
+        }
+        Formula::QuantizeBlocks { length, factor } => {
+            quantize_blocks::dispatch(bound, length, factor, false, target)
+        }
+    };
+    Some(in_form(&bound))
+        .filter(is_usable)
+        .unwrap_or_else(|| in_form(&Bound { is_general: true, ..bound }))
+}
+
+/// Those that serve a formula with any types and maps.
+pub fn general_pipelines(formula: Formula, target: &Target) -> Vec<PipelineKey> {
+    match formula {
+        Formula::Elementwise { arithmetic, .. } => {
+            vec![convert_elements::general_pipeline(arithmetic, target)]
+        }
+        Formula::Decode(format) => vec![decode_blocks::general_pipeline(format, target)],
+        Formula::Encode(format) => vec![encode_blocks::pipeline(bound::GENERAL, format)],
+        // A length decides which way the elements are quantised.
+        Formula::BlockScales { .. } | Formula::QuantizeBlocks { .. } => {
+            let elementwise = convert_elements::general_pipeline(Arithmetic::Quantize, target);
+            let [scales, elements] =
+                [true, false].map(|own| quantize_blocks::pipeline(bound::GENERAL, own));
+            vec![scales, elements, elementwise]
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Writes whose source ends in a conversion.
+//!
+//! Each operand makes a [`Move`] to the same destination, and all are cut together until each fits.
+
+use std::sync::Arc;
+
+use super::cut::StageId;
+use super::{Cut, Move, Piece, Splitter};
+use crate::map::{Conversion, Map, Slot, Stage, Stride};
+use crate::plan::fuse::Legality;
+use crate::plan::ir::Binding;
+use crate::types::{DType, DispatchLimits};
+
+/// The bindings of a dispatch that are left beside those of `x` and the destination.
+const SPARE_BINDINGS: usize = 2;
+/// More strides, in all operands' stages together, could overflow a dispatch's parameters.
+const MAX_STRIDES: usize = 200;
+
+/// A conversion that fits one dispatch. It counts in blocks, where it writes those whole.
+#[derive(Clone, Debug)]
+pub struct ConvertedMove {
+    pub slot: Slot,
+    pub destination: Stage,
+    pub dtype: DType,
+    pub conversion: Arc<Conversion>,
+    /// The maps of `x` and of the coefficients, from an index into the destination.
+    pub x: Map,
+    pub coefficients: [Option<Map>; 2],
+    pub last_tuple_wins: bool,
+}
+
+/// The destination and the map in units of what is written together. If the write could not be cut, it goes through
+/// dense scratch, and the map is a plain one.
+pub fn in_blocks(splitter: &mut Splitter, to: Stage, map: Map) -> (Stage, Map) {
+    let limits = splitter.limits;
+    let can_split = |(to, blocks): &(Stage, Map)| {
+        can_split_anyhow(&map, &limits) || lines_up(to, blocks, &limits)
+    };
+    match blocks_of(&to, &map) {
+        Some(blocks) if to.is_contiguous() || can_split(&blocks) => blocks,
+        _ => (to, splitter.through_scratch(map)),
+    }
+}
+
+fn blocks_of(to: &Stage, map: &Map) -> Option<(Stage, Map)> {
+    let conversion = map.conversion.as_ref()?;
+    let to = to.starts_of(conversion.formula.written_together(), Stride::UNIT)?;
+    Some((to, Map { stages: conversion.in_blocks(&map.stages)?, ..map.clone() }))
+}
+
+/// Whether it can be cut, whatever its destination.
+pub fn can_split_anyhow(map: &Map, limits: &DispatchLimits) -> bool {
+    let limits = map.conversion.as_ref().map_or(*limits, |own| for_blocks(own, map.dtype, limits));
+    map.operands().iter().all(|(own, _)| limits.can_split_map(own))
+}
+
+pub fn can_split_in_order(map: &Map, limits: &DispatchLimits) -> bool {
+    let in_order = || blocks_of(&Stage::linear(0, map.stages[0].size()), map);
+    can_split_anyhow(map, limits)
+        || in_order().is_some_and(|(to, blocks)| lines_up(&to, &blocks, limits))
+}
+
+fn lines_up(to: &Stage, blocks: &Map, limits: &DispatchLimits) -> bool {
+    let moves = operand_moves(&Move::new(Slot::Scratch(0), to.clone(), blocks.clone()));
+    moves
+        .iter()
+        .flatten()
+        .all(|own| own.source.stages.len() == 1 || limits.can_split_map(&own.source))
+}
+
+/// With `scatters`, one spare binding is kept for the destination's indices.
+pub fn can_bind(map: &Map, scatters: bool, limits: &DispatchLimits) -> bool {
+    let operands = map.operands();
+    let reads = operands.iter().enumerate().flat_map(|(at, (own, _))| {
+        let has_first_binding = at == 0 && own.slot.is_some();
+        Binding::read_by(own, own.dtype.bytes(), limits.alignment).skip(has_first_binding.into())
+    });
+    let shared = share_bindings(&reads.collect::<Vec<_>>(), limits);
+    let strides =
+        operands.iter().flat_map(|(own, _)| &own.stages).map(|own| 1 + own.strides().count());
+    shared.is_some_and(|numbers| !(scatters && numbers.contains(&1)))
+        && strides.sum::<usize>() <= MAX_STRIDES
+}
+
+/// Which of the spare bindings each range goes in. It uses the second only if it must.
+pub fn share_bindings(ranges: &[Binding], limits: &DispatchLimits) -> Option<Vec<usize>> {
+    let can_share = |a: &Binding, b: &Binding| {
+        a.slot == b.slot && a.hull(*b).size as i64 <= limits.binding_bytes
+    };
+    let mut choices = (0..1 << ranges.len())
+        .map(|bits| (0..ranges.len()).map(|at| (bits >> at) % SPARE_BINDINGS).collect());
+    choices.find(|numbers: &Vec<_>| {
+        let mut pairs = (0..ranges.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
+        pairs.all(|(a, b)| numbers[a] != numbers[b] || can_share(&ranges[a], &ranges[b]))
+    })
+}
+
+/// Leaves room for the rest of a block, after the last address of each side.
+fn for_blocks(conversion: &Conversion, dtype: DType, limits: &DispatchLimits) -> DispatchLimits {
+    let formula = conversion.formula;
+    let beyond = ((formula.read_together() - 1) * conversion.x.dtype.bytes())
+        .max((formula.written_together() - 1) * dtype.bytes());
+    // A workgroup may take as little as one block.
+    let each = if formula.reduces() { formula.read_together().max(64) } else { 1 };
+    DispatchLimits {
+        binding_bytes: limits.binding_bytes - (beyond + 15) / 16 * 16,
+        units: (limits.units / each).max(1),
+        ..*limits
+    }
+}
+
+/// A move for each operand, all along the same axes.
+fn operand_moves(whole: &Move) -> [Option<Move>; 3] {
+    let Some(conversion) = &whole.source.conversion else { return [None, None, None] };
+    let as_cast = |own: Map| Map { dtype: whole.source.dtype, cast_from: Some(own.dtype), ..own };
+    let maps = conversion.through(&whole.source.stages).map(|own| own.map(as_cast));
+    let finer = |to, map: &Map| Move::along(whole.slot, to, map.clone(), true).destination;
+    let to = maps.iter().flatten().fold(whole.destination.clone(), finer);
+    maps.map(|own| Some(Move::along(whole.slot, to.clone(), own?, false)))
+}
+
+/// The move must be [`in_blocks`].
+pub fn split(splitter: &mut Splitter, whole: &Move, conversion: &Arc<Conversion>) {
+    let limits = for_blocks(conversion, whole.source.dtype, &splitter.limits);
+    let mut pending = vec![operand_moves(whole)];
+    pending[0].iter_mut().flatten().for_each(Move::narrow_later_stages);
+    while let Some(moves) = pending.pop() {
+        let cut = (0..3).find_map(|at| Some((at, moves[at].as_ref()?.cut_for_move(&limits)?)));
+        let Some((cause, cut)) = cut else {
+            splitter.push(Piece::Convert(Box::new(join(moves, whole, conversion))));
+            continue;
+        };
+        // The window of one operand's look-up is its own.
+        let is_shared = !matches!(cut, Cut::Coordinate { id: StageId::Source(_), .. });
+        let side = |after| {
+            let cut_one = |at: usize, own: Move| {
+                if is_shared || at == cause { own.side(cut, after) } else { own }
+            };
+            std::array::from_fn(|at| Some(cut_one(at, moves[at].clone()?)))
+        };
+        pending.extend([side(true), side(false)]);
+    }
+}
+
+fn join(
+    [x, scale, shift]: [Option<Move>; 3],
+    whole: &Move,
+    conversion: &Arc<Conversion>,
+) -> ConvertedMove {
+    let stored = |Move { source, .. }: Move| {
+        let mut map =
+            Map { dtype: source.cast_from.unwrap_or(source.dtype), cast_from: None, ..source };
+        map.simplify();
+        map
+    };
+    let x = x.expect("every conversion has an `x`");
+    ConvertedMove {
+        slot: whole.slot,
+        destination: x.destination.clone(),
+        dtype: whole.source.dtype,
+        conversion: conversion.clone(),
+        x: stored(x),
+        coefficients: [scale, shift].map(|own| own.map(stored)),
+        last_tuple_wins: whole.last_tuple_wins,
+    }
+}
