@@ -1,5 +1,6 @@
 //! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, transpose,
-//! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout.
+//! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout. It casts, quantises and
+//! decodes on the way.
 //!
 //! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
 //! them at once and runs them all in one submission. Only outputs need to exist in memory, so
@@ -34,6 +35,10 @@ struct Inference;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/conversions.md")]
+struct Conversions;
 
 mod api;
 mod graph;

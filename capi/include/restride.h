@@ -134,6 +134,21 @@ typedef struct RestrideMemoryUsage {
   uint64_t held_bytes;
 } RestrideMemoryUsage;
 
+// A scale or a bias: an operand that broadcasts to `x`, or if that is 0, the number.
+typedef struct RestrideCoefficient {
+  RestrideValue tensor;
+  double number;
+} RestrideCoefficient;
+
+// The scales of a quantised tensor. `zero_point` may be 0, and `block` empty, for none.
+typedef struct RestrideScales {
+  RestrideValue scale;
+  RestrideValue zero_point;
+  struct RestrideInts block;
+} RestrideScales;
+
+typedef uint32_t RestrideBlockFormat;
+
 typedef struct RestrideLengthArgument {
   RestrideValue length;
   size_t value;
@@ -433,6 +448,10 @@ typedef struct RestrideTiming {
 
 #define RESTRIDE_F64 12
 
+#define RESTRIDE_F8_E4M3 13
+
+#define RESTRIDE_F8_E5M2 14
+
 #define RESTRIDE_DENSE 0
 
 #define RESTRIDE_PACKED 1
@@ -478,6 +497,32 @@ typedef struct RestrideTiming {
 #define RESTRIDE_ORDER_DCR 0
 
 #define RESTRIDE_ORDER_CRD 1
+
+#define RESTRIDE_Q4_0 0
+
+#define RESTRIDE_Q4_1 1
+
+#define RESTRIDE_Q5_0 2
+
+#define RESTRIDE_Q5_1 3
+
+#define RESTRIDE_Q8_0 4
+
+#define RESTRIDE_Q2_K 5
+
+#define RESTRIDE_Q3_K 6
+
+#define RESTRIDE_Q4_K 7
+
+#define RESTRIDE_Q5_K 8
+
+#define RESTRIDE_Q6_K 9
+
+#define RESTRIDE_IQ4_NL 10
+
+#define RESTRIDE_IQ4_XS 11
+
+#define RESTRIDE_MXFP4 12
 
 #define RESTRIDE_DEVICE_DISCRETE 0
 
@@ -641,6 +686,51 @@ RestrideStatus restride_context_save_pipelines(const struct RestrideContext *con
 RestrideStatus restride_context_load_pipelines(const struct RestrideContext *context,
                                                struct RestrideBytes saved,
                                                bool *out);
+
+// `x * scale + bias`, clamped to `min` and `max`. Give infinities for no clamp.
+RestrideStatus restride_affine(struct RestrideBatch *batch,
+                               RestrideValue x,
+                               struct RestrideCoefficient scale,
+                               struct RestrideCoefficient bias,
+                               float min,
+                               float max,
+                               RestrideDType dtype,
+                               RestrideValue *out);
+
+RestrideStatus restride_quantize(struct RestrideBatch *batch,
+                                 RestrideValue x,
+                                 struct RestrideScales scales,
+                                 RestrideDType dtype,
+                                 RestrideValue *out);
+
+// `out` has room for two values: the result, and the scale of each `block` elements along the last axis.
+RestrideStatus restride_quantize_dynamic(struct RestrideBatch *batch,
+                                         RestrideValue x,
+                                         int64_t block,
+                                         RestrideDType dtype,
+                                         RestrideValue *out);
+
+RestrideStatus restride_dequantize(struct RestrideBatch *batch,
+                                   RestrideValue x,
+                                   struct RestrideScales scales,
+                                   RestrideDType dtype,
+                                   RestrideValue *out);
+
+RestrideStatus restride_decode(struct RestrideBatch *batch,
+                               RestrideValue x,
+                               RestrideBlockFormat format,
+                               RestrideDType dtype,
+                               RestrideValue *out);
+
+RestrideStatus restride_encode(struct RestrideBatch *batch,
+                               RestrideValue x,
+                               RestrideBlockFormat format,
+                               RestrideValue *out);
+
+// The values in a block of a format.
+RestrideStatus restride_block_len(RestrideBlockFormat format, size_t *out);
+
+RestrideStatus restride_block_bytes(RestrideBlockFormat format, size_t *out);
 
 // The batch as dispatches for another Vulkan runtime. The batch stays usable.
 RestrideStatus restride_batch_export(struct RestrideBatch *batch,

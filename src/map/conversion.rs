@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{Map, Stage, Stride};
-use crate::types::{BlockFormat, DType};
+use crate::types::{BlockFormat, DType, Scalar};
 
 /// What is done with an element, its scale and its shift. The shift is a bias or a zero point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,19 +154,27 @@ impl Conversion {
 }
 
 impl Map {
-    /// The same values with no cast of their own. `None` if one rounds, or they come from a conversion.
+    /// The same values in the type that they are stored in, if `formula` cannot tell the difference. `None` if a cast
+    /// may have changed them, or they come from any other conversion.
     pub fn as_operand(&self, formula: Formula) -> Option<Self> {
-        let is_exact = |from: DType| {
-            formula.is_in_f32()
-                && from.size() < self.dtype.size()
-                && self.stages.iter().all(|own| own.fill == 0)
+        let mut stored = match (&self.conversion, self.cast_from) {
+            (None, None) => return Some(self.clone()),
+            (None, Some(dtype)) => Self { dtype, cast_from: None, ..self.clone() },
+            (Some(own), _) if own.formula == Formula::CAST && !own.fills_first => {
+                own.through(&self.stages)[0].take()?
+            }
+            _ => return None,
         };
-        let dtype = self.cast_from.unwrap_or(self.dtype);
-        (self.conversion.is_none() && self.cast_from.is_none_or(is_exact)).then(|| Self {
-            dtype,
-            cast_from: None,
-            ..self.clone()
-        })
+        let (narrow, wide) = (stored.dtype, self.dtype);
+        let is_exact =
+            matches!(wide, DType::F32 | DType::F16 | DType::BF16) && narrow.size() < wide.size();
+        (is_exact && formula.is_in_f32()).then_some(())?;
+        for stage in stored.stages.iter_mut().filter(|stage| stage.fill != 0) {
+            let fill = Scalar::from_pattern(stage.fill, wide)?.pattern(narrow).ok()?;
+            (Scalar::from_pattern(fill, narrow)?.pattern(wide) == Ok(stage.fill)).then_some(())?;
+            stage.fill = fill;
+        }
+        Some(stored)
     }
 
     /// The address of every `length`th element, if the addresses in between are `step` apart.

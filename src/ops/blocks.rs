@@ -63,7 +63,7 @@ impl Op for Decode {
         Fault::check_type("x", builder.spec(x).dtype, DType::U8)?;
         FLOATS.check("dtype", dtype)?;
         let shape =
-            resized(builder.data(x)?, format, (format.block_bytes(), "bytes"), format.block_len())?;
+            resized(builder, x, format, (format.block_bytes(), "bytes"), format.block_len())?;
         let kind =
             NodeKind::Convert { x, coefficients: [None, None], formula: Formula::Decode(format) };
         builder.push(Spec::new(dtype, shape, Layout::Dense)?, kind)
@@ -81,12 +81,8 @@ impl Op for Encode {
         let (format, x) = (self.format, operands[0]);
         FLOATS.check("x", builder.spec(x).dtype)?;
         format.can_encode().then_some(()).ok_or(Fault::CannotEncode { format })?;
-        let shape = resized(
-            builder.data(x)?,
-            format,
-            (format.block_len(), "values"),
-            format.block_bytes(),
-        )?;
+        let shape =
+            resized(builder, x, format, (format.block_len(), "values"), format.block_bytes())?;
         let kind =
             NodeKind::Convert { x, coefficients: [None, None], formula: Formula::Encode(format) };
         builder.push(Spec::new(DType::U8, shape, Layout::Dense)?, kind)
@@ -95,11 +91,13 @@ impl Op for Encode {
 
 /// The shape in which each block has `after` elements, where it had `each`.
 fn resized(
-    x: &Spec,
+    builder: &Builder,
+    x: NodeId,
     format: BlockFormat,
     (each, what): (usize, &'static str),
     after: usize,
 ) -> Result<Vec<usize>, Fault> {
+    let x = builder.data(x)?;
     if x.layout != Layout::Dense {
         return Err(Fault::WrongLayout {
             argument: "x",
@@ -108,7 +106,7 @@ fn resized(
         });
     }
     let (length, mut shape) = (x.shape.last().copied().unwrap_or(1), x.shape.clone());
-    let last = shape.last_mut().filter(|_| length.is_multiple_of(each));
+    let last = shape.last_mut().filter(|_| length.is_multiple_of(each) || builder.is_widest());
     *last.ok_or(Fault::PartOfBlock { format, length, each, what })? = length / each * after;
     Ok(shape)
 }

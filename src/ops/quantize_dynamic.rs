@@ -76,7 +76,7 @@ impl AnyOp for QuantizeDynamic {
         })?;
         let (blocks, mut left, mut scale) = (with_last(count).iter().product(), length, padded);
         for level in 0..LEVELS {
-            // A graph has as many nodes at every length, so a level that is not needed adds two that do nothing.
+            // A program's nodes must be as many whatever its `Length`s, so a level that is not needed adds two that do nothing.
             if level > 0 && left == 1 {
                 for _ in 0..2 {
                     scale = builder.push(

@@ -1,10 +1,10 @@
 //! Casts against their definition: every narrow value, and wide ones on and around every kind of rounding boundary.
 
-use restride::{DType, Layout};
+use restride::{DType, Layout, Profile};
 
 use crate::host::{Host, elements, truncate};
 use crate::number_reference::{cast, real};
-use crate::{GPU, run_with_stats};
+use crate::{open, run_with_stats};
 
 fn values_of(dtype: DType) -> Vec<u64> {
     let width = 8 * dtype.size() as u32;
@@ -62,13 +62,15 @@ fn every_cast_is_as_defined() {
     for &from in DType::ALL {
         let data = values_of(from);
         let x = Host { dtype: from, shape: vec![data.len()], layout: Layout::Dense, data };
-        let tensor = x.upload(&GPU, 0);
+        // A context of its own frees these many pipelines again.
+        let gpu = open(Profile::Gpu, |_| {});
+        let tensor = x.upload(&gpu, 0);
         for &to in DType::ALL {
             // Reversed, the elements are cast one at a time rather than in groups.
             let is_reversed: &[_] =
                 if [from, to].contains(&DType::F32) { &[false, true] } else { &[false] };
             for &is_reversed in is_reversed {
-                let y = run_with_stats(&GPU, |batch| {
+                let y = run_with_stats(&gpu, |batch| {
                     batch
                         .cast(&tensor, to)
                         .and_then(|y| batch.reverse(y, &[0][..is_reversed.into()]))

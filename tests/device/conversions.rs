@@ -205,6 +205,17 @@ const JOBS: &[(&str, Job)] = &[
         let scale = gather(batch, &zeros(gpu, F32, &[900, 16, 2, 1]), &pages)?;
         batch.dequantize(y, scale, F16).and_then(|y| batch.output(y)).map(drop)
     }),
+    ("fp8 pages, widened and scaled", |batch, gpu, tokens| {
+        let y = gather(batch, &zeros(gpu, F8E4M3, &[900, 16, 64]), &slots(gpu, tokens)?)?;
+        let y =
+            batch.cast(y, F32).and_then(|y| batch.affine(y, AffineOptions::new().scale(0.5)))?;
+        batch.output(y).map(drop)
+    }),
+    ("a letterbox", |batch, gpu, tokens| {
+        let y = batch.cast(&zeros(gpu, U8, &[tokens, 90, 3]), F32)?;
+        let y = batch.pad(y, &[(4, 4), (0, 0), (0, 0)], 114)?;
+        batch.affine(y, AffineOptions::new().scale(0.5)).and_then(|y| batch.output(y)).map(drop)
+    }),
     ("weights in blocks", |batch, gpu, tokens| {
         let scale = zeros(gpu, F32, &[(tokens + 128).div_ceil(128), 3]);
         let y = batch.dequantize(
@@ -241,6 +252,31 @@ fn a_job_is_one_dispatch_with_no_scratch_tensor_and_soon_compiles_nothing() {
             assert!(turn < 4 || gpu.pipeline_count() == warm, "{name}, {tokens} tokens");
             warm = gpu.pipeline_count();
         }
+    }
+}
+
+#[test]
+fn a_zero_point_costs_a_cache_no_scratch_tensor() {
+    let values: Vec<_> = (0..8 * 512).map(|at| (at % 200) as f32).collect();
+    let (x, cache) = (GPU.upload(&values, [8, 2, 256]).unwrap(), zeros(&GPU, U8, &[64, 2, 256]));
+    let (scale, zero) =
+        (GPU.upload(&[1.0f32, -1.0], [2, 1]).unwrap(), GPU.upload(&[3u8, 250], [2, 1]).unwrap());
+    let (scales, ids) = (
+        Scales::new(&scale).zero_point(&zero),
+        GPU.upload(&[9, 8, 7, 60, 5, 4, 3, 2], [8]).unwrap(),
+    );
+    for gathers_first in [true, false] {
+        let (y, stats) = run_with_stats(&GPU, |batch| {
+            let y = batch.quantize(&x, scales.clone(), U8)?;
+            store(batch, &cache, &ids, y)?;
+            if gathers_first {
+                return gather(batch, &cache, &ids)
+                    .and_then(|y| batch.dequantize(y, scales.clone(), F32));
+            }
+            let y = batch.dequantize(&cache, scales.clone(), F32)?;
+            batch.gather(y, &ids, 0, GatherOptions::new())
+        });
+        assert!(y.to_vec::<f32>().unwrap() == values && stats.scratch_bytes < 4096, "{stats:?}");
     }
 }
 

@@ -107,10 +107,7 @@ fn the_rest_of_the_family_checks_its_arguments() {
         batch.windows(&x, &[Slide::new(1, 3).dilation(2)]),
         "windows: a window that spans 5 does not fit axis 1, of length 4",
     );
-    refused(
-        batch.cast(&x, DType::F32),
-        "cast: i32 cannot be cast to f32; casts go from f32, f16, bf16, u8 or i8 to f32, f16 or bf16",
-    );
+
     refused(
         batch.bitcast(&start, DType::F64),
         "bitcast: i32 of shape [1] cannot be seen as f64: the last axis does not hold a whole number of elements",

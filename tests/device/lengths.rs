@@ -93,6 +93,18 @@ fn chains_follow_their_lengths_and_compile_nothing() {
     }
 }
 
+/// At the bound the slice is empty, and so is its destination. At other lengths it is not.
+#[test]
+fn a_value_that_outgrows_its_destination_below_the_bound_can_be_prepared() {
+    let (x, mut batch) = (GPU.upload(&iota(40), [40]).unwrap(), GPU.batch());
+    let length = batch.length(40);
+    let y = batch.shorten(&x, 0, length).unwrap();
+    let y = batch.strided_slice(y, &[Some(-9)], &[Some(20)], &[1]).unwrap();
+    batch.write(y, &GPU.zeros(DType::I32, [0], Layout::Dense).unwrap()).unwrap();
+    let y = batch.reverse(y, &[0]).and_then(|y| batch.download(y)).unwrap();
+    assert_eq!(batch.prepare().unwrap().run().unwrap().shape(y).unwrap(), [0]);
+}
+
 #[test]
 fn a_sum_of_lengths_follows_its_terms_and_can_be_scaled_and_added_again() {
     let (x, mut batch) = (GPU.upload(&iota(64), [64]).unwrap(), GPU.batch());

@@ -45,7 +45,9 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<U
             // staging memory.
             let is_fast = !slots.is_staging(to.slot);
             let is_free = is_computed(&graph.nodes[*value].kind) && !options.is_forced(*value);
-            if is_fast && is_free && busy_until[id] < Some(*value) {
+            // In the widest graph, a value may have outgrown its destination.
+            let fits = node.spec.shape == graph.spec(*value).shape;
+            if is_fast && is_free && fits && busy_until[id] < Some(*value) {
                 usage[*value].destination = Destination::new(to.clone(), busy_until[id], false);
             }
         }

@@ -29,7 +29,7 @@ pub struct ConvertedMove {
     pub last_tuple_wins: bool,
 }
 
-/// The destination and the map in units of what is written together. If the write could not be cut, it goes through
+/// The destination and the map in units of what is written together. If the write could not be cut to fit bindings, it goes through
 /// dense scratch, and the map is a plain one.
 pub fn in_blocks(splitter: &mut Splitter, to: Stage, map: Map) -> (Stage, Map) {
     let limits = splitter.limits;
@@ -54,12 +54,14 @@ pub fn can_split_anyhow(map: &Map, limits: &DispatchLimits) -> bool {
     map.operands().iter().all(|(own, _)| limits.can_split_map(own))
 }
 
+/// Whether it can be cut if its destination is contiguous.
 pub fn can_split_in_order(map: &Map, limits: &DispatchLimits) -> bool {
     let in_order = || blocks_of(&Stage::linear(0, map.stages[0].size()), map);
     can_split_anyhow(map, limits)
         || in_order().is_some_and(|(to, blocks)| lines_up(&to, &blocks, limits))
 }
 
+/// Whether each operand's map has the destination's axes, so that cutting one of those narrows what it reads.
 fn lines_up(to: &Stage, blocks: &Map, limits: &DispatchLimits) -> bool {
     let moves = operand_moves(&Move::new(Slot::Scratch(0), to.clone(), blocks.clone()));
     moves

@@ -180,6 +180,8 @@ impl Walk<'_, '_> {
             let fused = map.clone().then(stage.clone());
             if self.can_stay_fused(&fused) {
                 return fused;
+            } else if let Some(joined) = self.with_joined_coefficients(&fused, x, false) {
+                return joined;
             }
         }
         Map::read(&self.spill(x)).then(stage.clone())

@@ -48,7 +48,7 @@ pub struct Bound {
     pub coefficients: [Option<Operand>; 2],
     /// How many tuples may have the same destination as an earlier one, of which only the last writes.
     pub later_tuples: i64,
-    /// Whether it must take the pipeline that serves any other too.
+    /// Whether it must use the general pipeline, because a run may not compile a faster one.
     pub is_general: bool,
 }
 
@@ -138,8 +138,9 @@ impl Bound {
         );
     }
 
-    /// Shows `place` each range in turn. If it `moves`, that gives the range's binding, and where the binding begins.
-    fn visit_the_rest(&mut self, mut place: impl FnMut(Binding) -> (usize, u64), moves: bool) {
+    /// Calls `place` with the bytes of each coefficient and index tensor. With `rebases`, `place` gives the number of
+    /// their binding and its first byte, and their addresses become relative to that.
+    fn visit_the_rest(&mut self, mut place: impl FnMut(Binding) -> (usize, u64), rebases: bool) {
         let mut stages =
             vec![(&mut self.destination_traits, std::slice::from_mut(&mut self.destination), None)];
         stages.push((&mut self.x.traits, &mut self.x.map.stages, None));
@@ -149,7 +150,7 @@ impl Bound {
         for (traits, stages, data) in stages {
             if let Some(((slot, unit), last)) = data.zip(stages.last_mut()) {
                 let (number, start) = place(Binding::exact(slot, last.span(), unit));
-                if moves {
+                if rebases {
                     last.offset -= start as i64 / unit;
                     *traits = traits.with([DATA_IN_THIRD, DATA_IN_FOURTH][number]);
                 }
@@ -160,7 +161,7 @@ impl Bound {
                 };
                 let (number, start) =
                     place(Binding::exact(lookup.slot, span, lookup.dtype.bytes()));
-                if moves {
+                if rebases {
                     stage.rebase_indices(-(start as i64));
                     *traits = traits.with([0, INDICES_IN_FOURTH][number]);
                 }
