@@ -1,6 +1,6 @@
 //! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, transpose,
-//! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout. It casts, quantises and
-//! decodes on the way.
+//! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout. It casts, quantises, decodes and
+//! resizes on the way.
 //!
 //! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
 //! them at once and runs them all in one submission. Only outputs need to exist in memory, so
@@ -51,8 +51,8 @@ mod vulkan;
 
 pub use api::{
     Arguments, Batch, BufferRange, BufferRole, Context, Download, ExportedBinding, ExportedBuffer,
-    ExportedDispatch, ExportedPlan, Image, ImageOptions, Kernel, KernelOptions, Operand, Program,
-    Submission, Tensor, Timing, Value, Variable, devices,
+    ExportedDispatch, ExportedImage, ExportedPlan, Image, ImageOptions, Kernel, KernelOptions,
+    Operand, Program, Submission, Tensor, Timing, Value, Variable, devices,
 };
 pub use ash::vk;
 pub use graph::{Extent, Length};
@@ -60,13 +60,14 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use ops::schema;
 pub use ops::{
-    AffineOptions, BlockOptions, BlockOrder, Call, Coefficient, GatherOptions, PadMode, Scales,
-    ScatterOptions, Slide,
+    AffineOptions, BlockOptions, BlockOrder, Call, Coefficient, CropOptions, GatherOptions,
+    Letterbox, PadMode, ResizeOptions, Scales, ScatterOptions, Slide,
 };
 pub use plan::{ConstantType, Stats};
 pub use types::{
-    BlockFormat, Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error, F8E4M3,
-    F8E5M2, Fault, Layout, Limits, MAX_RANK, Profile, Reduce, Result, Scalar, Transfers,
+    Align, BlockFormat, Bounds, DType, DeviceChoice, DeviceInfo, DeviceKind, Element, Error,
+    F8E4M3, F8E5M2, Fault, Filter, Layout, Limits, MAX_RANK, Profile, Reduce, Result, Scalar, Srgb,
+    Transfers,
 };
 pub use vulkan::{
     Accesses, BufferAccess, ContextOptions, Features, HostBuffer, HostDevice, HostImage,

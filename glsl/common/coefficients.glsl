@@ -21,6 +21,6 @@ Coefficients next_coefficients() {
     vec2 numbers = ARITHMETIC == Cast ? vec2(1, 0) : uintBitsToFloat(next_pair());
     own.scale = numbers.x;
     own.shift = numbers.y;
-    own.range = ARITHMETIC == ClampedAffine ? uintBitsToFloat(next_pair()) : vec2(0);
+    own.range = clamps(ARITHMETIC) ? uintBitsToFloat(next_pair()) : vec2(0);
     return own;
 }

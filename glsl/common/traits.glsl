@@ -14,6 +14,9 @@ EXPORT const uint ADVANCES = 1 << 8;
 EXPORT const uint FILLS_FIRST = 1 << 9;
 // The kernel reads the traits as a parameter.
 EXPORT const uint ANY_TRAITS = 1 << 10;
+// The four lanes have one address, or addresses that are a fixed step apart, so one walk through the map serves them.
+EXPORT const uint ONE_FOR_ALL_LANES = 1 << 11;
+EXPORT const uint IN_STEP = 1 << 12;
 
 Traits next_traits(Traits fixed_traits) {
     return has(fixed_traits, ANY_TRAITS) ? next_word() : fixed_traits;
@@ -22,7 +25,8 @@ Traits next_traits(Traits fixed_traits) {
 DType type_of(Traits traits) { return traits & TYPE_BITS; }
 
 uvec4 load_words(Traits traits, uvec4 at) {
-    if (has(traits, DATA_IN_THIRD | DATA_IN_FOURTH)) return load_index_words(0, has(traits, DATA_IN_THIRD), at);
+    Form form = has(traits, ONE_FOR_ALL_LANES) ? ONE_LANE : 0;
+    if (has(traits, DATA_IN_THIRD | DATA_IN_FOURTH)) return load_index_words(form, has(traits, DATA_IN_THIRD), at);
     return uvec4(source_words[at.x], source_words[at.y], source_words[at.z], source_words[at.w]);
 }
 

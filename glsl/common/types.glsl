@@ -14,6 +14,8 @@
 #define Traits uint
 #define Arithmetic uint
 #define BlockFormat uint
+#define ChannelType uint
+#define Filter uint
 
 // The variants of two Rust enums, by their Rust names. A variant that is missing here is a compile error.
 EXPORT const DType Bool = 0;

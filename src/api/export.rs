@@ -1,16 +1,18 @@
 //! A plan as data, for a runtime that lends no command buffer.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::{Arguments, Batch, Tensor};
+use super::{Arguments, Batch, Image, Tensor};
+use crate::api::batch::TensorTable;
 use crate::api::tensor::Identity;
 use crate::plan::{
-    self, Area, Binding, Command, ConstantType, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
-    PlanOptions, Report, TensorSlot, Verdict,
+    self, Area, Binding, Command, ConstantType, Dispatch, ImageBinding, OVERFLOW_BYTES,
+    PUSHED_WORDS, PipelineKey, Plan, PlanOptions, Report, Shader, TensorSlot, Verdict,
 };
 use crate::types::{Error, Result, Transfers};
+use crate::vulkan::HostImage;
 
 /// Buffers to make, and compute dispatches to run in order. See [`Batch::export`].
 #[derive(Clone, Debug)]
@@ -18,6 +20,7 @@ pub struct ExportedPlan {
     buffers: Vec<ExportedBuffer>,
     dispatches: Vec<ExportedDispatch>,
     tensors: FxHashMap<Identity, usize>,
+    images: Vec<(HostImage, Option<u64>)>,
     verdicts: Vec<usize>,
     report: Arc<Report>,
 }
@@ -61,6 +64,18 @@ pub struct ExportedBinding {
     pub writes: bool,
 }
 
+/// An image that a dispatch binds, as a view of one level and layer in the image's own format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExportedImage {
+    /// Its binding number in set 0.
+    pub binding: u32,
+    /// As [`ExportedPlan::image_of`] numbers it.
+    pub image: usize,
+    /// If so, it is a storage image. Otherwise it is a sampled image with no sampler, and of a depth format only the depth.
+    pub writes: bool,
+}
+
 /// One dispatch of an [`ExportedPlan`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -81,34 +96,40 @@ pub struct ExportedDispatch {
     pub workgroups: [u32; 3],
     /// Whether the earlier dispatches must have finished, and their writes be visible.
     pub needs_barrier: bool,
+    /// Up to two more bindings. The runtime gives each image the layout that its descriptor needs.
+    pub images: Vec<ExportedImage>,
 }
 
 impl Batch {
     /// The batch as dispatches that another Vulkan runtime can run, within this context's limits. Nothing
     /// is compiled, allocated or run.
     ///
-    /// Tensors only name buffers here. A batch with an upload, a variable, a download, an image or a
-    /// kernel of yours gives [`Error::Unsupported`].
+    /// Tensors only name buffers here, and images may be [placeholders](crate::Context::placeholder_image). A batch with an
+    /// upload, a variable, a download, a kernel of yours or an image that needs a transfer gives [`Error::Unsupported`].
     pub fn export(&self, arguments: &Arguments) -> Result<ExportedPlan> {
         let (graph, table) = arguments.graph(self)?;
         if graph.needs_runtime() {
-            let what = "way to export uploads, variables, downloads, images or your kernels";
+            let what =
+                "way to export uploads, variables, downloads, transfers of images or your kernels";
             return Err(Error::Unsupported { what });
         }
+        table.check_images(&graph, false).map_err(|fault| fault.in_op("export"))?;
         let alone = |(buffer, slot)| TensorSlot { buffer, offset: 0, ..slot };
         let slots: Vec<_> = table.slots().1.into_iter().enumerate().map(alone).collect();
         let mut options =
             PlanOptions { is_for_export: true, has_float_atomics: false, ..self.plan_options() };
         (options.transfers, options.takes_times) = (Transfers::Never, false);
-        Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None, None), table.numbers()))
+        Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None, None), &table))
     }
 }
 
 impl ExportedPlan {
-    fn new(plan: &Plan, tensors: FxHashMap<Identity, usize>) -> Self {
+    fn new(plan: &Plan, table: &TensorTable) -> Self {
+        let (tensors, images) =
+            (table.numbers(), table.images.iter().map(|own| (own.host, own.placeholder)).collect());
         let (buffers, dispatches, verdicts) = Default::default();
         let mut exported =
-            Self { buffers, dispatches, verdicts, tensors, report: plan.report.clone() };
+            Self { buffers, dispatches, verdicts, tensors, images, report: plan.report.clone() };
         (0..exported.tensors.len()).for_each(|_| _ = exported.add(BufferRole::Tensor, &[]));
         plan.scratch.iter().for_each(|_| _ = exported.add(BufferRole::Scratch, &[]));
         let verdict = |_| exported.add(BufferRole::Verdict, &[Verdict::PASSED]);
@@ -121,7 +142,7 @@ impl ExportedPlan {
             if let Command::Dispatch(dispatch) = command {
                 exported.dispatch(dispatch, dummies, needs_barrier);
             }
-            needs_barrier = matches!(command, Command::Barrier);
+            needs_barrier = matches!(command, Command::Barrier | Command::ImageBarrier(_));
         }
         exported
     }
@@ -158,9 +179,18 @@ impl ExportedPlan {
 
         let mut pushed = dispatch.parameters.clone();
         pushed.resize(PUSHED_WORDS, 0);
+        let image = |(own, binding): (&ImageBinding, u32)| ExportedImage {
+            binding,
+            image: own.image,
+            writes: own.way.writes(),
+        };
+        let images =
+            dispatch.images.iter().flatten().zip(bindings.len() as u32..).map(image).collect();
+        let (name, spirv) = code(&dispatch.pipeline);
         self.dispatches.push(ExportedDispatch {
-            name: dispatch.pipeline.shader.name(),
-            spirv: dispatch.pipeline.shader.spirv(),
+            name,
+            spirv,
+            images,
             constants: dispatch.pipeline.constants.to_vec(),
             constant_types: dispatch.pipeline.shader.constant_types().to_vec(),
             bindings,
@@ -186,10 +216,31 @@ impl ExportedPlan {
         self.tensors.get(&tensor.storage.identity()).copied()
     }
 
+    /// The number of an image that the run uses.
+    pub fn image_of(&self, image: &Image) -> Option<usize> {
+        self.images.iter().position(|&own| own == (image.lent.host, image.lent.placeholder))
+    }
+
     /// Gives a finished run's `bounds: error`, if it had one. `read` returns the word in a
     /// [`BufferRole::Verdict`] buffer.
     pub fn check(&self, mut read: impl FnMut(usize) -> u32) -> Result<()> {
         let mut checks = self.report.verdicts.iter().zip(&self.verdicts);
         checks.find_map(|(check, &buffer)| check.error(read(buffer))).map_or(Ok(()), Err)
     }
+}
+
+/// A shader's name and code. One that stores to an image has both for each format, which are made once and kept.
+fn code(key: &PipelineKey) -> (&'static str, &'static [u32]) {
+    type Variants = FxHashMap<(Shader, u32), (&'static str, &'static [u32])>;
+    static VARIANTS: LazyLock<Mutex<Variants>> = LazyLock::new(Mutex::default);
+    let (shader, format) = (key.shader, key.storage_format());
+    if format == 0 {
+        return (shader.name(), shader.spirv());
+    }
+    let make = || (&*format!("{}_{format}", shader.name()).leak(), &*key.unspecialised().leak());
+    *VARIANTS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry((shader, format))
+        .or_insert_with(make)
 }

@@ -11,7 +11,9 @@ mod tensor;
 
 pub use batch::{Batch, Download, Operand, Value, Variable};
 pub use context::{Context, devices};
-pub use export::{BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, ExportedPlan};
+pub use export::{
+    BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, ExportedImage, ExportedPlan,
+};
 pub use guest::{BufferRange, Image, ImageOptions};
 pub use kernel::{Kernel, KernelOptions};
 pub use program::{Arguments, Program};

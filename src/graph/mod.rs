@@ -4,18 +4,20 @@
 //! other lengths.
 
 mod builder;
-mod external;
+mod image;
 mod length;
 mod node;
 mod substitute;
 mod tape;
+mod user_kernel;
 
 pub use builder::Builder;
-pub use external::{ImageCopy, KernelOperand, PixelConversion, PixelLayout, UserDispatch};
+pub use image::{ImageCopy, ImageLayout, ImageUse, ImageWay, subresource_of};
 pub use length::{Extent, Length, LengthId};
 pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};
+pub use user_kernel::{KernelOperand, UserDispatch};
 
 use crate::map::{Slot, View};
 use crate::types::Spec;
@@ -27,6 +29,8 @@ pub struct Graph {
     pub variables: Vec<Spec>,
     /// The tensor in each of the first [`Slot::Readback`]s.
     pub downloads: Vec<Spec>,
+    /// In program order.
+    pub images: Vec<ImageUse>,
 }
 
 impl Graph {
@@ -87,7 +91,7 @@ impl Graph {
         bytes
     }
 
-    /// Whether the graph has staging memory, an image or a caller's kernel, which cannot be exported.
+    /// Whether the graph has staging memory, the transfer of an image or a caller's kernel, which cannot be exported.
     pub fn needs_runtime(&self) -> bool {
         use NodeKind::{ImageCopy, Upload, UserDispatch};
         let needs =

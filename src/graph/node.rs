@@ -1,8 +1,8 @@
 //! The few kinds of node that every op lowers to.
 
-use super::{ImageCopy, KernelOperand, PixelConversion, UserDispatch};
-use crate::map::{Formula, Indexing, Placing, Stage, View};
-use crate::types::{Reduce, Spec};
+use super::{ImageCopy, KernelOperand, UserDispatch};
+use crate::map::{Formula, ImageRectangle, Indexing, Placing, Resize, Stage, TexelMemory, View};
+use crate::types::{Reduce, Spec, TexelConversion};
 
 /// The position of a node in its graph. Operands come before their users.
 pub type NodeId = usize;
@@ -47,10 +47,24 @@ pub enum NodeKind {
     Uninitialised,
     UserDispatch(UserDispatch<KernelOperand>),
     ImageCopy(ImageCopy<KernelOperand>),
-    /// The pixels of `x` with another type or order of channels.
-    ConvertPixels {
+    /// The channels of texels that `stage` addresses.
+    ReadTexels {
+        conversion: Box<TexelConversion>,
+        memory: TexelMemory<NodeId>,
+        stage: Stage,
+    },
+    /// Makes texels of `x`, which is `[height, width, channels]`. Without an image to store them in, they are its value.
+    WriteTexels {
         x: NodeId,
-        conversion: PixelConversion,
+        conversion: Box<TexelConversion>,
+        image: Option<ImageRectangle>,
+    },
+    /// `axes` says which axis of `x` each of the resize's two is.
+    Resize {
+        x: NodeId,
+        boxes: Option<NodeId>,
+        axes: [Option<usize>; 2],
+        resize: Box<Resize>,
     },
     /// The same element everywhere, given repeated to fill eight bytes.
     Constant(u64),
@@ -119,11 +133,14 @@ impl NodeKind {
             Self::Rearrange { x, .. }
             | Self::Upload { x }
             | Self::Cast { x }
-            | Self::ConvertPixels { x, .. }
+            | Self::ReadTexels { memory: TexelMemory::Buffer(x), .. }
+            | Self::WriteTexels { x, .. }
             | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
             | Self::Store { value: x, .. } => [Some(x), None, None],
+            Self::ReadTexels { .. } => [None; 3],
+            Self::Resize { x, boxes, .. } => [Some(x), boxes, None],
             Self::Gather { x, indices, .. } => [Some(x), Some(indices), None],
             Self::Convert { x, coefficients: [ref scale, ref shift], .. } => {
                 [Some(x), scale.as_ref().map(|own| own.id), shift.as_ref().map(|own| own.id)]
@@ -144,11 +161,14 @@ impl NodeKind {
             Self::Rearrange { x, .. }
             | Self::Upload { x }
             | Self::Cast { x }
-            | Self::ConvertPixels { x, .. }
+            | Self::ReadTexels { memory: TexelMemory::Buffer(x), .. }
+            | Self::WriteTexels { x, .. }
             | Self::ImageCopy(ImageCopy { texels: KernelOperand { id: x, .. }, .. })
             | Self::Bitcast { x }
             | Self::Check { indices: x, .. }
             | Self::Store { value: x, .. } => vec![x],
+            Self::ReadTexels { .. } => Vec::new(),
+            Self::Resize { x, boxes, .. } => boxes.iter_mut().chain([x]).collect(),
             Self::Gather { x, indices, .. } => vec![x, indices],
             Self::Convert { x, coefficients, .. } => {
                 coefficients.iter_mut().flatten().map(|own| &mut own.id).chain([x]).collect()
@@ -165,8 +185,15 @@ impl NodeKind {
 
     /// Whether the node matters although no other uses it.
     pub fn has_effect(&self) -> bool {
-        use NodeKind::{Check, ImageCopy, Store, UserDispatch};
-        matches!(self, Check { .. } | Store { .. } | UserDispatch(_) | ImageCopy(_))
+        use NodeKind::{Check, ImageCopy, Store, UserDispatch, WriteTexels};
+        matches!(
+            self,
+            Check { .. }
+                | Store { .. }
+                | UserDispatch(_)
+                | ImageCopy(_)
+                | WriteTexels { image: Some(_), .. }
+        )
     }
 }
 

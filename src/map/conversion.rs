@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Map, Stage, Stride};
+use super::{Map, Sampler, Stage, Stride};
 use crate::types::{BlockFormat, DType, Scalar};
 
 /// What is done with an element, its scale and its shift. The shift is a bias or a zero point.
@@ -16,6 +16,15 @@ pub enum Arithmetic {
     ClampedAffine,
     Quantize,
     Dequantize,
+    /// Two clamped affine maps, whose scale and shift apply to sRGB values.
+    EncodeThenAffine,
+    AffineThenDecode,
+}
+
+impl Arithmetic {
+    pub fn clamps(self) -> bool {
+        matches!(self, Self::ClampedAffine | Self::EncodeThenAffine | Self::AffineThenDecode)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,6 +84,12 @@ impl Formula {
     pub fn is_in_f32(self) -> bool {
         self != Self::CAST
     }
+
+    /// Whether the fill values of `x` are the same after it.
+    pub(super) fn keeps_fills_of(self, x: &Map) -> bool {
+        (self == Self::CAST || matches!(self, Self::Decode(_)))
+            && x.stages.iter().all(|own| own.fill == 0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +102,8 @@ pub struct Conversion {
     /// Whether `x` has fill values that must be converted. A kernel knows only one kind of fill, so the stages after
     /// the conversion may then have none.
     pub fills_first: bool,
+    /// Without one, `x` addresses elements that are read as they are.
+    pub sampler: Option<Sampler>,
 }
 
 impl Conversion {
@@ -97,24 +114,51 @@ impl Conversion {
         coefficients: [Option<Map>; 2],
         dtype: DType,
     ) -> Option<Map> {
+        if x.sampler().is_some() {
+            return Some(Self { coefficients, ..Self::of_samples(formula, x)? }.results(dtype));
+        }
         let mut x = x.as_operand(formula)?.starts_of(formula.read_together(), Stride::UNIT)?;
-        let (mut size, mut coefficients) = (x.stages[0].size(), coefficients);
-        let keeps_zero = formula == Formula::CAST || matches!(formula, Formula::Decode(_));
-        let fills_first = x.can_fill() && !(keeps_zero && x.stages.iter().all(|own| own.fill == 0));
+        let (fills_first, mut coefficients) =
+            (x.can_fill() && !formula.keeps_fills_of(&x), coefficients);
         if let Formula::Decode(format) = formula {
-            let extents = [size, format.block_len() as i64];
+            let extents = [x.stages[0].size(), format.block_len() as i64];
             let [blocks, positions] =
                 [0, 1].map(|axis| Stage::coordinate(extents.into_iter(), axis));
             coefficients[0] = Some(Map { stages: vec![positions], ..Map::empty(DType::U8) });
-            (size, x) = (blocks.size(), (!fills_first).then(|| x.then(blocks))?);
+            x = (!fills_first).then(|| x.then(blocks))?;
         }
-        let stages = vec![Stage::linear(0, size * formula.written_together())];
-        let conversion = Some(Arc::new(Self { formula, x, coefficients, fills_first }));
-        Some(Map { slot: None, dtype, cast_from: None, conversion, stages })
+        Some(Self { formula, x, coefficients, fills_first, sampler: None }.results(dtype))
+    }
+
+    pub(super) fn cast_of(x: Map) -> Self {
+        Self {
+            formula: Formula::CAST,
+            x,
+            coefficients: [None, None],
+            fills_first: false,
+            sampler: None,
+        }
+    }
+
+    pub(super) fn results(self, dtype: DType) -> Map {
+        let stages =
+            vec![Stage::linear(0, self.x.stages[0].size() * self.formula.written_together())];
+        Map { slot: None, dtype, cast_from: None, conversion: Some(Arc::new(self)), stages }
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Map> {
-        self.coefficients.iter().flatten().chain([&self.x])
+        let sampled = self.sampler.iter().flat_map(|own| own.maps.iter().flatten());
+        self.coefficients.iter().flatten().chain([&self.x]).chain(sampled)
+    }
+
+    /// How many consecutive elements a kernel may read from each address of the maps that [`through`](Self::through) gives.
+    pub fn run_lengths(&self) -> [i64; 5] {
+        let taps = self
+            .sampler
+            .as_ref()
+            .and_then(|own| own.resampling.as_ref())
+            .filter(|_| self.x.slot.is_some());
+        [taps.map_or(self.formula.read_together(), |own| own.reach().len()), 1, 1, 1, 4]
     }
 
     /// Whether a kernel can give its results through these stages.
@@ -134,22 +178,25 @@ impl Conversion {
         }
     }
 
-    /// The maps of `x` and of the coefficients, from an index into `stages`, which are [`in_blocks`](Self::in_blocks).
-    pub fn through(&self, stages: &[Stage]) -> [Option<Map>; 3] {
+    /// The maps of `x`, the two coefficients and the sampler's two, from an index into `stages`, which are
+    /// [`in_blocks`](Self::in_blocks).
+    pub fn through(&self, stages: &[Stage]) -> [Option<Map>; 5] {
         let through = |own: &Map| {
             let mut map = Map { stages: [stages, &own.stages].concat(), conversion: None, ..*own };
             map.simplify();
             map
         };
-        let [scale, shift] = self.coefficients.each_ref().map(|own| {
-            let (own, mut map) = own.as_ref().map(|own| (own, through(own)))?;
+        let [positions, boxes] = [0, 1].map(|at| self.sampler.as_ref()?.maps[at].as_ref());
+        let [scale, shift] = self.coefficients.each_ref().map(Option::as_ref);
+        let [scale, shift, boxes] = [scale, shift, boxes].map(|own| {
+            let (own, mut map) = own.map(|own| (own, through(own)))?;
             // Where a later stage gives a fill value, `x` says so, and any coefficient will do.
             if let ([only], false) = (&mut map.stages[..], own.can_fill()) {
                 only.drop_idle_fills();
             }
             Some(map)
         });
-        [Some(through(&self.x)), scale, shift]
+        [Some(through(&self.x)), scale, shift, positions.map(through), boxes]
     }
 }
 
@@ -160,15 +207,15 @@ impl Map {
         let mut stored = match (&self.conversion, self.cast_from) {
             (None, None) => return Some(self.clone()),
             (None, Some(dtype)) => Self { dtype, cast_from: None, ..self.clone() },
-            (Some(own), _) if own.formula == Formula::CAST && !own.fills_first => {
+            (Some(own), _)
+                if own.formula == Formula::CAST && !own.fills_first && own.sampler.is_none() =>
+            {
                 own.through(&self.stages)[0].take()?
             }
             _ => return None,
         };
         let (narrow, wide) = (stored.dtype, self.dtype);
-        let is_exact =
-            matches!(wide, DType::F32 | DType::F16 | DType::BF16) && narrow.size() < wide.size();
-        (is_exact && formula.is_in_f32()).then_some(())?;
+        (self.widens(narrow) && formula.is_in_f32()).then_some(())?;
         for stage in stored.stages.iter_mut().filter(|stage| stage.fill != 0) {
             let fill = Scalar::from_pattern(stage.fill, wide)?.pattern(narrow).ok()?;
             (Scalar::from_pattern(fill, narrow)?.pattern(wide) == Ok(stage.fill)).then_some(())?;
@@ -204,11 +251,10 @@ impl Map {
     pub fn operands(&self) -> Vec<(Self, i64)> {
         let Some(conversion) = &self.conversion else { return Vec::new() };
         let stages = conversion.in_blocks(&self.stages).unwrap_or_default();
-        let lengths = [conversion.formula.read_together(), 1, 1];
         conversion
             .through(&stages)
             .into_iter()
-            .zip(lengths)
+            .zip(conversion.run_lengths())
             .filter_map(|(map, length)| Some((map?, length)))
             .collect()
     }
@@ -249,7 +295,7 @@ impl Stage {
     }
 
     /// Drops the borders and the look-up that leave the address as it is.
-    fn drop_idle_fills(&mut self) {
+    pub fn drop_idle_fills(&mut self) {
         if self.is_constant() {
             return;
         }

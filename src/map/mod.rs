@@ -5,8 +5,10 @@
 
 mod axis;
 mod conversion;
+mod filter;
 mod indexing;
 mod merge;
+mod sampler;
 mod stage;
 mod stride;
 #[cfg(test)]
@@ -16,8 +18,10 @@ mod view;
 
 pub use axis::{Axis, Border, BorderMode};
 pub use conversion::{Arithmetic, Conversion, Formula};
+pub use filter::{Resize, ResizedAxis, Taps};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use merge::merge;
+pub use sampler::{ImageRectangle, Resampling, Sampler, TexelMemory, Texels};
 pub use stage::{Stage, gcd};
 pub use stride::{Span, Stride};
 pub use view::{Placing, Slot, View};
@@ -104,10 +108,12 @@ impl Map {
 
     /// The slots of its data and its indices, and those of its conversion's operands.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        let operands = self.conversion.iter().flat_map(|own| own.operands());
-        operands.chain([self]).flat_map(|map| {
+        fn own(map: &Map) -> impl Iterator<Item = Slot> {
             map.lookups().flat_map(|stage| &stage.lookup).map(|lookup| lookup.slot).chain(map.slot)
-        })
+        }
+        let whole = self.sampler().into_iter().flat_map(Sampler::whole_operands);
+        let operands = self.conversion.iter().flat_map(|own| own.operands());
+        operands.chain([self]).flat_map(own).chain(whole.flat_map(|map| Vec::from_iter(own(&map))))
     }
 
     /// The result as a tensor of `shape` that already lies in memory, if it is one.

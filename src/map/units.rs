@@ -69,11 +69,12 @@ impl Map {
 
     /// The result cast to `dtype`, unless it has been rounded already.
     pub fn cast(&self, dtype: DType) -> Option<Self> {
-        let ends_in_f32 = |own: &Conversion| {
-            self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces()
+        let is_unrounded = |own: &Conversion| match &own.sampler {
+            Some(sampler) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
+            _ => self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces(),
         };
         if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size())
-            || !self.conversion.as_deref().is_none_or(ends_in_f32)
+            || !self.conversion.as_deref().is_none_or(is_unrounded)
         {
             return None;
         }

@@ -3,6 +3,7 @@ use super::coefficients::{Types, spread};
 use super::prelude::*;
 use crate::api::{Tensor, Variable};
 use crate::map::Arithmetic;
+use crate::types::Srgb;
 
 /// A scale or a bias: a number, or a tensor that broadcasts to `x`. Make one with `into()`.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +51,7 @@ from_operands!(Operand<'a>, &'a Tensor, Value, Variable);
 pub struct AffineOptions<'a> {
     coefficients: [Coefficient<'a>; 2],
     range: [f32; 2],
+    curve: Option<Srgb>,
     dtype: DType,
 }
 
@@ -57,7 +59,12 @@ const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
 
 impl Default for AffineOptions<'_> {
     fn default() -> Self {
-        Self { coefficients: [1.into(), 0.into()], range: UNBOUNDED, dtype: DType::F32 }
+        Self {
+            coefficients: [1.into(), 0.into()],
+            range: UNBOUNDED,
+            curve: None,
+            dtype: DType::F32,
+        }
     }
 }
 
@@ -91,6 +98,12 @@ impl<'a> AffineOptions<'a> {
         self
     }
 
+    /// Encodes `x` as sRGB before the scale, or decodes the sum after the bias. Either way those two apply to sRGB
+    /// values, which run from 0 to 1. Devices may differ in the last few bits.
+    pub fn srgb(self, curve: Srgb) -> Self {
+        Self { curve: Some(curve), ..self }
+    }
+
     /// The result's type: a float, or an integer of 8 or 16 bits. The default is f32.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype, ..self }
@@ -120,7 +133,7 @@ impl Batch {
         x: impl Into<Operand<'a>>,
         options: AffineOptions<'a>,
     ) -> Result<Value> {
-        let AffineOptions { coefficients, range, dtype } = options;
+        let AffineOptions { coefficients, range, curve, dtype } = options;
         let mut operands = vec![x.into()];
         let numbers = coefficients.map(|own| match own {
             Coefficient::Number(number) => Some(number),
@@ -129,16 +142,31 @@ impl Batch {
                 None
             }
         });
-        Ok(self.add_any(Affine { numbers, range, dtype }, operands)?[0])
+        Ok(self.add_any(Affine { numbers, range, curve, dtype }, operands)?[0])
     }
 }
 
 /// After `x`, it has an operand for each coefficient that is no number.
-struct Affine {
+pub struct Affine {
     numbers: [Option<f32>; 2],
     range: [f32; 2],
+    curve: Option<Srgb>,
     dtype: DType,
 }
+
+impl Affine {
+    /// `x` as `dtype`, plus a second operand if it `has_bias`.
+    pub fn sum(dtype: DType, has_bias: bool) -> Self {
+        Self {
+            numbers: [Some(1.0), (!has_bias).then_some(0.0)],
+            range: UNBOUNDED,
+            curve: None,
+            dtype,
+        }
+    }
+}
+
+const CURVES: Keywords<Srgb> = Keywords(&["decode", "encode"], &[Srgb::Decode, Srgb::Encode]);
 
 const RESULTS: Types = {
     use DType::*;
@@ -152,7 +180,7 @@ impl Op for Affine {
     const NAME: &str = "affine";
 
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
-        let (&Self { numbers, range, dtype }, x) = (self, operands[0]);
+        let (&Self { numbers, range, curve, dtype }, x) = (self, operands[0]);
         RESULTS.check("dtype", dtype)?;
         (range[0] <= range[1]).then_some(()).ok_or(Fault::EmptyRange)?;
         let spec = builder.data(x)?.clone();
@@ -164,8 +192,12 @@ impl Op for Affine {
             coefficients[at] =
                 Some(spread(builder, (["scale", "bias"][at], id), &spec.shape, None)?);
         }
-        let arithmetic =
-            if range == UNBOUNDED { Arithmetic::Affine } else { Arithmetic::ClampedAffine };
+        let arithmetic = match curve {
+            Some(Srgb::Encode) => Arithmetic::EncodeThenAffine,
+            Some(Srgb::Decode) => Arithmetic::AffineThenDecode,
+            None if range == UNBOUNDED => Arithmetic::Affine,
+            None => Arithmetic::ClampedAffine,
+        };
         let formula = Formula::Elementwise {
             arithmetic,
             numbers: numbers.map(Option::unwrap_or_default),
@@ -186,6 +218,7 @@ pub const AFFINE: OpSchema = OpSchema::new(
         Key::optional("bias", KeyKind::NumberOrCoefficients),
         Key::optional("min", KeyKind::Number),
         Key::optional("max", KeyKind::Number),
+        CURVES.key("srgb"),
         Key::optional("dtype", KeyKind::DType),
     ],
     |batch, keys| {
@@ -196,6 +229,7 @@ pub const AFFINE: OpSchema = OpSchema::new(
         let options = AffineOptions {
             coefficients: [coefficient("scale", 1.0), coefficient("bias", 0.0)],
             range: [0, 1].map(|at| keys.float(["min", "max"][at]).unwrap_or(UNBOUNDED[at])),
+            curve: keys.word("srgb", CURVES),
             dtype: keys.dtype("dtype"),
         };
         batch.affine(keys.x(), options)

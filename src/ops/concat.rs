@@ -29,6 +29,17 @@ pub struct Concat {
     pub axis: i64,
 }
 
+impl Concat {
+    /// The same within another op, where a single part is its own result.
+    pub fn join(builder: &mut Builder, parts: &[NodeId], axis: usize) -> Result<NodeId, Fault> {
+        if let [only] = parts {
+            Ok(*only)
+        } else {
+            Self { axis: axis as i64 }.lower(builder, parts)
+        }
+    }
+}
+
 impl Op for Concat {
     const NAME: &str = "concat";
 

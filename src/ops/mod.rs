@@ -15,20 +15,25 @@ pub mod broadcast;
 pub mod cast;
 mod coefficients;
 pub mod concat;
+pub mod crop_resize;
 pub mod depth_to_space;
 pub mod dispatch;
 pub mod full;
 pub mod gather;
 pub mod gather_elements;
 pub mod gather_nd;
-pub mod image;
+mod image_area;
 pub mod indexed;
+pub mod letterbox;
 pub mod pack;
 pub mod pad;
 mod prelude;
 pub mod quantize;
 pub mod quantize_dynamic;
+pub mod read_image;
+mod resampling;
 pub mod reshape;
+pub mod resize;
 pub mod reverse;
 pub mod roll;
 pub mod scatter_nd;
@@ -42,13 +47,17 @@ pub mod tile;
 pub mod transpose;
 pub mod update_slice;
 pub mod windows;
+pub mod write_image;
 
 pub use affine::{AffineOptions, Coefficient};
+pub use crop_resize::CropOptions;
 pub use depth_to_space::{BlockOptions, BlockOrder};
 pub use dispatch::Call;
 pub use indexed::{GatherOptions, ScatterOptions};
+pub use letterbox::Letterbox;
 pub use pad::PadMode;
 pub use quantize::Scales;
+pub use resize::ResizeOptions;
 use schema::OpSchema;
 pub use windows::Slide;
 
@@ -86,6 +95,9 @@ pub const OPS: &[OpSchema] = &[
     quantize::DEQUANTIZE,
     blocks::DECODE,
     blocks::ENCODE,
+    resize::RESIZE,
+    crop_resize::CROP_RESIZE,
+    letterbox::LETTERBOX,
 ];
 
 /// A shape from lengths that were computed in `u128`, where they cannot overflow.

@@ -117,6 +117,8 @@ pub enum KeyKind {
     /// An operand whose type does not matter.
     Bits,
     Indices,
+    /// An f32 operand of the shape `[count, 4]`.
+    Boxes,
     /// An operand that broadcasts to `x`.
     Coefficients,
     NumberOrCoefficients,
@@ -223,6 +225,13 @@ impl<'a> KeyValues<'a> {
 
     pub fn ints(&self, key: &str) -> &[i64] {
         if let Some(KeyValue::Ints(ints)) = self.get(key) { ints } else { &[] }
+    }
+
+    pub fn two(&self, key: &'static str) -> Result<[i64; 2]> {
+        let ints = self.ints(key);
+        ints.try_into().map_err(|_| {
+            Fault::WrongLength { argument: key, len: ints.len(), expected: 2 }.in_op(self.op.name)
+        })
     }
 
     pub fn nullable(&self, key: &str) -> &[Option<i64>] {

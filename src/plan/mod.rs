@@ -16,8 +16,8 @@ use ir::SlotTable;
 pub use ir::{Binding, PlanOptions, TensorSlot};
 use kernels::Target;
 pub use kernels::{
-    Command, Compiled, ConstantType, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS,
-    PipelineKey, Shader,
+    Command, Compiled, ConstantType, CopyRegion, Dispatch, ImageBarrier, ImageBinding,
+    OVERFLOW_BYTES, PUSHED_WORDS, PipelineKey, Shader,
 };
 pub use schedule::{Area, Plan, Report, Stats};
 pub use split::Verdict;

@@ -144,16 +144,18 @@ pub enum Fault {
     #[error("frame {frame} cannot be recorded, since frame {finished} is finished")]
     FrameFinished { frame: u64, finished: u64 },
 
-    #[error("the format {format} is none of RGBA8, BGRA8, RGBA16F and R32F")]
+    #[error("the format {format} is not among those that `HostImage::new` lists")]
     BadFormat { format: String },
 
     #[error("the layout `{argument}` does not keep the image's contents")]
     BadImageLayout { argument: &'static str },
 
-    #[error("pixels have type {dtype}, but need u8, f16 or f32")]
+    #[error("pixels have type {dtype}, but need u8, i8, f16, bf16 or f32")]
     NotPixels { dtype: DType },
 
-    #[error("the new image needs the old one's format and size")]
+    #[error(
+        "the new image needs the old one's format, and its size unless every rectangle follows a length"
+    )]
     OtherImage,
 
     #[error("the tensor, image or kernel belongs to another context")]
@@ -197,6 +199,12 @@ pub enum Fault {
     #[doc(hidden)]
     #[error("{reason}")]
     ConflictingKeys { reason: &'static str },
+
+    #[error("`antialias` and the filter `area` need the alignment `centers`")]
+    NeedsCenters,
+
+    #[error("the image is a placeholder, so a run must name a real one for it")]
+    PlaceholderImage,
 }
 
 type Checked = Result<(), Fault>;

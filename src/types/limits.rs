@@ -103,6 +103,11 @@ impl DispatchLimits {
         }
     }
 
+    /// The most consecutive units that the taps of one result of a resize may lie among.
+    pub fn max_reach(&self, unit: i64) -> i64 {
+        self.max_span(unit) / 2
+    }
+
     /// The most consecutive units that fit a binding wherever they start.
     pub fn max_span(&self, unit: i64) -> i64 {
         (self.binding_bytes - self.alignment - 16) / unit

@@ -2,11 +2,12 @@
 
 use ash::vk::{self, AccessFlags, Handle, PipelineStageFlags};
 
-use super::{Accesses, BoundPlan, BufferAccess, ImageAccess};
-use crate::plan::{Area, Command};
+use super::{Accesses, BoundPlan, BufferAccess, Buffers, HostImage, ImageAccess};
+use crate::graph::ImageUse;
+use crate::plan::{Area, Command, ImageBarrier, Plan};
 
 pub fn accesses(BoundPlan { plan, buffers, .. }: BoundPlan) -> Accesses {
-    let (mut ranges, mut images) = (Vec::new(), Vec::<ImageAccess>::new());
+    let mut ranges = Vec::new();
     for command in &plan.commands {
         for binding in command.bindings() {
             let (buffer, start) = match binding.slot {
@@ -17,23 +18,6 @@ pub fn accesses(BoundPlan { plan, buffers, .. }: BoundPlan) -> Accesses {
             let (stages, access) = flags(command.is_transfer(), binding.writes);
             let (offset, size) = (start + binding.offset, binding.size);
             ranges.push(BufferAccess { buffer, offset, size, stages, access });
-        }
-        if let Command::ImageCopy(copy) = command {
-            let host = buffers.images[copy.image];
-            let (image, level, layer) = (host.raw, host.level, host.layer);
-            let [before, after] = copy.layouts.map(vk::ImageLayout::from_raw);
-            // A change of layout writes the image.
-            let changes = [before, after] != [super::images::layout_for(copy); 2];
-            let (stages, mut access) = flags(true, !copy.texels.writes);
-            access |= if changes { AccessFlags::TRANSFER_WRITE } else { AccessFlags::empty() };
-            let is_same =
-                |own: &&mut ImageAccess| (own.image, own.level, own.layer) == host.identity();
-            match images.iter_mut().find(is_same) {
-                Some(earlier) => (earlier.after, earlier.access) = (after, earlier.access | access),
-                None => {
-                    images.push(ImageAccess { image, level, layer, before, after, stages, access })
-                }
-            }
         }
     }
 
@@ -46,7 +30,36 @@ pub fn accesses(BoundPlan { plan, buffers, .. }: BoundPlan) -> Accesses {
         }
         overlaps
     });
-    Accesses { buffers: ranges, images }
+    Accesses { buffers: ranges, images: images(plan, buffers) }
+}
+
+fn images(plan: &Plan, buffers: &Buffers) -> Vec<ImageAccess> {
+    let mut images = Vec::<(usize, ImageAccess)>::new();
+    for &ImageUse { subresource, way, layouts, .. } in &plan.images {
+        let HostImage { raw: image, level, layer, .. } = buffers.images[subresource].host;
+        let [before, after] = layouts.map(|own| vk::ImageLayout::from_raw(own.0));
+        let (stages, access) = flags(way.is_transfer(), way.writes());
+        match images.iter_mut().find(|own| own.0 == subresource) {
+            Some((_, own)) => {
+                (own.after, own.stages, own.access) =
+                    (after, own.stages | stages, own.access | access)
+            }
+            None => images.push((
+                subresource,
+                ImageAccess { image, level, layer, before, after, stages, access },
+            )),
+        }
+    }
+    for command in &plan.commands {
+        // A change of layout writes the image.
+        if let Command::ImageBarrier(barrier @ ImageBarrier { layouts: [from, to], .. }) = command
+            && let Some((_, own)) =
+                images.iter_mut().find(|own| own.0 == barrier.image && from != to)
+        {
+            own.access |= super::images::scope(barrier).1;
+        }
+    }
+    images.into_iter().map(|own| own.1).collect()
 }
 
 fn flags(is_transfer: bool, writes: bool) -> (PipelineStageFlags, AccessFlags) {

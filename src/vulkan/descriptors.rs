@@ -34,26 +34,30 @@ impl Descriptors {
         self.sets.iter_mut().for_each(|sets| sets.used = 0);
     }
 
-    /// An unused set, pointed at `buffers`.
+    /// An unused set, pointed at `buffers` and then at `images`.
     ///
     /// # Safety
-    /// There must be a range that is valid to bind for each of the layout's descriptors.
+    /// There must be a range or a view that is valid to bind for each of the layout's descriptors.
     pub unsafe fn write(
         &mut self,
         layout: &Arc<PipelineLayout>,
         buffers: &[vk::DescriptorBufferInfo],
+        images: &[vk::DescriptorImageInfo],
     ) -> Result<vk::DescriptorSet> {
         let at = self.position(layout);
         self.reserve(layout, self.sets[at].used + 1)?;
         let set = self.sets[at].all[self.sets[at].used];
         self.sets[at].used += 1;
 
-        for (binding, (&kind, buffer)) in (0..).zip(layout.descriptors.iter().zip(buffers)) {
+        for (at, &kind) in layout.descriptors.iter().enumerate() {
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(set)
-                .dst_binding(binding)
-                .descriptor_type(kind)
-                .buffer_info(std::slice::from_ref(buffer));
+                .dst_binding(at as u32)
+                .descriptor_type(kind);
+            let write = match at.checked_sub(buffers.len()) {
+                Some(image) => write.image_info(&images[image..=image]),
+                None => write.buffer_info(&buffers[at..=at]),
+            };
             // SAFETY: nothing uses the set, and the caller vouches for the range.
             unsafe { self.device.raw.update_descriptor_sets(&[write], &[]) };
         }

@@ -10,12 +10,12 @@ mod cache;
 mod command_buffer;
 mod descriptors;
 mod device;
-
 mod heap;
 mod host;
 mod host_frames;
 mod images;
 mod instance;
+mod lent_image;
 mod memory;
 mod options;
 mod pipeline_layout;
@@ -40,9 +40,10 @@ pub use adapter::devices;
 pub use buffer::BUFFER_USAGE;
 pub use device::Device;
 pub use host::{
-    Accesses, BufferAccess, Features, HostBuffer, HostDevice, HostImage, ImageAccess, Recording,
-    check_usage,
+    Accesses, BufferAccess, Features, HostBuffer, HostDevice, HostImage, ImageAccess, ImageFormat,
+    Recording, check_usage,
 };
+pub use lent_image::LentImage;
 pub use memory::{Block, MemoryUsage};
 pub use options::ContextOptions;
 pub use pipelines::{Pipeline, ShaderSource};

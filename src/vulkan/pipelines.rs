@@ -1,7 +1,7 @@
 //! Pipelines: ours, each made on first use, and the caller's.
 
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -36,25 +36,40 @@ pub struct ShaderSource<'a> {
 
 pub struct Pipelines {
     compiled: Mutex<FxHashMap<PipelineKey, Arc<Pipeline>>>,
-    /// Four storage buffers, which is all that Vulkan guarantees, and then the parameters' overflow.
-    pub(super) layout: Arc<PipelineLayout>,
-    /// For the caller's kernels, by their number of bindings.
-    other_layouts: Mutex<FxHashMap<usize, Arc<PipelineLayout>>>,
+    layouts: Mutex<FxHashMap<Vec<vk::DescriptorType>, Arc<PipelineLayout>>>,
+    /// Those of our own kernels, by [`PipelineKey::images`].
+    own_layouts: [OnceLock<Arc<PipelineLayout>>; 4],
     cache: PipelineCache,
     device: Arc<Device>,
 }
 
 impl Pipelines {
     pub fn new(device: Arc<Device>) -> Result<Self> {
-        let descriptors =
-            vec![STORAGE, STORAGE, STORAGE, STORAGE, vk::DescriptorType::UNIFORM_BUFFER];
-        Ok(Self {
-            compiled: Mutex::default(),
-            layout: PipelineLayout::new(&device, descriptors)?,
-            other_layouts: Mutex::default(),
-            cache: PipelineCache::new(&device)?,
-            device,
-        })
+        let (compiled, layouts, own_layouts) = Default::default();
+        let pipelines =
+            Self { compiled, layouts, own_layouts, cache: PipelineCache::new(&device)?, device };
+        pipelines.own_layout(0)?;
+        Ok(pipelines)
+    }
+
+    /// Four storage buffers, which is all that Vulkan guarantees, the parameters' overflow, and then any images.
+    pub(super) fn own_layout(&self, images: usize) -> Result<&Arc<PipelineLayout>> {
+        use vk::DescriptorType as Type;
+        if let Some(known) = self.own_layouts[images].get() {
+            return Ok(known);
+        }
+        let mut descriptors = vec![STORAGE, STORAGE, STORAGE, STORAGE, Type::UNIFORM_BUFFER];
+        descriptors.extend([Type::SAMPLED_IMAGE].into_iter().filter(|_| images & 1 != 0));
+        descriptors.extend([Type::STORAGE_IMAGE].into_iter().filter(|_| images & 2 != 0));
+        let layout = self.layout(descriptors)?;
+        Ok(self.own_layouts[images].get_or_init(|| layout))
+    }
+
+    fn layout(&self, descriptors: Vec<vk::DescriptorType>) -> Result<Arc<PipelineLayout>> {
+        let known = lock(&self.layouts).get(&descriptors).cloned();
+        let layout =
+            known.map_or_else(|| PipelineLayout::new(&self.device, descriptors.clone()), Ok)?;
+        Ok(lock(&self.layouts).entry(descriptors).or_insert(layout).clone())
     }
 
     pub fn count(&self) -> usize {
@@ -71,11 +86,12 @@ impl Pipelines {
         }
         let source =
             ShaderSource { spirv: &key.specialised(), entry_point: c"main", constants: &[] };
+        let layout = self.own_layout(key.images())?.clone();
         log::debug!("compiling {} with {:?}", key.shader.name(), key.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
         // SAFETY: the code is shaderc's, for Vulkan 1.1, and has this layout. The planner chooses a kernel that needs
         // an optional feature only where the device has it enabled.
-        let pipeline = unsafe { self.compile(&source, self.layout.clone()) }?;
+        let pipeline = unsafe { self.compile(&source, layout) }?;
         Ok(lock(&self.compiled).entry(*key).or_insert(pipeline).clone())
     }
 
@@ -87,10 +103,7 @@ impl Pipelines {
         source: &ShaderSource,
         bindings: usize,
     ) -> Result<Arc<Pipeline>> {
-        let known = lock(&self.other_layouts).get(&bindings).cloned();
-        let layout =
-            known.map_or_else(|| PipelineLayout::new(&self.device, vec![STORAGE; bindings]), Ok)?;
-        let layout = lock(&self.other_layouts).entry(bindings).or_insert(layout).clone();
+        let layout = self.layout(vec![STORAGE; bindings])?;
         // SAFETY: as the caller promises.
         unsafe { self.compile(source, layout) }
     }

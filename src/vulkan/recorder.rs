@@ -8,7 +8,8 @@ use ash::vk;
 use super::workspace::Workspace;
 use super::{Block, Buffers, Pipeline, Resources, Runtime, images};
 use crate::plan::{
-    Area, Binding, Command, CopyRegion, Dispatch, OVERFLOW_BYTES, PUSHED_WORDS, Plan, Verdict,
+    Area, Binding, Command, CopyRegion, Dispatch, ImageBinding, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
+    Verdict,
 };
 use crate::types::{Limits, Result};
 
@@ -149,13 +150,24 @@ impl<'a> Recorder<'a> {
                 unsafe { device.cmd_fill_buffer(commands, to.buffer, to.offset, to.range, *word) };
             }
             Command::Copy { from, to, regions } => self.copy(from.slot, to.slot, regions),
-            Command::ImageCopy(copy) => {
+            Command::ImageCopy(copy, binding) => {
                 let (image, texels) =
-                    (self.bound.buffers.images[copy.image], self.range(&copy.texels));
-                // SAFETY: the host has vouched for the image, the op checked the rectangle, and the
+                    (&self.bound.buffers.images[binding.image], self.range(&copy.texels));
+                // SAFETY: the host has vouched for the image, the run checked the rectangle, and the
                 // planner put its texels at the start of a piece of scratch.
-                unsafe { images::record(device, commands, copy, image, texels) };
+                unsafe {
+                    images::record_copy(device, commands, (image, *binding), copy.rectangle, texels)
+                };
             }
+            // SAFETY: the host has vouched for the image and its first layout, and the planner has followed it since.
+            Command::ImageBarrier(barrier) => unsafe {
+                images::record_barrier(
+                    device,
+                    commands,
+                    barrier,
+                    &self.bound.buffers.images[barrier.image],
+                )
+            },
             Command::Dispatch(dispatch) => self.own_dispatch(dispatch)?,
             Command::UserDispatch(call) => {
                 let mut buffers = [vk::DescriptorBufferInfo::default(); Limits::MAX_BINDINGS];
@@ -163,7 +175,7 @@ impl<'a> Recorder<'a> {
                     *to = self.range(binding);
                 }
                 let pipeline = &self.bound.resources.kernels[call.kernel];
-                self.dispatch(pipeline, &buffers, &call.pushed, call.workgroups)?;
+                self.dispatch(pipeline, (&buffers, &[]), &call.pushed, call.workgroups)?;
             }
         }
         Ok(())
@@ -200,14 +212,26 @@ impl<'a> Recorder<'a> {
         let buffers = [a, b, c, d, or_dummy(overflow, OVERFLOW_BYTES)];
         let [x, y] = dispatch.workgroups;
         let pipeline = self.runtime.pipelines.get(&dispatch.pipeline)?;
-        self.dispatch(&pipeline, &buffers, bytemuck::cast_slice(&dispatch.parameters), [x, y, 1])
+        let image = |own: &ImageBinding| vk::DescriptorImageInfo {
+            image_view: self.bound.buffers.images[own.image].view(),
+            image_layout: vk::ImageLayout::from_raw(own.layout.0),
+            ..Default::default()
+        };
+        let mut images = dispatch.images.iter().flatten().map(image);
+        let images = [(); 2].map(|()| images.next().unwrap_or_default());
+        self.dispatch(
+            &pipeline,
+            (&buffers, &images),
+            bytemuck::cast_slice(&dispatch.parameters),
+            [x, y, 1],
+        )
     }
 
     /// Only the start of `parameters` is pushed.
     fn dispatch(
         &mut self,
         pipeline: &Arc<Pipeline>,
-        buffers: &[vk::DescriptorBufferInfo],
+        (buffers, images): (&[vk::DescriptorBufferInfo], &[vk::DescriptorImageInfo]),
         parameters: &[u8],
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
@@ -222,7 +246,7 @@ impl<'a> Recorder<'a> {
             if std::mem::replace(&mut self.pipeline, pipeline.raw) != pipeline.raw {
                 device.cmd_bind_pipeline(commands, point, pipeline.raw);
             }
-            let set = self.workspace.descriptors.write(layout, buffers)?;
+            let set = self.workspace.descriptors.write(layout, buffers, images)?;
             device.cmd_bind_descriptor_sets(commands, point, layout.raw, 0, &[set], &[]);
             device.cmd_push_constants(commands, layout.raw, stage, 0, &pushed);
             device.cmd_dispatch(commands, x, y, z);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::{Block, HostImage, Pipeline};
+use super::{Block, LentImage, Pipeline};
 
-/// The handles that a plan's numbers stand for. It keeps none of them alive.
+/// The handles that a plan's numbers stand for. It keeps only our views of the images alive.
 #[derive(Clone, Default)]
 pub struct Buffers {
     /// Each [`Area::Buffer`](crate::plan::Area::Buffer), and whether it is staging memory.
@@ -18,7 +18,7 @@ pub struct Buffers {
     pub scratch: Vec<(vk::Buffer, u64)>,
     /// Whether that is the caller's memory.
     pub scratch_is_given: bool,
-    pub images: Vec<HostImage>,
+    pub images: Arc<[LentImage]>,
 }
 
 impl Buffers {
@@ -41,6 +41,7 @@ pub struct Resources {
     pub substitutes: Vec<Arc<Block>>,
     /// A block for each of the plan's scratch areas, unless the caller gave those.
     pub scratch: Arc<[Block]>,
+    pub images: Arc<[LentImage]>,
     /// The caller's kernels.
     pub kernels: Arc<[Arc<Pipeline>]>,
 }

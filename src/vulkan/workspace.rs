@@ -18,8 +18,8 @@ pub struct WorkspaceSize {
     readback: u64,
     verdicts: u64,
     queries: u32,
-    /// Descriptor sets for our own kernels, and for the caller's.
-    sets: usize,
+    /// Descriptor sets for our own kernels, by the images that they bind, and for the caller's.
+    sets: [usize; 4],
     user_sets: usize,
 }
 
@@ -33,7 +33,8 @@ impl WorkspaceSize {
             readback: plan.readback_bytes,
             verdicts: plan.report.verdict_bytes(),
             queries: plan.report.timestamp_count(),
-            sets: plan.pipelines().count(),
+            sets: [0, 1, 2, 3]
+                .map(|images| plan.pipelines().filter(|key| key.images() == images).count()),
             user_sets: plan.commands.iter().filter(is_user_dispatch).count(),
         }
     }
@@ -53,7 +54,7 @@ impl WorkspaceSize {
             readback: self.readback.max(other.readback),
             verdicts: self.verdicts.max(other.verdicts),
             queries: self.queries.max(other.queries),
-            sets: self.sets.max(other.sets),
+            sets: std::array::from_fn(|at| self.sets[at].max(other.sets[at])),
             user_sets: self.user_sets.max(other.user_sets),
         }
     }
@@ -144,7 +145,9 @@ impl Workspace {
         if self.queries.as_ref().map_or(0, |queries| queries.count) < needs.queries {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
         }
-        self.descriptors.reserve(&runtime.pipelines.layout, needs.sets)?;
+        for (images, count) in needs.sets.into_iter().enumerate().filter(|own| own.1 > 0) {
+            self.descriptors.reserve(runtime.pipelines.own_layout(images)?, count)?;
+        }
         let mut kernels = resources.kernels.iter();
         kernels.try_for_each(|kernel| self.descriptors.reserve(&kernel.layout, needs.user_sets))
     }

@@ -161,9 +161,11 @@ impl Batch {
         if !self.tensors.missing(self.graph()).is_empty() {
             return Err(Error::NotComputed);
         }
+        self.tensors.check_images(self.graph(), true).map_err(|fault| fault.in_op("submit"))?;
         let (plan, mut buffers) =
             self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
-        let resources = self.resources(runtime.allocate_scratch(&plan.scratch)?);
+        let scratch = runtime.allocate_scratch(&plan.scratch)?;
+        let resources = Resources { images: buffers.images.clone(), ..self.resources(scratch) };
         buffers.scratch = resources.scratch.iter().map(Block::location).collect();
         let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
         let ticket = runtime.submit(bound, self.variables.iter().map(Vec::as_slice))?;
@@ -201,10 +203,8 @@ impl Batch {
         options: &PlanOptions,
         (compiled, guarantee): (Compiled, Option<&Guarantee>),
     ) -> Result<(Plan, Buffers)> {
-        table.check_images(graph).map_err(|fault| fault.in_op("run"))?;
         let (buffers, slots) = table.slots();
-        let mut plan = plan::plan(graph, &slots, options, compiled, guarantee);
-        plan.chain_image_layouts(|image| table.images[image].identity());
+        let plan = plan::plan(graph, &slots, options, compiled, guarantee);
         let bytes = WorkspaceSize::of(&plan).largest_block();
         let limit = self.context.device().limits.max_tensor_bytes;
         Fault::check_count("bytes of downloads or variables", bytes, limit)
@@ -214,7 +214,7 @@ impl Batch {
 
     pub(crate) fn resources(&self, scratch: Arc<[Block]>) -> Resources {
         let (tensors, kernels) = (self.tensors.blocks(), self.kernels[..].into());
-        Resources { tensors, substitutes: Vec::new(), scratch, kernels }
+        Resources { tensors, scratch, kernels, ..Resources::default() }
     }
 
     pub(crate) fn submission(&self, ticket: Ticket, plan: &Plan) -> Submission {

@@ -11,7 +11,7 @@ use crate::graph::{Graph, NodeKind};
 use crate::map::{Slot, View};
 use crate::plan::TensorSlot;
 use crate::types::{Fault, Result};
-use crate::vulkan::{Block, Buffers, HostImage};
+use crate::vulkan::{Block, Buffers, LentImage};
 
 #[derive(Clone)]
 struct Entry {
@@ -26,7 +26,7 @@ pub struct TensorTable {
     /// One for each [`Slot::Tensor`].
     entries: Vec<Entry>,
     by_identity: FxHashMap<Identity, usize>,
-    pub images: Vec<HostImage>,
+    pub images: Vec<LentImage>,
 }
 
 impl TensorTable {
@@ -50,27 +50,39 @@ impl TensorTable {
         self.by_identity.clone()
     }
 
-    pub fn image(&mut self, image: HostImage) -> usize {
-        self.images.iter().position(|&other| other == image).unwrap_or_else(|| {
-            self.images.push(image);
+    /// The number of an image, and that of its subresource.
+    pub fn image(&mut self, image: &LentImage) -> (usize, usize) {
+        let number = self.images.iter().position(|other| other.is(image)).unwrap_or_else(|| {
+            self.images.push(image.clone());
             self.images.len() - 1
-        })
+        });
+        (number, self.subresource(number))
     }
 
-    /// Refuses a graph that uses an image against its stated usage.
-    pub fn check_images(&self, graph: &Graph) -> Result<(), Fault> {
-        let nodes = if self.images.is_empty() { &[][..] } else { &graph.nodes };
-        nodes.iter().try_for_each(|node| match node.kind {
-            NodeKind::ImageCopy(copy) => {
-                self.images[copy.image].check_usage(copy.texels.writes, copy.layouts)
+    pub fn subresource(&self, image: usize) -> usize {
+        self.images
+            .iter()
+            .position(|other| other.is_same_subresource(&self.images[image]))
+            .unwrap_or(image)
+    }
+
+    /// Refuses a graph that uses an image against its stated usage or outside its bounds, or if it `runs`, a placeholder.
+    pub fn check_images(&self, graph: &Graph, runs: bool) -> Result<(), Fault> {
+        graph.images.iter().try_for_each(|own| {
+            let image = &self.images[own.rectangle.image];
+            if runs && image.placeholder.is_some() {
+                return Err(Fault::PlaceholderImage);
             }
-            _ => Ok(()),
+            image.check_use(own.way, own.layouts)?;
+            image.host.check_rectangle(&own.rectangle)
         })
     }
 
     pub fn slots(&self) -> (Buffers, Vec<TensorSlot>) {
         let mut buffers = Buffers::default();
-        buffers.images.clone_from(&self.images);
+        if !self.images.is_empty() {
+            buffers.images = self.images[..].into();
+        }
         let places = self
             .entries
             .iter()

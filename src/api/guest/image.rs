@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ash::vk;
 
 use crate::api::Context;
-use crate::graph::PixelLayout;
-use crate::types::{DType, Fault, Result};
-use crate::vulkan::HostImage;
+use crate::types::Result;
+use crate::vulkan::{HostImage, ImageFormat, LentImage};
 
 /// A host's image, for [`Batch::read_image`](crate::Batch::read_image) and
 /// [`write_image`](crate::Batch::write_image).
@@ -16,50 +15,61 @@ use crate::vulkan::HostImage;
 pub struct Image {
     /// Unique in the process. The handle is not: a driver may reuse it for a later image.
     pub(crate) id: u64,
-    pub(crate) host: HostImage,
-    pub(crate) texel: PixelLayout,
+    pub(crate) lent: LentImage,
     pub(crate) context: Context,
 }
 
-impl Image {
-    pub(crate) fn check_alike(&self, old: &Self) -> Result<(), Fault> {
-        let is_alike = (self.texel, self.host.size) == (old.texel, old.host.size);
-        if is_alike { Ok(()) } else { Err(Fault::OtherImage) }
-    }
-}
-
 impl Context {
-    /// Makes a host's image usable in batches. This creates no Vulkan object.
+    /// Makes a host's image usable in batches. This creates no Vulkan object, but for a view of an image whose
+    /// [stated usage](HostImage::usage) has `SAMPLED` or `STORAGE`.
     ///
     /// # Safety
-    /// The image must be as `image` describes it, with one sample. Unless that [states its
-    /// usage](HostImage::usage), it must have `TRANSFER_SRC` to be read and `TRANSFER_DST` to be written.
-    /// Whenever work on it is recorded or pending, it must
+    /// The image must be as `image` describes it, with one sample. Unless that states its
+    /// usage, it must have `TRANSFER_SRC` to be read and `TRANSFER_DST` to be written.
+    /// Now, and whenever work on it is recorded or pending, it must
     /// be alive and owned by the context's queue family, and the layouts that
     /// [`ImageOptions`](crate::ImageOptions) name must be true and valid for it.
     pub unsafe fn borrow_image(&self, image: HostImage) -> Result<Image> {
-        use vk::Format;
         self.check_adopted()?;
-        let name = || format!("{:?}", image.format);
-        let (dtype, channels, is_bgra) = match image.format {
-            Format::R8G8B8A8_UNORM | Format::R8G8B8A8_SRGB => (DType::U8, 4, false),
-            Format::B8G8R8A8_UNORM | Format::B8G8R8A8_SRGB => (DType::U8, 4, true),
-            Format::R16G16B16A16_SFLOAT => (DType::F16, 4, false),
-            Format::R32_SFLOAT => (DType::F32, 1, false),
-            _ => return Err(Fault::BadFormat { format: name() }.in_op("borrow_image")),
-        };
+        // SAFETY: as the caller promises.
+        unsafe { self.image("borrow_image", image, false) }
+    }
+
+    /// Stands for an image that can be sampled and, if its format allows, stored to. It serves for
+    /// [`Batch::export`](crate::Batch::export), and for a program whose every run [names](crate::Arguments::image) a real one.
+    pub fn placeholder_image(&self, format: vk::Format, width: u32, height: u32) -> Result<Image> {
+        use vk::ImageUsageFlags as Usage;
+        let attachments = Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT;
+        let usage = Usage::SAMPLED
+            | Usage::STORAGE
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | attachments;
+        let image = HostImage::new(vk::Image::null(), format, width, height).usage(usage);
+        // SAFETY: it is a placeholder, which no run accepts.
+        unsafe { self.image("placeholder_image", image, true) }
+    }
+
+    /// # Safety
+    /// Unless it is a placeholder, the image must be alive, and as `host` describes it.
+    unsafe fn image(
+        &self,
+        op: &'static str,
+        host: HostImage,
+        is_placeholder: bool,
+    ) -> Result<Image> {
         static ID: AtomicU64 = AtomicU64::new(0);
-        Ok(Image {
-            id: ID.fetch_add(1, Ordering::Relaxed),
-            host: image,
-            texel: PixelLayout { dtype, channels, channels_first: false, is_bgra },
-            context: self.clone(),
-        })
+        let format = ImageFormat::of(host.format).map_err(|fault| fault.in_op(op))?;
+        let id = ID.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: as the caller promises.
+        let lent =
+            unsafe { LentImage::new(&self.runtime, host, format, is_placeholder.then_some(id)) }?;
+        Ok(Image { id, lent, context: self.clone() })
     }
 }
 
 impl fmt::Debug for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.host.fmt(f)
+        self.lent.host.fmt(f)
     }
 }

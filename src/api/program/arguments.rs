@@ -7,7 +7,7 @@ use crate::api::batch::TensorTable;
 use crate::api::{Batch, Image, Tensor, Variable};
 use crate::graph::{Graph, Length, LengthId, Substitution};
 use crate::map::{Slot, Stage};
-use crate::types::{DType, Element, Error, Fault, Result};
+use crate::types::{DType, Element, Error, Fault, Result, TexelFormat};
 use crate::vulkan::Block;
 
 /// The lengths, variables and tensors of one run. Whatever is not given here is as the batch declared
@@ -66,7 +66,9 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    /// Reads and writes `new` wherever the batch named `old`. The two have the same format and size.
+    /// Reads and writes `new` wherever the batch named `old`. The two have the same format, and `new` the usage by
+    /// which the batch reaches `old`. They also have the same size, unless each of the batch's rectangles of `old`
+    /// [follows a length](crate::ImageOptions::rectangle_varying).
     pub fn image(mut self, old: &'a Image, new: &'a Image) -> Self {
         self.images.push((old, new));
         self
@@ -101,7 +103,7 @@ impl<'a> Arguments<'a> {
             self.substitute_tensors(batch, &mut graph, table.to_mut()).map_err(in_run)?;
         }
         if !self.images.is_empty() {
-            self.substitute_images(batch, table.to_mut()).map_err(in_run)?;
+            self.substitute_images(batch, &mut graph, table.to_mut()).map_err(in_run)?;
         }
         graph.fit_writes();
         Ok((graph, table))
@@ -128,13 +130,36 @@ impl<'a> Arguments<'a> {
         graph.substitute(&substitutions).map(|()| table.demote_outputs_read_early(graph))
     }
 
-    fn substitute_images(&self, batch: &Batch, table: &mut TensorTable) -> Result<(), Fault> {
-        for &(old, new) in &self.images {
-            batch.check_own(&new.context)?;
-            new.check_alike(old)?;
-            let at = batch.tensors.images.iter().position(|&image| image == old.host);
-            table.images[at.ok_or(Fault::UnusedTensor)?] = new.host;
+    fn substitute_images(
+        &self,
+        batch: &Batch,
+        graph: &mut Graph,
+        table: &mut TensorTable,
+    ) -> Result<(), Fault> {
+        for &(Image { lent: old, .. }, Image { lent: new, context, .. }) in &self.images {
+            batch.check_own(context)?;
+            let at = batch.tensors.images.iter().position(|image| image.is(old));
+            let mut uses = graph.images.iter().filter(|own| Some(own.rectangle.image) == at);
+            let has_size = new.host.size == old.host.size || uses.all(|own| own.varies);
+            // Only a shader sees whether a format is sRGB.
+            let [texel, old_texel] = [new, old].map(|own| own.format.texel);
+            let is_copied = graph
+                .images
+                .iter()
+                .all(|own| Some(own.rectangle.image) != at || own.way.is_transfer());
+            let texel = TexelFormat {
+                is_srgb: if is_copied { old_texel.is_srgb } else { texel.is_srgb },
+                ..texel
+            };
+            if !has_size || (texel, new.format.aspect()) != (old_texel, old.format.aspect()) {
+                return Err(Fault::OtherImage);
+            }
+            table.images[at.ok_or(Fault::UnusedTensor)?] = new.clone();
         }
+        graph
+            .images
+            .iter_mut()
+            .for_each(|own| own.subresource = table.subresource(own.rectangle.image));
         Ok(())
     }
 

@@ -134,6 +134,7 @@ impl Program {
             Some(planned) => planned,
             None => {
                 let (graph, table) = arguments.graph_at(&self.batch, &key.lengths)?;
+                table.check_images(&graph, true).map_err(in_run)?;
                 let plan = self.plan_with_scratch(&graph, &table, arguments)?;
                 let planned = Arc::new(CachedPlan::new(key, plan, &table, &graph));
                 self.plans().keep(planned.clone());
@@ -141,7 +142,8 @@ impl Program {
             }
         };
         let (substitutes, scratch) = (arguments.blocks(), planned.scratch.clone());
-        let resources = &Resources { substitutes, scratch, ..self.resources.clone() };
+        let images = planned.buffers.images.clone();
+        let resources = &Resources { substitutes, scratch, images, ..self.resources.clone() };
         work(&planned, BoundPlan { plan: &planned.plan, buffers: &planned.buffers, resources })
     }
 

@@ -104,7 +104,10 @@ impl Program {
             scratch_bytes: program.scratch_bytes() + needs.stats.scratch_bytes,
             ..needs.stats
         };
-        program.plan_ahead(&Arguments::new())?;
+        // The bounds may exceed the batch's own images, or those be placeholders.
+        if program.batch.tensors.check_images(program.batch.graph(), true).is_ok() {
+            program.plan_ahead(&Arguments::new())?;
+        }
         Ok(program)
     }
 

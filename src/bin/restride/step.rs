@@ -99,9 +99,11 @@ impl PlanStep {
                     })?]),
                 }
             }
-            KeyKind::Operand | KeyKind::Bits | KeyKind::Indices | KeyKind::Coefficients => {
-                operands(vec![String::deserialize(text)?])
-            }
+            KeyKind::Operand
+            | KeyKind::Boxes
+            | KeyKind::Bits
+            | KeyKind::Indices
+            | KeyKind::Coefficients => operands(vec![String::deserialize(text)?]),
             KeyKind::Operands => operands(Vec::deserialize(text)?),
             KeyKind::Int | KeyKind::Axis => KeyValue::Int(i64::deserialize(text)?),
             KeyKind::Ints | KeyKind::Axes | KeyKind::PerAxis => {

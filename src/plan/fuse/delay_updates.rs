@@ -39,6 +39,7 @@ pub fn delay_updates(graph: &Graph) -> Option<Graph> {
         node.kind.renumber(|operand| positions[operand].unwrap_or(operand));
         node
     };
-    let (variables, downloads) = (graph.variables.clone(), graph.downloads.clone());
-    Some(Graph { nodes: order.into_iter().map(renumbered).collect(), variables, downloads })
+    let (variables, downloads, images) =
+        (graph.variables.clone(), graph.downloads.clone(), graph.images.clone());
+    Some(Graph { nodes: order.into_iter().map(renumbered).collect(), variables, downloads, images })
 }

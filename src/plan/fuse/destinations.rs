@@ -55,7 +55,7 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<U
             continue;
         }
         let needs_memory = node.kind.is_assembled()
-            || options.is_forced(id)
+            || (options.is_forced(id) && !matches!(node.kind, NodeKind::WriteTexels { .. }))
             || matches!(node.kind, NodeKind::Upload { .. })
             || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].destination.is_none() && needs_memory {
@@ -75,7 +75,8 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<U
 }
 
 fn is_computed(kind: &NodeKind) -> bool {
-    !matches!(kind, NodeKind::Input(_))
+    // Texels make scratch of their own.
+    !matches!(kind, NodeKind::Input(_) | NodeKind::WriteTexels { .. })
 }
 
 fn count_users(graph: &Graph) -> Vec<Usage> {

@@ -14,8 +14,8 @@ pub mod worst_case;
 
 pub use notes::{Note, NoteId, NoteKind};
 
-use crate::graph::{Graph, ImageCopy, NodeId, PixelConversion, Reduction, Step, UserDispatch};
-use crate::map::{Indexing, Map, Slot, Stage, View};
+use crate::graph::{Graph, ImageCopy, NodeId, Reduction, Step, UserDispatch};
+use crate::map::{Indexing, Map, Slot, Stage, Texels, View};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::Spec;
 
@@ -47,7 +47,7 @@ pub enum Write {
         indexing: Box<Indexing>,
         step: Step,
     },
-    Pixels(Box<PixelWrite>),
+    Texels(Box<TexelWrite>),
     ImageCopy(ImageCopy<Binding>),
     UserDispatch(UserDispatch<Binding>),
 }
@@ -62,12 +62,12 @@ pub struct RowWeights {
     pub width: i64,
 }
 
-/// Both views are contiguous, and `to` is in whole chunks.
+/// `source` ends in an elementwise conversion, and gives the `channels` of each texel in turn.
 #[derive(Debug)]
-pub struct PixelWrite {
-    pub from: View,
-    pub to: View,
-    pub conversion: PixelConversion,
+pub struct TexelWrite {
+    pub to: Texels,
+    pub channels: i64,
+    pub source: Map,
 }
 
 /// What the passes that follow can do with a write.
@@ -80,6 +80,12 @@ pub trait Legality {
 
     /// Whether a dispatch can bind all that such a map reads, and the indices of a scatter too if it `scatters`.
     fn can_bind_conversion(&self, map: &Map, scatters: bool) -> bool;
+
+    /// Whether a dispatch can bind all that one result of a resize may read.
+    fn can_bind_taps(&self, map: &Map) -> bool;
+
+    /// Whether one dispatch can make texels of such a map, an invocation taking all of a texel's `channels`.
+    fn can_write_texels(&self, map: &Map, channels: i64) -> bool;
 
     /// Whether these indices can be read where they lie.
     fn can_split_indices(&self, indices: &View) -> bool;

@@ -12,7 +12,7 @@ use super::destinations::{self, Usage};
 use super::walk::{MAX_FORCED_STAGES, walk};
 use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Writes, delay_updates};
 use crate::graph::{Graph, Node, NodeId, NodeKind};
-use crate::map::{Map, Slot, Stage};
+use crate::map::{Formula, Map, Slot, Stage};
 use crate::plan::ir::{Binding, Owner, SlotTable, TensorSlot};
 use crate::types::{Layout, Reduce};
 
@@ -89,11 +89,30 @@ enum Converted {
     Alone,
     BeforeGather,
     BeforeOneOp,
+    Sampled(Sampled),
+}
+
+/// What has been fused with a sampler whose operands fit their bindings. Any moves can follow, but for a gather.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Sampled {
+    is_resized: bool,
+    is_converted: bool,
+    /// Whether a move before its conversion may have a border, in which case none after it may.
+    may_fill: bool,
 }
 
 impl Converted {
     fn of(map: &Map, exceeds_binding: bool) -> Option<Self> {
         let (conversion, operands) = (map.conversion.as_ref()?, map.operands());
+        if let Some(sampler) = conversion.sampler.as_ref().filter(|_| !exceeds_binding) {
+            let is_converted = conversion.formula != Formula::CAST || map.dtype != sampler.dtype;
+            let may_fill = conversion.fills_first || map.can_fill();
+            return Some(Self::Sampled(Sampled {
+                is_resized: sampler.resampling.is_some(),
+                is_converted,
+                may_fill,
+            }));
+        }
         let is_simple = !conversion.formula.reduces()
             && map.stages.len() == 1
             && operands.iter().all(|(own, _)| own.stages.len() <= 2);
@@ -108,6 +127,10 @@ impl Converted {
 }
 
 impl Certain {
+    fn sampled(&self) -> Option<Sampled> {
+        if let Some(Converted::Sampled(own)) = self.converted { Some(own) } else { None }
+    }
+
     fn of(map: &Map, legality: &dyn Legality) -> Self {
         let form = match &map.stages[..] {
             [] => return Self::default(),
@@ -164,7 +187,8 @@ impl Judge<'_> {
                 later.take_while(|(at, _)| *at <= until).any(|(_, written)| written.overlaps(read))
             };
             self.forced[id] |= value.form > Form::Window && value.reads.iter().any(is_overwritten);
-            self.forced[id] |= value.converted.is_some() && destination(id).is_none();
+            self.forced[id] |=
+                value.converted.is_some() && value.sampled().is_none() && destination(id).is_none();
             if destination(id).is_some() {
                 // A short value fills only the leading part of its destination.
                 value = Certain { form: Form::Window, ..self.values[id].clone() };
@@ -196,13 +220,35 @@ impl Judge<'_> {
     fn force_operands(&mut self, Node { kind, varies, .. }: &Node) {
         match *kind {
             // How a fixed operand is spread varies too.
-            NodeKind::Convert { .. } if *varies => {
-                for operand in kind.operands() {
+            NodeKind::Convert { x, formula, .. } if *varies => {
+                let is_open = self.values[x].sampled().is_some_and(|own| !own.is_converted);
+                let fuses = is_open
+                    && matches!(formula, Formula::Elementwise { .. })
+                    && formula.is_in_f32();
+                for operand in kind.operands().skip(fuses.into()) {
                     if self.values[operand].form > Form::Window {
                         self.force(operand);
                     }
                 }
             }
+            NodeKind::Resize { x, boxes, ref resize, .. } if *varies => {
+                boxes.into_iter().for_each(|boxes| self.require(boxes, Form::Contiguous));
+                let of = &self.values[x];
+                let is_texels =
+                    of.sampled().is_some_and(|own| !(own.is_resized || own.is_converted));
+                let is_stored = of.form <= Form::Window && !of.exceeds_binding;
+                let is_strided =
+                    of.form <= Form::Strided && self.graph.spec(x).layout == Layout::Dense;
+                if !(of.form == Form::Contiguous
+                    || (is_texels || is_stored) && (is_strided || !resize.widens()))
+                {
+                    self.force(x);
+                }
+            }
+            NodeKind::WriteTexels { x, .. } if self.values[x].exceeds_binding => {
+                self.require(x, Form::Contiguous)
+            }
+            NodeKind::WriteTexels { x, .. } => self.require(x, Form::Strided),
             NodeKind::Gather { indices, .. } | NodeKind::Check { indices, .. } => {
                 self.require(indices, Form::Window)
             }
@@ -210,17 +256,48 @@ impl Judge<'_> {
                 self.require(indices, Form::Window);
                 // A scalar is the same view at every length.
                 let is_scalar = matches!(self.graph.nodes[updates].kind, NodeKind::Rearrange { x, stage: Some(_) } if self.graph.spec(x).rank() == 0);
-                if reduction.reduce != Reduce::Replace && !is_scalar {
+                if reduction.reduce != Reduce::Replace && !is_scalar
+                    || self.values[updates].sampled().is_some()
+                {
                     self.require(updates, Form::Window);
                 }
             }
-            NodeKind::Bitcast { .. }
-            | NodeKind::ConvertPixels { .. }
-            | NodeKind::ImageCopy(_)
-            | NodeKind::UserDispatch(_) => {
+            NodeKind::Bitcast { .. } | NodeKind::ImageCopy(_) | NodeKind::UserDispatch(_) => {
                 kind.operands().for_each(|operand| self.require(operand, Form::Contiguous));
             }
             _ => {}
+        }
+    }
+
+    /// What holds for a node that varies, and whose map ends in a conversion.
+    fn converted(&self, kind: &NodeKind) -> Certain {
+        let operands = || kind.operands().map(|operand| &self.values[operand]);
+        let x = operands().next().cloned().unwrap_or_default();
+        let (sampled, form, max_stages) = match kind {
+            _ if operands().any(|own| own.exceeds_binding) => (None, Form::Window, 1),
+            NodeKind::ReadTexels { .. } => (Some(Sampled::default()), Form::Strided, 1),
+            NodeKind::Resize { .. } => {
+                (Some(Sampled { is_resized: true, ..Sampled::default() }), Form::Strided, 1)
+            }
+            _ => {
+                (x.sampled().map(|own| Sampled { is_converted: true, ..own }), x.form, x.max_stages)
+            }
+        };
+        let Some(sampled) = sampled else {
+            return Certain {
+                form: Form::Window,
+                max_stages: 1,
+                converted: Some(Converted::Alone),
+                ..Certain::default()
+            };
+        };
+        let reads = operands().flat_map(|own| own.reads.clone()).collect();
+        Certain {
+            form,
+            max_stages,
+            reads,
+            exceeds_binding: false,
+            converted: Some(Converted::Sampled(sampled)),
         }
     }
 
@@ -231,14 +308,8 @@ impl Judge<'_> {
             NodeKind::Rearrange { x, ref stage } => (x, stage.as_ref(), None),
             NodeKind::Gather { x, indices, .. } => (x, None, Some(indices)),
             NodeKind::Cast { x } | NodeKind::Bitcast { x } => (x, None, None),
-            NodeKind::Convert { .. } => {
-                let converted = Some(Converted::Alone);
-                return Certain {
-                    form: Form::Window,
-                    max_stages: 1,
-                    converted,
-                    ..Certain::default()
-                };
+            NodeKind::Convert { .. } | NodeKind::Resize { .. } | NodeKind::ReadTexels { .. } => {
+                return self.converted(&node.kind);
             }
             _ => return Certain { form: Form::Window, max_stages: 1, ..Certain::default() },
         };
@@ -254,12 +325,22 @@ impl Judge<'_> {
             Some(Converted::BeforeOneOp) => is_huge,
             Some(Converted::BeforeGather) => indices.is_none(),
             Some(Converted::Alone) => true,
+            Some(Converted::Sampled(own)) => {
+                let casts = matches!(node.kind, NodeKind::Cast { .. });
+                (own.is_converted && (casts || own.may_fill && stage.is_some()))
+                    || (indices.is_some() || is_huge)
+                    || (adds_stage(of) && of.max_stages == MAX_FORCED_STAGES)
+            }
         };
         if is_uncertain {
             self.force(x);
         }
         let mut value = self.values[x].clone();
         value.max_stages += usize::from(adds_stage(&value));
+        if let Some(Converted::Sampled(own)) = &mut value.converted {
+            own.may_fill |= stage.is_some() && !own.is_converted;
+            own.is_converted |= matches!(node.kind, NodeKind::Cast { .. });
+        }
         value.reads.extend(indices.iter().flat_map(|&indices| &self.values[indices].reads));
         let keeps_axes = |stage: &Stage| stage.is_plain() && stage.axes.len() == node.spec.rank();
         let form = match (&node.kind, node.shortened_axis) {

@@ -1,6 +1,6 @@
 //! Ranges of memory.
 
-use crate::map::{Map, Slot, Span, Stage, View};
+use crate::map::{Map, Sampler, Slot, Span, Stage, View};
 use crate::types::DispatchLimits;
 
 /// The bytes that a command binds or copies. `M` is a [`Slot`] until slots have been placed in buffers.
@@ -68,14 +68,16 @@ impl Binding {
             let read = |(own, length): &(Map, i64)| {
                 Self::read_in_runs(own, own.dtype.bytes(), *length, alignment).collect::<Vec<_>>()
             };
-            map.operands().iter().flat_map(read).collect::<Vec<_>>()
+            let whole =
+                map.sampler().into_iter().flat_map(Sampler::whole_operands).map(|own| (own, 1));
+            map.operands().into_iter().chain(whole).flat_map(|own| read(&own)).collect::<Vec<_>>()
         });
         Self::read_in_runs(map, map.source_bytes(unit), 1, alignment)
             .chain(converted.into_iter().flatten())
     }
 
     /// The same for a map with no conversion, where `length` units are read from each address on.
-    fn read_in_runs(
+    pub fn read_in_runs(
         map: &Map,
         unit: i64,
         length: i64,

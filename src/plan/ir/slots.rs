@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, ImageUse, NodeId};
 use crate::map::{Slot, Span, View};
 use crate::types::Spec;
 
@@ -66,6 +66,7 @@ pub struct SlotTable<'a> {
     pub owners: Vec<(usize, Owner)>,
     pub variables: StagingLayout,
     pub readback: StagingLayout,
+    pub images: Vec<ImageUse>,
     writers: FxHashMap<Slot, usize>,
 }
 
@@ -77,7 +78,8 @@ impl<'a> SlotTable<'a> {
         }
         let [variables, readback] =
             [&graph.variables, &graph.downloads].map(|specs| StagingLayout::of(specs));
-        Self { tensors, scratch: Vec::new(), owners: Vec::new(), variables, readback, writers }
+        let (scratch, owners, images) = (Vec::new(), Vec::new(), graph.images.clone());
+        Self { tensors, scratch, owners, variables, readback, images, writers }
     }
 
     pub fn new_scratch(&mut self, bytes: i64) -> Slot {

@@ -3,7 +3,7 @@
 //! `M` is what names memory: a [`Slot`] until the plan is scheduled, and then an area of a buffer.
 
 use super::interface::{PUSHED_WORDS, PipelineKey};
-use crate::graph::{ImageCopy, UserDispatch};
+use crate::graph::{ImageCopy, ImageLayout, ImageWay, UserDispatch};
 use crate::map::Slot;
 use crate::plan::ir::Binding;
 
@@ -11,10 +11,37 @@ use crate::plan::ir::Binding;
 /// indices and the destination's indices. A kernel never uses what it would read through a missing one.
 pub type Bindings<M = Slot> = [Option<Binding<M>>; 4];
 
+/// An image that a command uses, by its number in the batch.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageBinding {
+    pub image: usize,
+    pub way: ImageWay,
+    /// Scheduling sets it.
+    pub layout: ImageLayout,
+}
+
+impl ImageBinding {
+    pub fn new(image: usize, way: ImageWay) -> Self {
+        Self { image, way, layout: ImageLayout::GENERAL }
+    }
+}
+
+/// Orders the uses of an image, and takes it from one layout to another.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageBarrier {
+    pub image: usize,
+    pub layouts: [ImageLayout; 2],
+    /// The kinds of command with which the plan uses it.
+    pub has_transfers: bool,
+    pub has_shaders: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Dispatch<M = Slot> {
     pub pipeline: PipelineKey,
     pub bindings: Bindings<M>,
+    /// A sampled image and a storage image. Those that it has follow the other bindings, in that order.
+    pub images: [Option<ImageBinding>; 2],
     pub parameters: Vec<u32>,
     /// Where the parameters that do not fit the push constants lie in the upload buffer.
     pub overflow_offset: Option<u64>,
@@ -49,7 +76,8 @@ pub enum Command<M = Slot> {
         to: Binding<M>,
         word: u32,
     },
-    ImageCopy(ImageCopy<Binding<M>>),
+    ImageCopy(ImageCopy<Binding<M>>, ImageBinding),
+    ImageBarrier(ImageBarrier),
     /// Writes to this query the time at which everything before it has finished.
     Timestamp(u32),
     /// Everything before it happens before everything after it.
@@ -57,15 +85,38 @@ pub enum Command<M = Slot> {
 }
 
 impl<M: Copy> Command<M> {
+    pub fn copy_image(copy: ImageCopy<Binding<M>>) -> Self {
+        let way = if copy.texels.writes { ImageWay::CopyFrom } else { ImageWay::CopyTo };
+        Self::ImageCopy(copy, ImageBinding::new(copy.rectangle.image, way))
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = ImageBinding> + use<M> {
+        let images = match *self {
+            Self::Dispatch(ref dispatch) => dispatch.images,
+            Self::ImageCopy(_, image) => [Some(image), None],
+            _ => [None; 2],
+        };
+        images.into_iter().flatten()
+    }
+
+    pub fn images_mut(&mut self) -> impl Iterator<Item = &mut ImageBinding> {
+        let images = match self {
+            Self::Dispatch(dispatch) => dispatch.images.each_mut().map(Option::as_mut),
+            Self::ImageCopy(_, image) => [Some(image), None],
+            _ => [None, None],
+        };
+        images.into_iter().flatten()
+    }
+
     pub fn bindings(&self) -> impl Iterator<Item = Binding<M>> {
         let (few, many) = match *self {
             Self::Dispatch(ref dispatch) => (dispatch.bindings, &[][..]),
             Self::UserDispatch(ref dispatch) => ([None; 4], &dispatch.bindings[..]),
             Self::Copy { from, to, .. } => ([Some(from), Some(to), None, None], &[][..]),
-            Self::Fill { to, .. } | Self::ImageCopy(ImageCopy { texels: to, .. }) => {
+            Self::Fill { to, .. } | Self::ImageCopy(ImageCopy { texels: to, .. }, _) => {
                 ([Some(to), None, None, None], &[][..])
             }
-            Self::Timestamp(_) | Self::Barrier => ([None; 4], &[][..]),
+            Self::Timestamp(_) | Self::Barrier | Self::ImageBarrier(_) => ([None; 4], &[][..]),
         };
         few.into_iter().flatten().chain(many.iter().copied())
     }
@@ -75,6 +126,6 @@ impl<M: Copy> Command<M> {
     }
 
     pub fn is_transfer(&self) -> bool {
-        matches!(self, Self::Copy { .. } | Self::Fill { .. } | Self::ImageCopy(_))
+        matches!(self, Self::Copy { .. } | Self::Fill { .. } | Self::ImageCopy(..))
     }
 }

@@ -6,10 +6,10 @@
 pub mod checks;
 mod command;
 mod convert;
-mod convert_pixels;
 mod interface;
 pub mod moves;
 mod prelude;
+mod sample;
 pub mod scatter;
 mod software;
 mod sort;
@@ -17,7 +17,7 @@ mod table;
 mod target;
 pub mod transfer;
 
-pub use command::{Bindings, Command, CopyRegion, Dispatch};
+pub use command::{Bindings, Command, CopyRegion, Dispatch, ImageBarrier, ImageBinding};
 pub use interface::glsl::Shader;
 pub use interface::{ConstantType, OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey};
 pub use table::{Row, Table};
@@ -53,6 +53,11 @@ pub enum Task {
 impl Task {
     fn pipeline(&self) -> Option<&PipelineKey> {
         if let Self::Command(command) = self { command.pipeline() } else { None }
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = ImageBinding> {
+        let command = if let Self::Command(command) = self { Some(command) } else { None };
+        command.into_iter().flat_map(|own| own.images())
     }
 
     /// Adds the ranges that decide what the task must wait for.
@@ -91,6 +96,9 @@ pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut
             Piece::Move(piece) => moves::add(piece, target, &mut tasks),
             Piece::Concat(concat) => moves::add_concat(concat, target, &mut tasks),
             Piece::Deduplicate(own) => scatter::deduplicate(*own, target, &mut tasks),
+            Piece::Convert(piece) if piece.conversion.sampler.is_some() => {
+                tasks.push(sample::dispatch(*piece, None, target).into())
+            }
             Piece::Convert(piece) => {
                 let both = match pieces.as_slice() {
                     [(Piece::Convert(next), _), ..] => {
@@ -107,8 +115,10 @@ pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut
                 scatter::reduce(*piece, reduction, weights.as_deref(), target, &mut tasks)
             }
             Piece::Check(check) => tasks.push(checks::task(check, target)),
-            Piece::Pixels(pixels) => tasks.push(convert_pixels::dispatch(*pixels, target).into()),
-            Piece::ImageCopy(copy) => tasks.push(Command::ImageCopy(*copy).into()),
+            Piece::Texels(piece, to, channels) => {
+                tasks.push(sample::dispatch(*piece, Some((&to, channels)), target).into())
+            }
+            Piece::ImageCopy(copy) => tasks.push(Command::copy_image(*copy).into()),
             Piece::UserDispatch(dispatch) => tasks.push(Command::UserDispatch(*dispatch).into()),
         }
         list.extend(tasks.drain(..).map(|task| (task, note)));
@@ -119,6 +129,7 @@ pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut
 /// The pipelines that can stand in for any other that `graph` may need, whatever its lengths and tensors.
 pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
     let mut pipelines = Vec::from(moves::general_pipelines(target));
+    pipelines.extend(sample::general_pipelines(graph, target));
     let is_affine = |node: &Node| {
         matches!(
             node.kind,

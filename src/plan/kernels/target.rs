@@ -163,6 +163,7 @@ impl<'a, 'b> Target<'a, 'b> {
         let total = (invocations as u64).div_ceil(pipeline.workgroup_size() as u64);
         let rows = total.div_ceil(self.options.limits.max_workgroups.into());
         let workgroups = [total.div_ceil(rows) as u32, rows as u32];
-        Dispatch { pipeline, bindings, parameters: parameters.0, overflow_offset: None, workgroups }
+        let (images, parameters) = ([None; 2], parameters.0);
+        Dispatch { pipeline, bindings, images, parameters, overflow_offset: None, workgroups }
     }
 }

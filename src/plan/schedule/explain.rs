@@ -62,16 +62,22 @@ impl fmt::Display for Command<Area> {
             Self::UserDispatch(call) => {
                 write!(f, "dispatch of your kernel, workgroups: {:?}", call.workgroups)?
             }
-            Self::ImageCopy(copy) => {
-                let direction = if copy.texels.writes { "from" } else { "to" };
-                write!(f, "copy {direction} image {}", copy.image)?;
-            }
+            Self::ImageCopy(..) => write!(f, "copy")?,
+            Self::ImageBarrier(own) => write!(f, "barrier of image {}", own.image)?,
             Self::Fill { .. } => write!(f, "fill")?,
             Self::Copy { regions, .. } => write!(f, "copy, regions: {}", regions.len())?,
             Self::Dispatch(dispatch) => {
                 let [x, y] = dispatch.workgroups.map(u64::from);
                 write!(f, "dispatch {}, workgroups: {}", dispatch.pipeline.shader.name(), x * y)?;
             }
+        }
+        for own in self.images() {
+            write!(
+                f,
+                ", {} image {}",
+                if own.way.writes() { "writes" } else { "reads" },
+                own.image
+            )?;
         }
         self.bindings().try_for_each(|binding| write!(f, ", {binding}"))
     }

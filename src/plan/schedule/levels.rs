@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
+use crate::graph::subresource_of;
 use crate::map::Slot;
 use crate::plan::fuse::NoteId;
 use crate::plan::ir::{AccessHistory, Binding};
-use crate::plan::kernels::{Command, Target, Task};
+use crate::plan::kernels::{ImageBinding, Target, Task};
 
 pub type Level = Vec<(Task, NoteId)>;
 /// The levels in which a scratch slot is in use, if any task uses it.
@@ -27,7 +28,7 @@ pub fn sort(
     let mut histories: FxHashMap<Slot, AccessHistory> = FxHashMap::default();
     // No task may go before the level `floor`. `early_scratch` counts the bytes first used since it was raised.
     let (mut floor, mut early_scratch, mut last_note, mut accesses) = (0, 0, None, Vec::new());
-    let mut last_image = 0;
+    let mut images: FxHashMap<usize, AccessHistory> = FxHashMap::default();
 
     for (task, note) in tasks {
         accesses.clear();
@@ -46,12 +47,18 @@ pub fn sort(
         early_scratch += new_scratch;
 
         let earliest = |access: &Binding| Some(histories.get(&access.slot)?.earliest(access));
-        let mut level = accesses.iter().filter_map(earliest).fold(floor, usize::max);
-        // Copies of images have barriers of their own, and need only stay in order.
-        if matches!(&task, Task::Command(command) if matches!(**command, Command::ImageCopy(_))) {
-            level = level.max(last_image);
-            last_image = level;
-        }
+        // An image is one range, as it has one layout.
+        let whole = |own: ImageBinding| {
+            let slot = subresource_of(&target.slots.images, own.image);
+            Binding { slot, offset: 0, size: 1, writes: own.way.writes() }
+        };
+        let after_images =
+            task.images().map(whole).filter_map(|own| Some(images.get(&own.slot)?.earliest(&own)));
+        let level =
+            accesses.iter().filter_map(earliest).chain(after_images).fold(floor, usize::max);
+        task.images()
+            .map(whole)
+            .for_each(|own| images.entry(own.slot).or_default().add(&own, level));
         for access in &accesses {
             histories.entry(access.slot).or_default().add(access, level);
             if let Slot::Scratch(slot) = access.slot {

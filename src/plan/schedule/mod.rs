@@ -7,6 +7,7 @@ mod barriers;
 mod copies;
 mod deferred;
 mod explain;
+mod image_layouts;
 mod levels;
 mod merge;
 mod placement;
@@ -15,11 +16,8 @@ mod reservation;
 mod scratch;
 
 use std::ffi::CString;
-use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 
 use levels::Level;
 use merge::{Merger, Noted};
@@ -28,7 +26,7 @@ use placement::{Placement, UploadedWords};
 pub use report::{Report, Stats};
 pub use reservation::Reservation;
 
-use crate::graph::ImageCopy;
+use crate::graph::ImageUse;
 use crate::plan::fuse::{Note, NoteId};
 use crate::plan::ir::STAGING_ALIGNMENT;
 use crate::plan::kernels::{Command, PipelineKey, Target, Tasks};
@@ -44,6 +42,7 @@ pub struct Plan {
     pub variables: Vec<Range<u64>>,
     pub parameters: UploadedWords,
     pub readback_bytes: u64,
+    pub images: Vec<ImageUse>,
     pub report: Arc<Report>,
     /// A debugger's label for each command, if notes were taken.
     pub labels: Vec<Option<CString>>,
@@ -67,6 +66,7 @@ pub fn schedule(
     let mut merger =
         Merger { target, placement: Placement { slots, scratch: &scratch }, parameters };
     let (commands, timed) = sequence(levels, &mut merger);
+    let commands = image_layouts::add_barriers(commands, &slots.images);
     let (commands, notes_by_command): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
     let parameters = merger.parameters;
 
@@ -88,6 +88,7 @@ pub fn schedule(
         variables: slots.variables.0.clone(),
         parameters,
         readback_bytes: readback.bytes(),
+        images: slots.images.clone(),
         report: Arc::new(report),
         labels: explain::labels(&notes, if options.takes_notes { &notes_by_command } else { &[] }),
         notes,
@@ -120,17 +121,6 @@ impl Plan {
     /// A plan of commands that need nothing but buffers.
     pub fn of(commands: Vec<Command<Area>>) -> Self {
         Self { commands, ..Self::default() }
-    }
-
-    /// Makes each copy of an image start from the layout that the one before it left. `identity`
-    /// gives the subresource of an image's number.
-    pub fn chain_image_layouts<K: Eq + Hash>(&mut self, identity: impl Fn(usize) -> K) {
-        let mut layouts = FxHashMap::default();
-        for command in &mut self.commands {
-            if let Command::ImageCopy(ImageCopy { image, layouts: [before, after], .. }) = command {
-                *before = layouts.insert(identity(*image), *after).unwrap_or(*before);
-            }
-        }
     }
 
     /// The pipeline of each dispatch of our own kernels.

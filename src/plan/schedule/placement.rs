@@ -1,6 +1,7 @@
 //! Turns slots into offsets in buffers.
 
 use super::scratch::Arenas;
+use crate::graph::ImageCopy;
 use crate::map::Slot;
 use crate::plan::ir::{Binding, STAGING_ALIGNMENT, SlotTable};
 use crate::plan::kernels::{Bindings, Command, CopyRegion, Dispatch};
@@ -69,9 +70,23 @@ impl Placement<'_> {
     pub fn command(&self, command: Command) -> Command<Area> {
         match command {
             Command::Dispatch(own) => {
-                let Dispatch { pipeline, bindings, parameters, overflow_offset, workgroups } = own;
+                let Dispatch {
+                    pipeline,
+                    bindings,
+                    images,
+                    parameters,
+                    overflow_offset,
+                    workgroups,
+                } = own;
                 let bindings = self.bindings(bindings);
-                let own = Dispatch { pipeline, bindings, parameters, overflow_offset, workgroups };
+                let own = Dispatch {
+                    pipeline,
+                    bindings,
+                    images,
+                    parameters,
+                    overflow_offset,
+                    workgroups,
+                };
                 Command::Dispatch(own)
             }
             Command::UserDispatch(dispatch) => {
@@ -85,9 +100,10 @@ impl Placement<'_> {
                 Command::Copy { from: self.binding(from), to: self.binding(to), regions }
             }
             Command::Fill { to, word } => Command::Fill { to: self.binding(to), word },
-            Command::ImageCopy(copy) => {
-                Command::ImageCopy(copy.with_texels(self.binding(copy.texels)))
+            Command::ImageCopy(ImageCopy { rectangle, texels }, image) => {
+                Command::ImageCopy(ImageCopy { rectangle, texels: self.binding(texels) }, image)
             }
+            Command::ImageBarrier(barrier) => Command::ImageBarrier(barrier),
             Command::Timestamp(query) => Command::Timestamp(query),
             Command::Barrier => Command::Barrier,
         }

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use super::cut::StageId;
-use super::{Cut, Move, Piece, Splitter};
-use crate::map::{Conversion, Map, Slot, Stage, Stride};
+use super::{Cut, LinedUp, Move, Piece, Splitter};
+use crate::map::{Conversion, Map, Sampler, Slot, Stage, Stride};
 use crate::plan::fuse::Legality;
 use crate::plan::ir::Binding;
 use crate::types::{DType, DispatchLimits};
@@ -23,9 +23,10 @@ pub struct ConvertedMove {
     pub destination: Stage,
     pub dtype: DType,
     pub conversion: Arc<Conversion>,
-    /// The maps of `x` and of the coefficients, from an index into the destination.
+    /// The maps of `x`, the coefficients and the sampler, from an index into the destination.
     pub x: Map,
     pub coefficients: [Option<Map>; 2],
+    pub sampled: [Option<Map>; 2],
     pub last_tuple_wins: bool,
 }
 
@@ -72,16 +73,54 @@ fn lines_up(to: &Stage, blocks: &Map, limits: &DispatchLimits) -> bool {
 
 /// With `scatters`, one spare binding is kept for the destination's indices.
 pub fn can_bind(map: &Map, scatters: bool, limits: &DispatchLimits) -> bool {
-    let operands = map.operands();
-    let reads = operands.iter().enumerate().flat_map(|(at, (own, _))| {
-        let has_first_binding = at == 0 && own.slot.is_some();
-        Binding::read_by(own, own.dtype.bytes(), limits.alignment).skip(has_first_binding.into())
+    let mut operands = map.operands();
+    let mapped = 1..operands.len();
+    operands
+        .extend(map.sampler().into_iter().flat_map(Sampler::whole_operands).map(|own| (own, 1)));
+    let reads = operands.iter().enumerate().flat_map(|(at, (own, length))| {
+        let has_first_binding = !mapped.contains(&at) && own.slot.is_some();
+        Binding::read_in_runs(own, own.dtype.bytes(), *length, limits.alignment)
+            .skip(has_first_binding.into())
     });
     let shared = share_bindings(&reads.collect::<Vec<_>>(), limits);
     let strides =
         operands.iter().flat_map(|(own, _)| &own.stages).map(|own| 1 + own.strides().count());
     shared.is_some_and(|numbers| !(scatters && numbers.contains(&1)))
         && strides.sum::<usize>() <= MAX_STRIDES
+}
+
+/// The taps may take half of a binding, which leaves the rest to the axes that can be cut.
+pub fn can_bind_taps(map: &Map, limits: &DispatchLimits) -> bool {
+    let is_whole = |source: &Map| {
+        let size = source.stages[0].size();
+        let whole = Move::new(Slot::Scratch(0), Stage::linear(0, size), source.clone());
+        size <= DispatchLimits::MAX_INDICES && whole.cut_for_source(limits).is_none()
+    };
+    map.conversion
+        .as_ref()
+        .is_some_and(|own| own.run_lengths()[0] <= limits.max_reach(own.x.dtype.bytes()))
+        && map.sampler().and_then(Sampler::source).is_none_or(is_whole)
+}
+
+/// The one piece that gives a conversion's results in order. Its slot means nothing.
+pub fn in_order(map: &Map) -> Option<ConvertedMove> {
+    let whole = whole_in_order(map);
+    Some(join(operand_moves(&whole), &whole, map.conversion.as_ref()?))
+}
+
+fn whole_in_order(map: &Map) -> Move {
+    Move::new(Slot::Scratch(0), Stage::linear(0, map.stages[0].size()), map.clone())
+}
+
+pub fn can_write_texels(map: &Map, channels: i64, limits: &DispatchLimits) -> bool {
+    let Some(piece) = in_order(map) else { return false };
+    let limits = for_blocks(&piece.conversion, map.dtype, limits);
+    let others = piece.sampled.iter().chain(&piece.coefficients).flatten();
+    let stages = || LinedUp::of(&piece.destination, [&piece.x].into_iter().chain(others));
+    let moves = operand_moves(&whole_in_order(map));
+    piece.destination.size() / channels <= limits.units
+        && moves.iter().flatten().all(|own| own.cut_for_source(&limits).is_none())
+        && (channels == 1 || stages().is_some_and(|own| own.without_last(channels).is_some()))
 }
 
 /// Which of the spare bindings each range goes in. It uses the second only if it must.
@@ -100,10 +139,14 @@ pub fn share_bindings(ranges: &[Binding], limits: &DispatchLimits) -> Option<Vec
 /// Leaves room for the rest of a block, after the last address of each side.
 fn for_blocks(conversion: &Conversion, dtype: DType, limits: &DispatchLimits) -> DispatchLimits {
     let formula = conversion.formula;
-    let beyond = ((formula.read_together() - 1) * conversion.x.dtype.bytes())
+    let ([together, ..], sampler) = (conversion.run_lengths(), conversion.sampler.as_ref());
+    let boxes = if sampler.is_some_and(|own| own.maps[1].is_some()) { 16 } else { 0 };
+    let beyond = ((together - 1) * conversion.x.dtype.bytes())
+        .max(boxes)
         .max((formula.written_together() - 1) * dtype.bytes());
     // A workgroup may take as little as one block.
-    let each = if formula.reduces() { formula.read_together().max(64) } else { 1 };
+    let each =
+        if formula.reduces() { together.max(64) } else { sampler.map_or(1, Sampler::tap_count) };
     DispatchLimits {
         binding_bytes: limits.binding_bytes - (beyond + 15) / 16 * 16,
         units: (limits.units / each).max(1),
@@ -112,8 +155,8 @@ fn for_blocks(conversion: &Conversion, dtype: DType, limits: &DispatchLimits) ->
 }
 
 /// A move for each operand, all along the same axes.
-fn operand_moves(whole: &Move) -> [Option<Move>; 3] {
-    let Some(conversion) = &whole.source.conversion else { return [None, None, None] };
+fn operand_moves(whole: &Move) -> [Option<Move>; 5] {
+    let Some(conversion) = &whole.source.conversion else { return Default::default() };
     let as_cast = |own: Map| Map { dtype: whole.source.dtype, cast_from: Some(own.dtype), ..own };
     let maps = conversion.through(&whole.source.stages).map(|own| own.map(as_cast));
     let finer = |to, map: &Map| Move::along(whole.slot, to, map.clone(), true).destination;
@@ -127,7 +170,8 @@ pub fn split(splitter: &mut Splitter, whole: &Move, conversion: &Arc<Conversion>
     let mut pending = vec![operand_moves(whole)];
     pending[0].iter_mut().flatten().for_each(Move::narrow_later_stages);
     while let Some(moves) = pending.pop() {
-        let cut = (0..3).find_map(|at| Some((at, moves[at].as_ref()?.cut_for_move(&limits)?)));
+        let cut =
+            (0..moves.len()).find_map(|at| Some((at, moves[at].as_ref()?.cut_for_move(&limits)?)));
         let Some((cause, cut)) = cut else {
             splitter.push(Piece::Convert(Box::new(join(moves, whole, conversion))));
             continue;
@@ -145,7 +189,7 @@ pub fn split(splitter: &mut Splitter, whole: &Move, conversion: &Arc<Conversion>
 }
 
 fn join(
-    [x, scale, shift]: [Option<Move>; 3],
+    [x, scale, shift, positions, boxes]: [Option<Move>; 5],
     whole: &Move,
     conversion: &Arc<Conversion>,
 ) -> ConvertedMove {
@@ -163,6 +207,7 @@ fn join(
         conversion: conversion.clone(),
         x: stored(x),
         coefficients: [scale, shift].map(|own| own.map(stored)),
+        sampled: [positions, boxes].map(|own| own.map(stored)),
         last_tuple_wins: whole.last_tuple_wins,
     }
 }

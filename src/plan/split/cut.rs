@@ -117,7 +117,9 @@ impl Move {
             let max = match self.source.stages.get(at + 1) {
                 _ if periods.any(|period| period > MAX_INDICES) => Some(span.len() / 2),
                 Some(next) => (next.size() > MAX_INDICES).then(|| span.len() / 2),
-                None => (!Binding::fits(span, unit, limits)).then(|| limits.max_span(unit)),
+                // With no slot, its addresses are positions or texels.
+                None => (self.source.slot.is_some() && !Binding::fits(span, unit, limits))
+                    .then(|| limits.max_span(unit)),
             };
             max.and_then(|max| self.cut_widest(id, Addressed::Data, max))
                 .or_else(|| self.cut_for_indices(id, limits))

@@ -27,6 +27,14 @@ impl Legality for DispatchLimits {
         conversion::can_bind(map, scatters, self)
     }
 
+    fn can_bind_taps(&self, map: &Map) -> bool {
+        conversion::can_bind_taps(map, self)
+    }
+
+    fn can_write_texels(&self, map: &Map, channels: i64) -> bool {
+        conversion::can_write_texels(map, channels, self)
+    }
+
     /// No window may have to split a tuple, or to visit tuples out of order.
     fn can_split_indices(&self, View { stage, dtype, .. }: &View) -> bool {
         let has_compact_tuples =

@@ -3,6 +3,7 @@
 //! A write becomes a [`Move`], with as few axes and as wide a unit as possible. That is cut until each operand
 //! fits a binding.
 
+mod channels;
 mod check;
 mod concat;
 mod conversion;
@@ -12,6 +13,7 @@ mod moves;
 mod packed;
 mod scatter;
 
+pub use channels::LinedUp;
 pub use check::{IndexCheck, Verdict};
 pub use concat::Concat;
 pub use conversion::{ConvertedMove, share_bindings};
@@ -20,8 +22,8 @@ pub use moves::{Move, common_axes, take_axis};
 pub use scatter::{Deduplication, ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
 
 use crate::graph::{ImageCopy, Reduction, UserDispatch};
-use crate::map::{Map, Stage, View};
-use crate::plan::fuse::{Legality, Note, NoteId, PixelWrite, RowWeights, Write, Writes};
+use crate::map::{Map, Stage, Texels, View};
+use crate::plan::fuse::{Legality, Note, NoteId, RowWeights, Write, Writes};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::DispatchLimits;
 
@@ -43,7 +45,8 @@ pub enum Piece {
     /// kernel.
     Reduce(Box<Move>, Reduction, Option<Box<RowWeights>>),
     Check(Box<IndexCheck>),
-    Pixels(Box<PixelWrite>),
+    /// Its destination counts this many channels for each texel, in order.
+    Texels(Box<ConvertedMove>, Box<Texels>, i64),
     ImageCopy(Box<ImageCopy<Binding>>),
     UserDispatch(Box<UserDispatch<Binding>>),
 }
@@ -89,7 +92,10 @@ pub fn split(
             Write::Check { indices, indexing, step } => {
                 check::split(&mut splitter, &indices, &indexing, step)
             }
-            Write::Pixels(pixels) => splitter.push(Piece::Pixels(pixels)),
+            Write::Texels(write) => {
+                let piece = conversion::in_order(&write.source).expect("fusion has converted it");
+                splitter.push(Piece::Texels(Box::new(piece), Box::new(write.to), write.channels));
+            }
             Write::ImageCopy(copy) => splitter.push(Piece::ImageCopy(Box::new(copy))),
             Write::UserDispatch(dispatch) => splitter.push(Piece::UserDispatch(Box::new(dispatch))),
         }

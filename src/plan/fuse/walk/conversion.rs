@@ -76,12 +76,16 @@ impl Walk<'_, '_> {
         let map = &self.values[id];
         let is_writable = map.conversion.as_ref().is_none_or(|own| {
             to.starts_of(own.formula.written_together(), Stride::UNIT).is_some()
-                && (to.lookup.is_none() || self.legality.can_bind_conversion(map, true))
+                && (to.lookup.is_none()
+                    || own.sampler.is_none() && self.legality.can_bind_conversion(map, true))
         });
         if is_writable {
             return;
         }
-        let is_elementwise = map.conversion.as_ref().is_some_and(|own| !own.formula.reduces());
+        let is_elementwise = map
+            .conversion
+            .as_ref()
+            .is_some_and(|own| !own.formula.reduces() && own.sampler.is_none());
         match is_elementwise
             .then(|| map.clone())
             .and_then(|map| self.with_joined_coefficients(&map, id, true))
@@ -134,13 +138,13 @@ impl Walk<'_, '_> {
     /// The value as contiguous rows of floats, each times a weight, if `to` has an index tuple for each row.
     pub(super) fn weighted_rows(&self, id: NodeId, to: &Stage) -> Option<(Map, Box<RowWeights>)> {
         let map = &self.values[id];
-        let conversion = map.conversion.as_ref()?;
+        let conversion = map.conversion.as_ref().filter(|own| own.sampler.is_none())?;
         let Formula::Elementwise { arithmetic: Arithmetic::Affine, numbers: [number, 0.0], .. } =
             conversion.formula
         else {
             return None;
         };
-        let [Some(rows), scale, None] = conversion.through(&map.stages) else { return None };
+        let [Some(rows), scale, None, ..] = conversion.through(&map.stages) else { return None };
         let fill = u64::from(number.to_bits()) * (1 << 32 | 1);
         let scale = scale.unwrap_or_else(|| Map::constant(DType::F32, to.size(), fill));
 

@@ -2,7 +2,7 @@
 //! into scratch, only if it cannot fuse, a write would overwrite its source, or it pins much more scratch.
 
 mod conversion;
-mod image;
+mod sampler;
 mod user_kernel;
 
 use super::destinations::{Destination, Usage};
@@ -14,7 +14,7 @@ use super::{
     CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, RowWeights, Write, Writes,
 };
 use crate::graph::{Graph, NodeId, NodeKind, Reduction, Step};
-use crate::map::{Axis, Indexing, Map, Placing, Slot, Stage, View};
+use crate::map::{Axis, Indexing, Map, Placing, Sampler, Slot, Stage, View};
 use crate::plan::ir::{Binding, Owner, SlotTable};
 use crate::types::{Layout, Reduce};
 
@@ -52,6 +52,7 @@ pub fn walk(
         usage,
         values,
         readers: Readers::default(),
+        image_readers: Vec::new(),
         pins: Pins::default(),
         copies: OperandCopies::default(),
         is_stored: vec![false; graph.nodes.len()],
@@ -82,6 +83,8 @@ struct Walk<'a, 'b> {
     usage: Vec<Usage>,
     values: Vec<Map>,
     readers: Readers,
+    /// The values that may still sample an image.
+    image_readers: Vec<NodeId>,
     pins: Pins,
     copies: OperandCopies,
     is_stored: Vec<bool>,
@@ -134,7 +137,13 @@ impl Walk<'_, '_> {
             _ if node.spec.is_empty() => return,
             NodeKind::UserDispatch(dispatch) => return self.user_dispatch(dispatch),
             NodeKind::ImageCopy(copy) => return self.copy_image(copy),
-            NodeKind::ConvertPixels { x, conversion } => self.convert_pixels(*x, conversion),
+            NodeKind::WriteTexels { x, conversion, image } => {
+                return self.write_texels(*x, **conversion, *image);
+            }
+            NodeKind::ReadTexels { conversion, memory, stage } => {
+                self.read_texels(**conversion, memory, stage)
+            }
+            NodeKind::Resize { x, boxes, axes, resize } => self.resize(*x, *boxes, *axes, resize),
             NodeKind::Uninitialised => return self.uninitialised(),
             NodeKind::Store { value, to } => return self.assign(to, *value),
             NodeKind::Scatter { base, indices, updates, indexing, reduction } => {
@@ -172,8 +181,10 @@ impl Walk<'_, '_> {
     fn apply(&mut self, stage: &Stage, x: NodeId) -> Map {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
+        let computes =
+            map.conversion.is_some() && map.sampler().is_none_or(|own| own.tap_count() > 1);
         let is_slower = self.options.forced.is_none()
-            && (map.stages.len() > 1 || map.conversion.is_some())
+            && (map.stages.len() > 1 || computes)
             && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());
         // A dispatch binds one index tensor for its source.
         if !is_slower && (stage.lookup.is_none() || map.lookups().next().is_none()) {
@@ -243,6 +254,7 @@ impl Walk<'_, '_> {
 
     fn track_reads(&mut self, id: NodeId) {
         let map = &self.values[id];
+        self.image_readers.extend(map.sampler().and_then(Sampler::image).map(|_| id));
         let reads = Binding::read_by(map, map.dtype.bytes(), CHUNK_ALIGNMENT);
         for read in reads.filter(|read| self.slots.writers(read.slot) > 0) {
             self.readers.insert(id, read);

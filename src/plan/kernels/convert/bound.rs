@@ -1,5 +1,6 @@
 //! A conversion as `glsl/common/converted.glsl` sees it: its bindings, and each operand's traits and map.
 
+use crate::map::Sampler;
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::prelude::*;
 use crate::plan::split::{ConvertedMove, share_bindings};
@@ -46,6 +47,10 @@ pub struct Bound {
     pub destination_traits: Traits,
     pub x: Operand,
     pub coefficients: [Option<Operand>; 2],
+    /// Those of a resize: where each result lies, its box, and the map of a source that is not strided.
+    pub positions: Option<Operand>,
+    pub boxes: Option<Operand>,
+    pub source: Option<Operand>,
     /// How many tuples may have the same destination as an earlier one, of which only the last writes.
     pub later_tuples: i64,
     /// Whether it must use the general pipeline, because a run may not compile a faster one.
@@ -61,6 +66,7 @@ impl Bound {
             conversion,
             x,
             coefficients,
+            sampled,
             last_tuple_wins,
         } = piece;
         let tuples: i64 = destination
@@ -75,6 +81,12 @@ impl Bound {
             Operand { traits: Traits::of(map.dtype), map }
         };
         let (mut x, coefficients) = (operand(x), coefficients.map(|own| own.map(operand)));
+        let ([positions, boxes], sampler) =
+            (sampled.map(|own| own.map(operand)), conversion.sampler.as_ref());
+        let mut source = sampler.and_then(Sampler::source).cloned().map(operand);
+        if let ([only], Some(_)) = (&mut x.map.stages[..], &positions) {
+            only.drop_idle_fills();
+        }
         x.traits = x.traits.with(if conversion.fills_first { FILLS_FIRST } else { 0 });
 
         let bind = |slot, stage: &mut Stage, unit: i64, length| {
@@ -82,12 +94,18 @@ impl Bound {
             stage.offset -= binding.offset as i64 / unit;
             binding
         };
-        let (formula, unit) = (conversion.formula, x.map.dtype.bytes());
-        let read = x
-            .map
-            .slot
-            .zip(x.map.stages.last_mut())
-            .map(|(slot, last)| bind(slot, last, unit, formula.read_together()));
+        let formula = conversion.formula;
+        let [together, ..] = conversion.run_lengths();
+        let mut texels = sampler.into_iter().flat_map(Sampler::whole_operands).last();
+        let data = [
+            (Some(&mut x.map), together),
+            (source.as_mut().map(|own| &mut own.map), 1),
+            (texels.as_mut(), 1),
+        ];
+        let read = data.into_iter().find_map(|(map, length)| {
+            let Map { slot, dtype, stages, .. } = map?;
+            Some(bind((*slot)?, stages.last_mut()?, dtype.bytes(), length))
+        });
         let written = bind(slot, &mut destination, dtype.bytes(), formula.written_together());
         let mut bound = Self {
             bindings: [read, Some(written.for_writing()), None, None],
@@ -96,6 +114,9 @@ impl Bound {
             destination_traits: Traits::of(dtype),
             x,
             coefficients,
+            positions,
+            boxes,
+            source,
             later_tuples: if last_tuple_wins { tuples - 1 } else { 0 },
             is_general: false,
         };
@@ -143,13 +164,24 @@ impl Bound {
     fn visit_the_rest(&mut self, mut place: impl FnMut(Binding) -> (usize, u64), rebases: bool) {
         let mut stages =
             vec![(&mut self.destination_traits, std::slice::from_mut(&mut self.destination), None)];
-        stages.push((&mut self.x.traits, &mut self.x.map.stages, None));
-        for Operand { map, traits } in self.coefficients.iter_mut().flatten() {
-            stages.push((traits, &mut map.stages, map.slot.map(|slot| (slot, map.dtype.bytes()))));
+        let unbound = [Some(&mut self.x), self.positions.as_mut(), self.source.as_mut()];
+        for Operand { map, traits } in unbound.into_iter().flatten() {
+            stages.push((traits, &mut map.stages, None));
+        }
+        let coefficients = self.coefficients.iter_mut().flatten().map(|own| (own, 1));
+        for (Operand { map, traits }, length) in
+            coefficients.chain(self.boxes.as_mut().map(|own| (own, 4)))
+        {
+            stages.push((
+                traits,
+                &mut map.stages,
+                map.slot.map(|slot| (slot, map.dtype.bytes(), length)),
+            ));
         }
         for (traits, stages, data) in stages {
-            if let Some(((slot, unit), last)) = data.zip(stages.last_mut()) {
-                let (number, start) = place(Binding::exact(slot, last.span(), unit));
+            if let Some(((slot, unit, length), last)) = data.zip(stages.last_mut()) {
+                let (number, start) =
+                    place(Binding::exact(slot, last.span().in_runs_of(length), unit));
                 if rebases {
                     last.offset -= start as i64 / unit;
                     *traits = traits.with([DATA_IN_THIRD, DATA_IN_FOURTH][number]);
@@ -167,6 +199,18 @@ impl Bound {
                 }
             }
         }
+    }
+
+    /// The operands whose maps begin at the index of a result, in the order that a sampling kernel reads them.
+    pub fn mapped(&self) -> impl Iterator<Item = &Operand> {
+        let others = [&self.positions, &self.boxes].into_iter().chain(&self.coefficients);
+        [&self.x].into_iter().chain(others.flatten())
+    }
+
+    pub fn mapped_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
+        let others =
+            [&mut self.positions, &mut self.boxes].into_iter().chain(&mut self.coefficients);
+        [&mut self.x].into_iter().chain(others.flatten())
     }
 
     pub fn form_of(&self, operand: Option<&Operand>) -> MapForm {
@@ -209,7 +253,11 @@ impl Bound {
 
     /// For `follow_destination`.
     pub fn write_destination(&self, words: &mut Parameters) {
-        let (form, size) = (self.destination_form(), self.destination.size());
+        self.write_destination_as(self.destination_form(), words);
+    }
+
+    pub fn write_destination_as(&self, form: Form, words: &mut Parameters) {
+        let size = self.destination.size();
         words.push([size]);
         if form.looks_up() {
             words.push([size / (self.later_tuples + 1), self.later_tuples]);

@@ -56,7 +56,7 @@ pub fn write_numbers(
     if arithmetic != Arithmetic::Cast {
         words.floats(numbers);
     }
-    if arithmetic == Arithmetic::ClampedAffine {
+    if arithmetic.clamps() {
         words.floats(range);
     }
 }

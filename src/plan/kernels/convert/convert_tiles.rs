@@ -10,8 +10,16 @@ use glsl::traits::{DATA_IN_FOURTH, DATA_IN_THIRD};
 use glsl::{coefficients, convert_tiles::Constants};
 
 pub fn dispatch(piece: &ConvertedMove, target: &Target) -> Option<Dispatch> {
-    let ConvertedMove { slot, destination, dtype, conversion, x, coefficients, last_tuple_wins } =
-        piece;
+    let ConvertedMove {
+        slot,
+        destination,
+        dtype,
+        conversion,
+        x,
+        coefficients,
+        last_tuple_wins,
+        ..
+    } = piece;
     let Formula::Elementwise { arithmetic, numbers, range } = conversion.formula else {
         return None;
     };

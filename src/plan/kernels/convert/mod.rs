@@ -11,7 +11,8 @@ pub mod quantize_with_scales;
 use super::prelude::*;
 use crate::map::{Arithmetic, Formula};
 use crate::plan::split::ConvertedMove;
-pub use bound::Bound;
+pub use bound::{Bound, GENERAL, Operand, is_aligned};
+pub use convert_elements::write_numbers;
 
 pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
     let is_usable = |own: &Dispatch| target.may_use(&own.pipeline);

@@ -2,7 +2,7 @@
 
 use super::{CastTypes, Form, MapForm, Traits};
 use crate::map::Arithmetic;
-use crate::types::{BlockFormat, DType, Reduce};
+use crate::types::{BlockFormat, ChannelType, DType, Filter, Reduce};
 
 /// A file in `glsl/kernels`, by its place in the list of all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

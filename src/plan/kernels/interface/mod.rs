@@ -32,6 +32,12 @@ impl PipelineKey {
         Self { shader: C::SHADER, constants }
     }
 
+    /// 1 if it samples an image, plus 2 if it stores to one.
+    pub fn images(&self) -> usize {
+        let samplers = [glsl::sample_image::Constants::SHADER, glsl::blit_image::Constants::SHADER];
+        usize::from(samplers.contains(&self.shader)) + 2 * usize::from(self.storage_format() != 0)
+    }
+
     pub fn workgroup_size(&self) -> i64 {
         self.constants[0].into()
     }

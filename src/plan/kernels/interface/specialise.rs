@@ -3,10 +3,13 @@
 //! SwiftShader optimises a module before it fixes those, and so would compile every form's code into
 //! each pipeline. That takes twenty times as long.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::PipelineKey;
 use super::glsl::Shader;
+use super::glsl::pixel_stores::STORAGE_FORMAT_ID;
 
 const HEADER_WORDS: usize = 5;
 
@@ -18,6 +21,7 @@ const SPEC_CONSTANT_TRUE: u32 = 48;
 const SPEC_CONSTANT: u32 = 50;
 const SPEC_CONSTANT_OP: u32 = 52;
 const TYPE_BOOL: u32 = 20;
+const TYPE_IMAGE: u32 = 25;
 const DECORATE: u32 = 71;
 const ADD: u32 = 128;
 const SUBTRACT: u32 = 130;
@@ -35,6 +39,8 @@ const AT_MOST: u32 = 178;
 const SHIFT_RIGHT: u32 = 194;
 const BITWISE_OR: u32 = 197;
 const SPEC_ID: u32 = 1;
+/// The operand of `TYPE_IMAGE` that marks a storage image.
+const FOR_STORAGE: u32 = 2;
 
 /// The type of a shader's specialisation constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +80,33 @@ impl Shader {
 }
 
 impl PipelineKey {
+    /// SPIR-V's number for the format of its storage image, or 0 if it has none.
+    pub fn storage_format(&self) -> u32 {
+        self.constants[STORAGE_FORMAT_ID as usize]
+    }
+
+    /// The shader's instructions, with the format of its storage image.
+    fn instructions(&self) -> impl Iterator<Item = Cow<'static, [u32]>> {
+        self.shader.instructions().map(|instruction| match (instruction[0] & 0xffff, instruction) {
+            (TYPE_IMAGE, [head @ .., FOR_STORAGE, _]) => {
+                [head, &[FOR_STORAGE, self.storage_format()]].concat().into()
+            }
+            _ => instruction.into(),
+        })
+    }
+
+    /// The shader's code, for a runtime that sets the constants itself.
+    pub fn unspecialised(&self) -> Vec<u32> {
+        let mut code = self.shader.spirv()[..HEADER_WORDS].to_vec();
+        self.instructions().for_each(|instruction| code.extend(&*instruction));
+        code
+    }
+
     /// The shader's code with these constants in it.
     pub fn specialised(&self) -> Vec<u32> {
         let header = self.shader.spirv()[..HEADER_WORDS].to_vec();
         let (mut code, mut values, mut boolean) = (header, FxHashMap::default(), None);
-        for instruction in self.shader.instructions() {
+        for instruction in self.instructions() {
             let operands = &instruction[1..];
             let value = match (instruction[0] & 0xffff, operands) {
                 (DECORATE, &[id, SPEC_ID, at]) => {
@@ -99,7 +127,7 @@ impl PipelineKey {
                 _ => None,
             };
             let (Some(value), &[kind, id, ..]) = (value, operands) else {
-                code.extend(instruction);
+                code.extend(&*instruction);
                 continue;
             };
             values.insert(id, value);

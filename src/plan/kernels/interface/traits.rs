@@ -21,6 +21,10 @@ impl Traits {
     pub fn with(self, flag: i64) -> Self {
         Self(self.0 | flag)
     }
+
+    pub fn with_each<const N: usize>(self, flags: [(i64, bool); N]) -> Self {
+        flags.into_iter().filter(|flag| flag.1).fold(self, |traits, flag| traits.with(flag.0))
+    }
 }
 
 impl Constant for Traits {

@@ -1,0 +1,4 @@
+#version 450
+// Writes a storage image from a buffer.
+#define STORES_IMAGE
+#include "common/sampled.glsl"

@@ -1,0 +1,327 @@
+//! The kernels that resize, and that read or write texels. They share one body, `glsl/common/sampled.glsl`, and differ
+//! in whether each side is a buffer or an image.
+
+mod blit_image;
+mod pixels;
+mod resize;
+mod sample_buffer;
+mod sample_image;
+mod store_image;
+mod texels;
+
+use super::ImageBinding;
+use super::convert::{Bound, GENERAL, Operand, is_aligned, write_numbers};
+use super::interface::Traits;
+use super::prelude::*;
+use crate::graph::{Graph, ImageWay, NodeKind};
+use crate::map::{Arithmetic, Formula, ImageRectangle, Sampler, TexelMemory, Texels};
+use crate::plan::split::ConvertedMove;
+use crate::types::{DType, TexelFormat};
+use glsl::pixel_stores::{EACH, TEXELS};
+use glsl::sampled::{Constants, IN_ONE_ROW, RESULT_TYPE_SHIFT, ROUNDS_RESULT};
+use glsl::taps::COMPUTES;
+use glsl::traits::{IN_STEP, ONE_FOR_ALL_LANES};
+use glsl::{Constant, coefficients, converted, pixel_stores, taps};
+use pixels::Pixels;
+
+const OPERAND_FORMS: &[MapForm] = &[
+    Form::new(1, 0).times(1),
+    Form::new(2, 0).times(1),
+    Form::new(2, MASKS).times(1),
+    Form::new(4, 0).times(1),
+    Form::new(4, MASKS).times(1),
+    Form::new(4, MASKS | PAIRS | REPEATS).times(1),
+    Form::new(4, MASKS).with_lookup(1).times(1),
+    Form::new(4, MASKS).with_lookup(2).times(1),
+    Form::new(4, MASKS).times(2),
+];
+const DESTINATION_FORMS: &[Form] = &[Form::new(1, 0), Form::new(2, 0), Form::new(4, PAIRS)];
+
+/// With texels, `piece` has their channels in order as its destination, and this many for each.
+pub fn dispatch(piece: ConvertedMove, to: Option<(&Texels, i64)>, target: &Target) -> Dispatch {
+    let conversion = piece.conversion.clone();
+    let bound = Bound::new(piece, target);
+    let point = Sampler::at_points(bound.x.map.dtype);
+    let sampler = conversion.sampler.as_ref().unwrap_or(&point);
+    let in_form = |bound: &Bound| {
+        let pixels = match to {
+            Some((_, channels)) => Pixels::of_texels(bound, channels),
+            None => Pixels::of_tensor(bound, sampler),
+        };
+        Kernel { pixels, sampler, to: to.map(|own| own.0) }.dispatch(conversion.formula, target)
+    };
+    Some(in_form(&bound))
+        .filter(|own| target.may_use(&own.pipeline))
+        .unwrap_or_else(|| in_form(&Bound { is_general: true, ..bound }))
+}
+
+struct Kernel<'a> {
+    pixels: Pixels,
+    sampler: &'a Sampler,
+    to: Option<&'a Texels>,
+}
+
+impl Kernel<'_> {
+    fn dispatch(&self, formula: Formula, target: &Target) -> Dispatch {
+        let Formula::Elementwise { arithmetic, numbers, range } = formula else {
+            unreachable!("fusion stores samples before any other conversion")
+        };
+        let Self { pixels: Pixels { bound, channels, strides, stores }, sampler, to } = self;
+        let (sampled, stored) = (sampler.image(), to.and_then(Texels::image));
+        // A float that is stored next needs no rounding of its own.
+        let is_stored_next = arithmetic == Arithmetic::Cast
+            && bound.dtype == sampler.dtype
+            && bound.dtype.is_float();
+
+        let words = &mut Parameters::of([]);
+        let destination_traits = bound.traits(bound.destination_traits, words);
+        let sampling = bound.traits(self.sampling(is_stored_next), words);
+        let written_traits = self.write_stores(stored, words);
+        let destination_form = match bound.is_general {
+            true => Form::GENERAL,
+            false => Form::choose(DESTINATION_FORMS, &bound.destination),
+        };
+        bound.write_destination_as(destination_form, words);
+
+        let mut strides = strides[1..].iter().copied();
+        let mut operand = |own: Option<&Operand>, words: &mut Parameters| {
+            self.write_operand(own.and_then(|own| Some((own, strides.next()?))), words)
+        };
+        let [(x_form, x_traits), (position_form, position_traits), (box_form, box_traits)] =
+            [Some(&bound.x), bound.positions.as_ref(), bound.boxes.as_ref()].map(|own| {
+                let traits = bound.traits(self.traits_of(own), words);
+                (operand(own, words), traits)
+            });
+        let tensors = bound.coefficients.each_ref().map(Option::as_ref);
+        let [scale_traits, shift_traits] =
+            tensors.map(|own| bound.traits(self.traits_of(own), words));
+        write_numbers(words, arithmetic, [numbers, range]);
+        let [scale_form, shift_form] = tensors.map(|own| operand(own, words));
+        sampler.resampling.iter().for_each(|own| resize::write(words, own));
+        let taps = self.write_source(is_stored_next && sampler.resampling.is_none(), words);
+
+        let quads = u32::from(!matches!(*stores, EACH | TEXELS));
+        let storage_format = to.filter(|_| stored.is_some()).map(|own| own.conversion.format);
+        let constants = Constants {
+            converted: converted::Constants {
+                destination_form,
+                destination_traits,
+                x_form,
+                x_traits,
+                quads,
+            },
+            coefficients: coefficients::Constants { arithmetic, scale_traits, shift_traits },
+            taps,
+            pixel_stores: store_constants(*channels, *stores, written_traits, storage_format),
+            scale_form,
+            shift_form,
+            position_form,
+            position_traits,
+            box_form,
+            box_traits,
+            sampling,
+        };
+
+        let mut bindings = bound.bindings;
+        if let Some(Texels { memory, .. }) = to {
+            bindings[1] = match memory {
+                TexelMemory::Buffer(view) => {
+                    Some(target.bind(view.slot, view.stage.span(), 1).for_writing())
+                }
+                TexelMemory::Image(_) => None,
+            };
+        }
+        let pipeline = pipeline(constants, sampled.is_some(), stored.is_some(), target);
+        let images = [(sampled, ImageWay::Sample), (stored, ImageWay::Store)]
+            .map(|(rectangle, way)| Some(ImageBinding::new(rectangle?.image, way)));
+        let words = Parameters(std::mem::take(&mut words.0));
+        Dispatch { images, ..target.dispatch(pipeline, bindings, words, bound.invocations()) }
+    }
+
+    fn sampling(&self, is_stored_next: bool) -> Traits {
+        let (sampler, bound) = (self.sampler, &self.pixels.bound);
+        let resize = sampler.resampling.as_ref().map(|own| &own.resize);
+        let computes = sampler.texels.is_some()
+            || sampler.held != bound.x.map.dtype
+            || resize.is_some_and(|own| own.blends());
+        let rounds = computes && resize.is_some() && sampler.dtype != DType::F32 && !is_stored_next;
+        let is_in_one_row = bound.positions.as_ref().zip(resize).is_some_and(|(own, resize)| {
+            let quads = own.map.starts_of(4, Stride::UNIT).filter(|_| self.pixels.are_neighbours());
+            resize.axes[1].to % 4 == 0 && quads.is_some_and(|quads| is_aligned(quads.last(), 4))
+        });
+        Traits::NUMBER.with(resize::flags(resize) | self.pixels.shared_texel(sampler)).with_each([
+            (COMPUTES, computes),
+            (IN_ONE_ROW, is_in_one_row),
+            (ROUNDS_RESULT | i64::from(sampler.dtype.bits()) << RESULT_TYPE_SHIFT, rounds),
+        ])
+    }
+
+    /// What `next_destination` reads. Returns the constant for the texels that are written.
+    fn write_stores(&self, stored: Option<ImageRectangle>, words: &mut Parameters) -> Traits {
+        let Some(Texels { conversion, .. }) = self.to else {
+            words.push([self.pixels.strides[0]]);
+            return Traits::NUMBER;
+        };
+        let traits =
+            self.pixels.bound.traits(texels::written_traits(conversion, stored.is_some()), words);
+        texels::write_adjustment(words, &conversion.adjustment);
+        if let Some(ImageRectangle { corner, size, .. }) = stored {
+            words.divisor(size[0].into());
+            words.0.extend(corner);
+        }
+        traits
+    }
+
+    /// How far apart the addresses of an invocation's four pixels are, if that is fixed.
+    fn step_of(&self, map: &Map) -> Option<i64> {
+        if matches!(&map.stages[..], [only] if only.is_plain() && only.span().len() == 1) {
+            return Some(0);
+        }
+        let step = map.last().axes.last()?.stride.linear;
+        (self.pixels.are_neighbours() && map.starts_of(4, Stride::of(step)).is_some())
+            .then_some(step)
+    }
+
+    fn traits_of(&self, operand: Option<&Operand>) -> Traits {
+        operand.map_or(Traits::NUMBER, |own| match self.step_of(&own.map) {
+            Some(0) => own.traits.with(ONE_FOR_ALL_LANES),
+            Some(_) => own.traits.with(IN_STEP),
+            None => own.traits,
+        })
+    }
+
+    fn form_of(&self, operand: Option<&Operand>) -> MapForm {
+        match operand {
+            _ if self.pixels.bound.is_general => MapForm::GENERAL,
+            Some(own) => MapForm::choose(OPERAND_FORMS, &own.map),
+            None => OPERAND_FORMS[0],
+        }
+    }
+
+    /// What `next_operand` reads, for an operand and the stride of its channels.
+    fn write_operand(&self, operand: Option<(&Operand, i64)>, words: &mut Parameters) -> MapForm {
+        let form = self.form_of(operand.map(|own| own.0));
+        if let Some((Operand { map, .. }, stride)) = operand {
+            words.push([stride]);
+            self.step_of(map)
+                .into_iter()
+                .filter(|&step| step != 0)
+                .for_each(|step| words.push([step]));
+            words.map(form, map);
+        }
+        form
+    }
+
+    /// What `next_source` reads.
+    fn write_source(&self, is_stored_next: bool, words: &mut Parameters) -> taps::Constants {
+        let (bound, image) = (&self.pixels.bound, self.sampler.image());
+        let read = self.sampler.texels.as_ref().map(|own| &own.conversion);
+        let traits = read.map_or(Traits::NUMBER, |own| {
+            texels::read_traits(own, image.is_some(), is_stored_next)
+        });
+        let read_traits = bound.traits(traits, words);
+        read.into_iter().for_each(|own| texels::write_adjustment(words, &own.adjustment));
+        if let Some(image) = image {
+            words.0.extend([image.column_bits()].into_iter().chain(image.corner));
+        }
+        let source = bound.source.as_ref();
+        let source_traits = bound.traits(source.map_or(Traits::NUMBER, |own| own.traits), words);
+        let source_form = self.form_of(source);
+        source.into_iter().for_each(|own| words.map(source_form, &own.map));
+        taps::Constants { read_traits, source_form, source_traits }
+    }
+}
+
+fn store_constants(
+    channels: i64,
+    stores: i64,
+    written_traits: Traits,
+    image: Option<TexelFormat>,
+) -> pixel_stores::Constants {
+    let storage_format = image.and_then(TexelFormat::storage_format).unwrap_or(0);
+    pixel_stores::Constants {
+        channels: channels as u32,
+        stores: stores as u32,
+        written_traits,
+        storage_format,
+    }
+}
+
+fn pipeline(
+    constants: Constants,
+    samples_image: bool,
+    stores_image: bool,
+    target: &Target,
+) -> PipelineKey {
+    match (samples_image, stores_image) {
+        (false, false) => sample_buffer::pipeline(constants, target),
+        (true, false) => sample_image::pipeline(constants, target),
+        (false, true) => store_image::pipeline(constants, target),
+        (true, true) => blit_image::pipeline(constants, target),
+    }
+}
+
+/// A general pipeline for each source, arithmetic and destination that fusion may bring together in `graph`.
+pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
+    let general = |(samples_image, arithmetic), stores: pixel_stores::Constants| {
+        let (form, traits) = (MapForm::GENERAL, Traits::ANY);
+        let constants = Constants {
+            converted: GENERAL,
+            coefficients: coefficients::Constants {
+                arithmetic,
+                scale_traits: traits,
+                shift_traits: traits,
+            },
+            taps: taps::Constants { read_traits: traits, source_form: form, source_traits: traits },
+            pixel_stores: stores,
+            scale_form: form,
+            shift_form: form,
+            position_form: form,
+            position_traits: traits,
+            box_form: form,
+            box_traits: traits,
+            sampling: traits,
+        };
+        pipeline(constants, samples_image, stores.storage_format != 0, target)
+    };
+    let to_tensor = store_constants(1, EACH, Traits::NUMBER, None);
+    let (mut pipelines, spilled) = (Vec::new(), (false, Arithmetic::Cast));
+    // For each node, whether its map may sample an image or else a buffer, and with what arithmetic.
+    let mut samplers: Vec<Vec<(bool, Arithmetic)>> = Vec::with_capacity(graph.nodes.len());
+    let mut arithmetics: Vec<Option<Arithmetic>> = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        let (mut own, mut arithmetic) = (Vec::new(), None);
+        match node.kind {
+            NodeKind::ReadTexels { ref memory, .. } => {
+                own.push((matches!(memory, TexelMemory::Image(_)), Arithmetic::Cast))
+            }
+            NodeKind::Resize { x, .. } => {
+                own.push(spilled);
+                own.extend(samplers[x].iter().filter(|&&other| other == (true, Arithmetic::Cast)));
+            }
+            NodeKind::Convert {
+                x, formula: Formula::Elementwise { arithmetic: next, .. }, ..
+            } => {
+                let open = samplers[x].iter().filter(|other| other.1 == Arithmetic::Cast);
+                (own, arithmetic) = (open.map(|other| (other.0, next)).collect(), Some(next));
+            }
+            NodeKind::Rearrange { x, .. } | NodeKind::Gather { x, .. } | NodeKind::Cast { x } => {
+                (own, arithmetic) = (samplers[x].clone(), arithmetics[x])
+            }
+            NodeKind::WriteTexels { x, ref conversion, image } => {
+                let (channels, format) =
+                    (graph.spec(x).shape[2] as i64, image.map(|_| conversion.format));
+                let stores = store_constants(channels, TEXELS, Traits::ANY, format);
+                let unsampled = arithmetics[x].map(|own| (false, own)).into_iter().chain([spilled]);
+                pipelines.extend(
+                    samplers[x].iter().copied().chain(unsampled).map(|own| general(own, stores)),
+                );
+            }
+            _ => {}
+        }
+        pipelines.extend(own.iter().map(|&own| general(own, to_tensor)));
+        samplers.push(own);
+        arithmetics.push(arithmetic);
+    }
+    pipelines
+}
