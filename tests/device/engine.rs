@@ -41,6 +41,15 @@ unsafe extern "system" fn complain(
 
 impl Engine {
     pub fn new() -> Self {
+        Self::open(true)
+    }
+
+    #[allow(dead_code, reason = "benchmarks use it")]
+    pub fn without_validation() -> Self {
+        Self::open(false)
+    }
+
+    fn open(validates: bool) -> Self {
         let complaints: &Mutex<_> = Box::leak(Box::default());
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
         let layers = [LAYER.as_ptr()];
@@ -69,12 +78,18 @@ impl Engine {
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         // SAFETY: all that the structures point to is alive, and the first queue family computes.
         unsafe {
-            let offered = ENTRY.enumerate_instance_extension_properties(Some(LAYER)).unwrap();
+            let offered =
+                ENTRY.enumerate_instance_extension_properties(Some(LAYER)).unwrap_or_default();
             if offered
                 .iter()
                 .any(|it| it.extension_name_as_c_str() == Ok(ext::layer_settings::NAME))
             {
                 info = info.push_next(&mut settings);
+            }
+            if !validates {
+                info = vk::InstanceCreateInfo::default()
+                    .application_info(&application)
+                    .enabled_extension_names(&extensions[..1]);
             }
             let instance = ENTRY.create_instance(&info, None).unwrap();
             ext::debug_utils::Instance::new(&ENTRY, &instance)
@@ -163,8 +178,19 @@ impl Engine {
         }
     }
 
-    /// An image whose second level and second layer have this size.
+    pub fn features_of(&self, format: vk::Format) -> vk::FormatFeatureFlags {
+        // SAFETY: the instance is alive.
+        unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+            .optimal_tiling_features
+    }
+
+    /// An image whose second level and second layer have this size. It has the usage `STORAGE` if its format can.
     pub fn image(&self, format: vk::Format, [width, height]: [u32; 2]) -> Image<'_> {
+        use vk::ImageUsageFlags as Usage;
+        let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::SAMPLED;
+        if self.features_of(format).contains(vk::FormatFeatureFlags::STORAGE_IMAGE) {
+            usage |= Usage::STORAGE;
+        }
         let info = vk::ImageCreateInfo {
             image_type: vk::ImageType::TYPE_2D,
             format,
@@ -172,19 +198,17 @@ impl Engine {
             mip_levels: 2,
             array_layers: 2,
             samples: vk::SampleCountFlags::TYPE_1,
-            usage: vk::ImageUsageFlags::TRANSFER_SRC
-                | vk::ImageUsageFlags::TRANSFER_DST
-                | vk::ImageUsageFlags::SAMPLED,
+            usage,
             ..Default::default()
         };
-        // SAFETY: every device has such images, and the memory suits it.
+        // SAFETY: the caller has chosen a format that the device has, and the memory suits it.
         unsafe {
             let raw = self.device.create_image(&info, None).unwrap();
             let memory =
                 self.allocate(self.device.get_image_memory_requirements(raw), Default::default());
             self.device.bind_image_memory(raw, memory, 0).unwrap();
             let host = HostImage::new(raw, format, width, height).level(1).layer(1);
-            Image { raw, host, size: [width, height], memory, device: &self.device }
+            Image { raw, host, format, usage, size: [width, height], memory, device: &self.device }
         }
     }
 
@@ -297,6 +321,8 @@ impl Drop for Buffer<'_> {
 pub struct Image<'a> {
     pub raw: vk::Image,
     pub host: HostImage,
+    format: vk::Format,
+    usage: vk::ImageUsageFlags,
     size: [u32; 2],
     memory: vk::DeviceMemory,
     device: &'a ash::Device,
@@ -311,10 +337,80 @@ impl Image<'_> {
         unsafe { gpu.borrow_image(self.host) }.unwrap()
     }
 
+    /// With its usage stated, so that kernels reach it where it lies.
+    pub fn lend_directly(&self, gpu: &Context) -> restride::Image {
+        // SAFETY: the image is as described, and outlives the work on it.
+        unsafe { gpu.borrow_image(self.host.usage(self.usage)) }.unwrap()
+    }
+
+    fn range(&self) -> vk::ImageSubresourceRange {
+        use vk::{Format, ImageAspectFlags as Aspects};
+        let aspect_mask = match self.format {
+            Format::D16_UNORM | Format::X8_D24_UNORM_PACK32 | Format::D32_SFLOAT => Aspects::DEPTH,
+            Format::D24_UNORM_S8_UINT | Format::D32_SFLOAT_S8_UINT => {
+                Aspects::DEPTH | Aspects::STENCIL
+            }
+            _ => Aspects::COLOR,
+        };
+        vk::ImageSubresourceRange {
+            aspect_mask,
+            base_mip_level: 1,
+            level_count: 1,
+            base_array_layer: 1,
+            layer_count: 1,
+        }
+    }
+
+    /// A view that is never destroyed.
+    pub fn new_view(&self) -> vk::ImageView {
+        let info = vk::ImageViewCreateInfo::default()
+            .image(self.raw)
+            .view_type(vk::ImageViewType::TYPE_2D);
+        // SAFETY: the image has that format, level and layer.
+        unsafe {
+            self.device
+                .create_image_view(&info.format(self.format).subresource_range(self.range()), None)
+        }
+        .unwrap()
+    }
+
+    pub fn transition(
+        &self,
+        commands: vk::CommandBuffer,
+        old_layout: vk::ImageLayout,
+        new_layout: vk::ImageLayout,
+    ) {
+        let barrier = vk::ImageMemoryBarrier {
+            src_access_mask: vk::AccessFlags::MEMORY_WRITE,
+            dst_access_mask: vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
+            old_layout,
+            new_layout,
+            image: self.raw,
+            subresource_range: self.range(),
+            ..Default::default()
+        };
+        let stage = vk::PipelineStageFlags::ALL_COMMANDS;
+        // SAFETY: the command buffer is recording, and the image is in that layout.
+        unsafe {
+            self.device.cmd_pipeline_barrier(
+                commands,
+                stage,
+                stage,
+                Default::default(),
+                &[],
+                &[],
+                &[barrier],
+            )
+        };
+    }
+
     /// Copies all texels from the buffer, or else to it.
     pub fn copy(&self, commands: vk::CommandBuffer, buffer: &Buffer, fills_image: bool) {
-        let (aspect_mask, general, device) =
-            (vk::ImageAspectFlags::COLOR, vk::ImageLayout::GENERAL, self.device);
+        let (aspect_mask, general, device) = (
+            self.range().aspect_mask & !vk::ImageAspectFlags::STENCIL,
+            vk::ImageLayout::GENERAL,
+            self.device,
+        );
         let region = [vk::BufferImageCopy {
             image_subresource: vk::ImageSubresourceLayers {
                 aspect_mask,
@@ -325,36 +421,7 @@ impl Image<'_> {
             image_extent: vk::Extent3D { width: self.size[0], height: self.size[1], depth: 1 },
             ..Default::default()
         }];
-        let transition = |old_layout, new_layout| {
-            let barrier = vk::ImageMemoryBarrier {
-                src_access_mask: vk::AccessFlags::TRANSFER_WRITE,
-                dst_access_mask: vk::AccessFlags::TRANSFER_READ | vk::AccessFlags::TRANSFER_WRITE,
-                old_layout,
-                new_layout,
-                image: self.raw,
-                subresource_range: vk::ImageSubresourceRange {
-                    aspect_mask,
-                    base_mip_level: 1,
-                    level_count: 1,
-                    base_array_layer: 1,
-                    layer_count: 1,
-                },
-                ..Default::default()
-            };
-            let stage = vk::PipelineStageFlags::TRANSFER;
-            // SAFETY: the command buffer is recording, and the image is in that layout.
-            unsafe {
-                device.cmd_pipeline_barrier(
-                    commands,
-                    stage,
-                    stage,
-                    Default::default(),
-                    &[],
-                    &[],
-                    &[barrier],
-                )
-            };
-        };
+        let transition = |from, to| self.transition(commands, from, to);
         transition(if fills_image { vk::ImageLayout::UNDEFINED } else { Self::RESTING }, general);
         // SAFETY: the buffer has room for every texel.
         unsafe {
