@@ -124,8 +124,8 @@ void free_buffer(const Engine *engine, Buffer buffer) {
   vkFreeMemory(engine->device, buffer.memory, NULL);
 }
 
-Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height) {
-  Image image = {.width = width, .height = height};
+Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height, VkImageUsageFlags usage) {
+  Image image = {.width = width, .height = height, .usage = usage};
   VkImageCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
       .imageType = VK_IMAGE_TYPE_2D,
       .format = format,
@@ -133,7 +133,7 @@ Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t
       .mipLevels = 1,
       .arrayLayers = 1,
       .samples = VK_SAMPLE_COUNT_1_BIT,
-      .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+      .usage = usage};
   VK(vkCreateImage(engine->device, &info, NULL, &image.raw));
   VkMemoryRequirements needs;
   vkGetImageMemoryRequirements(engine->device, image.raw, &needs);

@@ -140,6 +140,8 @@ typedef struct RestrideCoefficient {
   double number;
 } RestrideCoefficient;
 
+typedef uint32_t RestrideSrgb;
+
 // The scales of a quantised tensor. `zero_point` may be 0, and `block` empty, for none.
 typedef struct RestrideScales {
   RestrideValue scale;
@@ -205,6 +207,14 @@ typedef struct RestridePlanBinding {
 
 typedef uint32_t RestrideConstantType;
 
+// A storage image if it is written, and otherwise a sampled image with no sampler.
+typedef struct RestridePlanImage {
+  // As `restride_plan_image_of` numbers it.
+  size_t image;
+  uint32_t binding;
+  uint32_t writes;
+} RestridePlanImage;
+
 typedef struct RestridePlanDispatch {
   size_t struct_size;
   // The same shader always has the same address. Its entry point is `main`.
@@ -221,6 +231,9 @@ typedef struct RestridePlanDispatch {
   uint32_t needs_barrier;
   // The type of each of `constants`.
   const RestrideConstantType *constant_types;
+  // Up to two more bindings.
+  struct RestridePlanImage images[2];
+  size_t image_count;
 } RestridePlanDispatch;
 
 // Everything here must stay valid until the context and all that was made from it are destroyed.
@@ -273,11 +286,12 @@ typedef struct RestrideRecording {
   uint64_t no_barriers;
 } RestrideRecording;
 
-// A 2D image with one sample. It needs the usage `TRANSFER_SRC` to be read, and `TRANSFER_DST` to be written.
+// A 2D image with one sample. Unless `usage` has `SAMPLED` or `STORAGE`, it needs `TRANSFER_SRC` to be read and
+// `TRANSFER_DST` to be written.
 typedef struct RestrideHostImage {
   size_t struct_size;
   uint64_t image;
-  // `R8G8B8A8` or `B8G8R8A8`, as `UNORM` or `SRGB`, or `R16G16B16A16_SFLOAT` or `R32_SFLOAT`.
+  // A `VkFormat` that docs/images.md lists.
   int32_t format;
   // The size of the level.
   uint32_t width;
@@ -285,7 +299,8 @@ typedef struct RestrideHostImage {
   uint32_t level;
   uint32_t layer;
   uint32_t reserved;
-  // What it was made with, so that a use which that does not allow is refused. With 0, nothing is checked.
+  // What it was made with, so that kernels can reach it where it lies, and a use which that does not allow is
+  // refused. With 0, nothing is checked.
   uint64_t usage;
 } RestrideHostImage;
 
@@ -307,6 +322,14 @@ typedef struct RestrideImageOptions {
   // all zeros stands for all ones.
   float scale[4];
   float bias[4];
+  // Unless they are 0, extents that take the place of `x`, `y`, `width` and `height`, for a rectangle that follows lengths.
+  RestrideValue extents[4];
+  // Applies to the colours next to the texel: first in a read, and last in a write.
+  RestrideSrgb srgb;
+  // Whether to keep each value from `min` to `max`, after the bias.
+  uint32_t clamps;
+  float min;
+  float max;
 } RestrideImageOptions;
 
 typedef struct RestrideImageAccess {
@@ -415,6 +438,26 @@ typedef struct RestrideStats {
   uint64_t scratch_bytes;
 } RestrideStats;
 
+typedef uint32_t RestrideFilter;
+
+typedef uint32_t RestrideAlign;
+
+typedef struct RestrideResizeOptions {
+  size_t struct_size;
+  RestrideFilter filter;
+  RestrideAlign align;
+  uint32_t antialias;
+  // The result's type. With 0, it is that of `x`.
+  RestrideDType dtype;
+} RestrideResizeOptions;
+
+// Where a picture lies inside its border. A point of the result is `(point - offset) / scale` in the source.
+typedef struct RestrideLetterbox {
+  size_t size[2];
+  size_t offset[2];
+  float scale[2];
+} RestrideLetterbox;
+
 // The device's time for one pass over memory.
 typedef struct RestrideTiming {
   // The last step that is fused into it, or -1 for a plain copy.
@@ -498,6 +541,12 @@ typedef struct RestrideTiming {
 
 #define RESTRIDE_ORDER_CRD 1
 
+#define RESTRIDE_SRGB_NONE 0
+
+#define RESTRIDE_SRGB_DECODE 1
+
+#define RESTRIDE_SRGB_ENCODE 2
+
 #define RESTRIDE_Q4_0 0
 
 #define RESTRIDE_Q4_1 1
@@ -564,6 +613,20 @@ typedef struct RestrideTiming {
 
 // `integer` has the bits of a `uint64_t`.
 #define RESTRIDE_UNSIGNED 2
+
+#define RESTRIDE_FILTER_LINEAR 0
+
+#define RESTRIDE_FILTER_NEAREST 1
+
+#define RESTRIDE_FILTER_CUBIC 2
+
+#define RESTRIDE_FILTER_AREA 3
+
+#define RESTRIDE_ALIGN_CENTERS 0
+
+#define RESTRIDE_ALIGN_CORNERS 1
+
+#define RESTRIDE_ALIGN_ORIGIN 2
 
 #define RESTRIDE_OK 0
 
@@ -687,13 +750,15 @@ RestrideStatus restride_context_load_pipelines(const struct RestrideContext *con
                                                struct RestrideBytes saved,
                                                bool *out);
 
-// `x * scale + bias`, clamped to `min` and `max`. Give infinities for no clamp.
+// `x * scale + bias`, clamped to `min` and `max`. Give infinities for no clamp. sRGB is encoded before the
+// scale, or decoded after the bias.
 RestrideStatus restride_affine(struct RestrideBatch *batch,
                                RestrideValue x,
                                struct RestrideCoefficient scale,
                                struct RestrideCoefficient bias,
                                float min,
                                float max,
+                               RestrideSrgb srgb,
                                RestrideDType dtype,
                                RestrideValue *out);
 
@@ -754,6 +819,10 @@ RestrideStatus restride_plan_buffer_of(const struct RestridePlan *plan,
                                        const struct RestrideTensor *tensor,
                                        size_t *out);
 
+RestrideStatus restride_plan_image_of(const struct RestridePlan *plan,
+                                      const struct RestrideImage *image,
+                                      size_t *out);
+
 // Reports a finished run's bad index. `words` has an entry for each buffer, of which only the verdicts'
 // matter.
 RestrideStatus restride_plan_check(const struct RestridePlan *plan,
@@ -803,14 +872,21 @@ RestrideStatus restride_program_record(const struct RestrideProgram *program,
 RestrideStatus restride_context_finish_frame(const struct RestrideContext *context,
                                              uint64_t frame);
 
-// The image must be alive while work on it is.
+// The image must be alive now, and while work on it is.
 RestrideStatus restride_image_borrow(const struct RestrideContext *context,
                                      const struct RestrideHostImage *image,
                                      struct RestrideImage **out);
 
+// Stands for an image in a plan that is exported, or in a program whose every run names a real one.
+RestrideStatus restride_image_placeholder(const struct RestrideContext *context,
+                                          int32_t format,
+                                          uint32_t width,
+                                          uint32_t height,
+                                          struct RestrideImage **out);
+
 void restride_image_destroy(struct RestrideImage *image);
 
-// A rectangle as a u8, f16 or f32 value, in the order RGBA. sRGB is not decoded.
+// A rectangle as a u8, i8, f16, bf16 or f32 value, in the order RGBA. sRGB is decoded only on request.
 RestrideStatus restride_read_image(struct RestrideBatch *batch,
                                    const struct RestrideImage *image,
                                    RestrideDType dtype,
@@ -1121,6 +1197,46 @@ RestrideStatus restride_program_scratch_bytes(const struct RestrideProgram *prog
 RestrideStatus restride_program_release_memory(const struct RestrideProgram *program);
 
 void restride_program_destroy(struct RestrideProgram *program);
+
+// Scales one or two axes to `sizes`.
+RestrideStatus restride_resize(struct RestrideBatch *batch,
+                               RestrideValue x,
+                               struct RestrideInts axes,
+                               struct RestrideInts sizes,
+                               const struct RestrideResizeOptions *options,
+                               RestrideValue *out);
+
+RestrideStatus restride_resize_varying(struct RestrideBatch *batch,
+                                       RestrideValue x,
+                                       struct RestrideInts axes,
+                                       struct RestrideValues extents,
+                                       const struct RestrideResizeOptions *options,
+                                       RestrideValue *out);
+
+// A linear resize of each box, along a new first axis. `boxes` is f32 `[count, 4]`: two low ends, then two high ones.
+// A sample outside `x` gives `value`. With a `dtype` of 0, the result has that of `x`.
+RestrideStatus restride_crop_resize(struct RestrideBatch *batch,
+                                    RestrideValue x,
+                                    RestrideValue boxes,
+                                    struct RestrideInts axes,
+                                    struct RestrideInts sizes,
+                                    float value,
+                                    RestrideDType dtype,
+                                    RestrideValue *out);
+
+// Scales two axes to fit `sizes` in their own proportions, inside a border of `value`. See `restride_letterbox_fit`.
+RestrideStatus restride_letterbox(struct RestrideBatch *batch,
+                                  RestrideValue x,
+                                  struct RestrideInts axes,
+                                  struct RestrideInts sizes,
+                                  struct RestrideScalar value,
+                                  const struct RestrideResizeOptions *options,
+                                  RestrideValue *out);
+
+// How `restride_letterbox` fits two lengths into two others.
+RestrideStatus restride_letterbox_fit(struct RestrideInts from,
+                                      struct RestrideInts to,
+                                      struct RestrideLetterbox *out);
 
 // The message of this thread's last failure, as UTF-8. It is valid until the next one.
 const char *restride_last_error(void);

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use restride::{AffineOptions, Coefficient, Scales};
 
 use crate::batch::{Named, RestrideBatch, RestrideValue, add, add_many};
-use crate::enums::{self, RestrideBlockFormat, RestrideDType};
+use crate::enums::{self, RestrideBlockFormat, RestrideDType, RestrideSrgb};
 use crate::raw::RestrideInts;
 use crate::status::{Failure, RestrideStatus, Result, give};
 
@@ -40,7 +40,8 @@ impl RestrideScales {
     }
 }
 
-/// `x * scale + bias`, clamped to `min` and `max`. Give infinities for no clamp.
+/// `x * scale + bias`, clamped to `min` and `max`. Give infinities for no clamp. sRGB is encoded before the
+/// scale, or decoded after the bias.
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_affine(
     batch: Option<&mut RestrideBatch>,
@@ -49,11 +50,13 @@ pub extern "C" fn restride_affine(
     bias: RestrideCoefficient,
     min: f32,
     max: f32,
+    srgb: RestrideSrgb,
     dtype: RestrideDType,
     out: Option<&mut MaybeUninit<RestrideValue>>,
 ) -> RestrideStatus {
     add(batch, out, |batch, named| {
         let options = AffineOptions::new().scale(scale.get(named)?).bias(bias.get(named)?);
+        let options = enums::srgb(srgb)?.into_iter().fold(options, AffineOptions::srgb);
         Ok(batch
             .affine(named.operand(x)?, options.min(min).max(max).dtype(enums::dtype(dtype)?))?)
     })

@@ -1,7 +1,8 @@
 //! Enums as numbers, since C may pass any. A number is the value's place in its list, which only grows.
 
 use restride::{
-    BlockFormat, BlockOrder, Bounds, DType, DeviceKind, Layout, PadMode, Profile, Reduce, Transfers,
+    BlockFormat, BlockOrder, Bounds, DType, DeviceKind, Layout, PadMode, Profile, Reduce, Srgb,
+    Transfers,
 };
 
 use crate::status::{Failure, Result};
@@ -124,6 +125,15 @@ pub const RESTRIDE_ORDER_CRD: RestrideBlockOrder = 1;
 
 pub fn block_order(number: RestrideBlockOrder) -> Result<BlockOrder> {
     choose("block_order", number, &[BlockOrder::Dcr, BlockOrder::Crd])
+}
+
+pub type RestrideSrgb = u32;
+pub const RESTRIDE_SRGB_NONE: RestrideSrgb = 0;
+pub const RESTRIDE_SRGB_DECODE: RestrideSrgb = 1;
+pub const RESTRIDE_SRGB_ENCODE: RestrideSrgb = 2;
+
+pub fn srgb(number: RestrideSrgb) -> Result<Option<Srgb>> {
+    choose("srgb", number, &[None, Some(Srgb::Decode), Some(Srgb::Encode)])
 }
 
 pub type RestrideBlockFormat = u32;

@@ -3,11 +3,12 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use restride::{BufferRole, ConstantType, ExportedPlan};
+use restride::{BufferRole, ConstantType, ExportedImage, ExportedPlan};
 
 use crate::arguments::{RestrideArguments, read_arguments};
 use crate::batch::{self, RestrideBatch};
 use crate::enums;
+use crate::images::RestrideImage;
 use crate::raw;
 use crate::status::{Failure, RestrideStatus, Result, destroy, give, guard, needed};
 use crate::tensor::RestrideTensor;
@@ -56,6 +57,16 @@ pub struct RestridePlanBinding {
     writes: bool,
 }
 
+/// A storage image if it is written, and otherwise a sampled image with no sampler.
+#[derive(Default)]
+#[repr(C)]
+pub struct RestridePlanImage {
+    /// As `restride_plan_image_of` numbers it.
+    image: usize,
+    binding: u32,
+    writes: u32,
+}
+
 #[repr(C)]
 pub struct RestridePlanDispatch {
     struct_size: usize,
@@ -73,6 +84,9 @@ pub struct RestridePlanDispatch {
     needs_barrier: u32,
     /// The type of each of `constants`.
     constant_types: *const RestrideConstantType,
+    /// Up to two more bindings.
+    images: [RestridePlanImage; 2],
+    image_count: usize,
 }
 
 /// The batch as dispatches for another Vulkan runtime. The batch stays usable.
@@ -136,6 +150,11 @@ pub unsafe extern "C" fn restride_plan_dispatch(
             let restride::ExportedBinding { buffer, offset, size, writes, .. } = it.bindings[at];
             RestridePlanBinding { buffer, offset, size, writes }
         };
+        let image = |own: &ExportedImage| RestridePlanImage {
+            image: own.image,
+            binding: own.binding,
+            writes: own.writes.into(),
+        };
         let dispatch = RestridePlanDispatch {
             struct_size: 0,
             spirv: it.spirv.as_ptr(),
@@ -148,6 +167,8 @@ pub unsafe extern "C" fn restride_plan_dispatch(
             needs_barrier: it.needs_barrier.into(),
             // The Rust enum is a `u32` with the same numbers.
             constant_types: it.constant_types.as_ptr().cast(),
+            images: [0, 1].map(|at| it.images.get(at).map(image).unwrap_or_default()),
+            image_count: it.images.len(),
         };
         // SAFETY: the struct is the caller's.
         unsafe { raw::write_sized(out, dispatch) }
@@ -164,6 +185,18 @@ pub extern "C" fn restride_plan_buffer_of(
     give(out, || {
         let buffer = needed(plan, "plan")?.0.buffer_of(&needed(tensor, "tensor")?.0);
         buffer.ok_or_else(|| Failure::bad("the plan does not use the tensor"))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_plan_image_of(
+    plan: Option<&RestridePlan>,
+    image: Option<&RestrideImage>,
+    out: Option<&mut MaybeUninit<usize>>,
+) -> RestrideStatus {
+    give(out, || {
+        let number = needed(plan, "plan")?.0.image_of(&needed(image, "image")?.0);
+        number.ok_or_else(|| Failure::bad("the plan does not use the image"))
     })
 }
 

@@ -6,9 +6,9 @@ use restride::vk::{self, Handle};
 use restride::{HostImage, Image, ImageOptions};
 
 use crate::arguments::RestrideArguments;
-use crate::batch::{self, RestrideBatch, RestrideValue, add};
+use crate::batch::{self, Named, RestrideBatch, RestrideValue, add};
 use crate::context::RestrideContext;
-use crate::enums::{self, RestrideDType};
+use crate::enums::{self, RestrideDType, RestrideSrgb};
 use crate::program::{RestrideProgram, with_arguments};
 use crate::raw;
 use crate::status::{RestrideStatus, Result, destroy, give, guard, needed};
@@ -16,12 +16,13 @@ use crate::status::{RestrideStatus, Result, destroy, give, guard, needed};
 /// One level and layer of a host's image.
 pub struct RestrideImage(pub Image);
 
-/// A 2D image with one sample. It needs the usage `TRANSFER_SRC` to be read, and `TRANSFER_DST` to be written.
+/// A 2D image with one sample. Unless `usage` has `SAMPLED` or `STORAGE`, it needs `TRANSFER_SRC` to be read and
+/// `TRANSFER_DST` to be written.
 #[repr(C)]
 pub struct RestrideHostImage {
     struct_size: usize,
     image: u64,
-    /// `R8G8B8A8` or `B8G8R8A8`, as `UNORM` or `SRGB`, or `R16G16B16A16_SFLOAT` or `R32_SFLOAT`.
+    /// A `VkFormat` that docs/images.md lists.
     format: i32,
     /// The size of the level.
     width: u32,
@@ -29,11 +30,12 @@ pub struct RestrideHostImage {
     level: u32,
     layer: u32,
     reserved: u32,
-    /// What it was made with, so that a use which that does not allow is refused. With 0, nothing is checked.
+    /// What it was made with, so that kernels can reach it where it lies, and a use which that does not allow is
+    /// refused. With 0, nothing is checked.
     usage: u64,
 }
 
-/// The image must be alive while work on it is.
+/// The image must be alive now, and while work on it is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_image_borrow(
     context: Option<&RestrideContext>,
@@ -55,6 +57,25 @@ pub unsafe extern "C" fn restride_image_borrow(
                 .0
                 .borrow_image(image.level(given.level).layer(given.layer))?,
         )))
+    })
+}
+
+/// Stands for an image in a plan that is exported, or in a program whose every run names a real one.
+#[unsafe(no_mangle)]
+pub extern "C" fn restride_image_placeholder(
+    context: Option<&RestrideContext>,
+    format: i32,
+    width: u32,
+    height: u32,
+    out: Option<&mut MaybeUninit<Box<RestrideImage>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let image = needed(context, "context")?.0.placeholder_image(
+            vk::Format::from_raw(format),
+            width,
+            height,
+        )?;
+        Ok(Box::new(RestrideImage(image)))
     })
 }
 
@@ -82,11 +103,22 @@ pub struct RestrideImageOptions {
     /// all zeros stands for all ones.
     scale: [f32; 4],
     bias: [f32; 4],
+    /// Unless they are 0, extents that take the place of `x`, `y`, `width` and `height`, for a rectangle that follows lengths.
+    extents: [RestrideValue; 4],
+    /// Applies to the colours next to the texel: first in a read, and last in a write.
+    srgb: RestrideSrgb,
+    /// Whether to keep each value from `min` to `max`, after the bias.
+    clamps: u32,
+    min: f32,
+    max: f32,
 }
 
 /// # Safety
 /// The struct must be the caller's.
-unsafe fn read_options(options: *const RestrideImageOptions) -> Result<ImageOptions> {
+unsafe fn read_options(
+    options: *const RestrideImageOptions,
+    named: &Named,
+) -> Result<ImageOptions> {
     // SAFETY: as the caller promises.
     let given = unsafe { raw::read_sized(options) }?;
     let [before, after] = match [given.before, given.after] {
@@ -96,16 +128,25 @@ unsafe fn read_options(options: *const RestrideImageOptions) -> Result<ImageOpti
     };
     let mut options =
         ImageOptions::new(before, after).channels_first(given.channels_first != 0).bias(given.bias);
-    if [given.x, given.y, given.width, given.height] != [0; 4] {
-        options = options.rectangle(given.x, given.y, given.width, given.height);
+    let fixed = [given.x, given.y, given.width, given.height];
+    if fixed != [0; 4] || given.extents != [0; 4] {
+        let side = |at: usize| match given.extents[at] {
+            0 => Ok(i64::from(fixed[at]).into()),
+            extent => named.extent(extent),
+        };
+        options = options.rectangle_varying(side(0)?, side(1)?, side(2)?, side(3)?);
     }
+    if given.clamps != 0 {
+        options = options.clamp(given.min, given.max);
+    }
+    options = enums::srgb(given.srgb)?.into_iter().fold(options, ImageOptions::srgb);
     if given.channels != 0 {
         options = options.channels(given.channels as usize);
     }
     Ok(if given.scale == [0.0; 4] { options } else { options.scale(given.scale) })
 }
 
-/// A rectangle as a u8, f16 or f32 value, in the order RGBA. sRGB is not decoded.
+/// A rectangle as a u8, i8, f16, bf16 or f32 value, in the order RGBA. sRGB is decoded only on request.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_read_image(
     batch: Option<&mut RestrideBatch>,
@@ -114,9 +155,9 @@ pub unsafe extern "C" fn restride_read_image(
     options: *const RestrideImageOptions,
     out: Option<&mut MaybeUninit<RestrideValue>>,
 ) -> RestrideStatus {
-    add(batch, out, |batch, _| {
+    add(batch, out, |batch, named| {
         // SAFETY: the struct is the caller's.
-        let options = unsafe { read_options(options) }?;
+        let options = unsafe { read_options(options, named) }?;
         Ok(batch.read_image(&needed(image, "image")?.0, enums::dtype(dtype)?, options)?)
     })
 }
@@ -130,8 +171,9 @@ pub unsafe extern "C" fn restride_write_image(
     options: *const RestrideImageOptions,
 ) -> RestrideStatus {
     guard(|| {
+        let (batch, named) = batch::open(batch)?;
         // SAFETY: the struct is the caller's.
-        let ((batch, named), options) = (batch::open(batch)?, unsafe { read_options(options) }?);
+        let options = unsafe { read_options(options, named) }?;
         Ok(batch.write_image(named.operand(x)?, &needed(image, "image")?.0, options)?)
     })
 }

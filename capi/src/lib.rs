@@ -17,6 +17,7 @@ mod logging;
 mod moves;
 mod program;
 mod raw;
+mod resizes;
 mod status;
 mod submission;
 mod tensor;

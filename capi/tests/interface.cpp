@@ -96,7 +96,7 @@ void every_op(const RestrideContext *gpu) {
   GIVES(restride_full(b, RESTRIDE_U8, INTS(4), RESTRIDE_DENSE, restride_real(2), &y), 0x02020202);
   GIVES(restride_cast(b, y, RESTRIDE_BF16, &y), 0x40004000, 0x40004000);
   GIVES(restride_bitcast(b, y, RESTRIDE_F32, &y), 0x40004000, 0x40004000);
-  GIVES(restride_affine(b, row, {ids, 0}, {0, 0.5}, -8, 9, RESTRIDE_F32, &y), bits(-6.5),
+  GIVES(restride_affine(b, row, {ids, 0}, {0, 0.5}, -8, 9, RESTRIDE_SRGB_NONE, RESTRIDE_F32, &y), bits(-6.5),
       bits(-7.5), bits(-8));
   RestrideValue reals = y, half, found[2];
   OK(restride_full(b, RESTRIDE_F32, INTS(1, 1), RESTRIDE_DENSE, restride_real(0.5), &half));
@@ -238,6 +238,67 @@ void a_reshaped_view_and_a_sum_of_lengths(const RestrideContext *gpu) {
   for (RestrideTensor *tensor : {x, view}) restride_tensor_destroy(tensor);
 }
 
+void resizes(const RestrideContext *gpu) {
+  RestrideBatch *b = new_batch(gpu);
+  auto floats = [b](const Ints &data, RestrideInts shape) {
+    RestrideValue value;
+    OK(restride_cast(b, upload(b, data, shape), RESTRIDE_F32, &value));
+    return value;
+  };
+  auto nearest = sized<RestrideResizeOptions>();
+  nearest.filter = RESTRIDE_FILTER_NEAREST;
+  RestrideValue x = floats({0, 4}, INTS(1, 2)), three, y[4];
+  OK(restride_fixed_extent(b, 3, &three));
+  OK(restride_resize(b, x, INTS(1), INTS(4), nullptr, &y[0]));
+  OK(restride_resize_varying(b, x, INTS(1), {&three, 1}, &nearest, &y[1]));
+  OK(restride_crop_resize(b, x, floats({0, 1, 1, 3}, INTS(1, 4)), INTS(0, 1), INTS(1, 2), 9, 0, &y[2]));
+  OK(restride_letterbox(b, x, INTS(0, 1), INTS(2, 2), restride_real(9), nullptr, &y[3]));
+  CHECK(restride_letterbox(b, x, INTS(0), INTS(2, 2), restride_real(9), nullptr, &x) != RESTRIDE_OK);
+  for (RestrideValue &each : y) {
+    OK(restride_cast(b, each, RESTRIDE_I32, &each));
+    OK(restride_download(b, each, &each));
+  }
+  RestrideSubmission *run;
+  OK(restride_batch_submit(b, &run));
+  CHECK((read(run, y[0], 4) == Ints{0, 1, 3, 4} && read(run, y[1], 3) == Ints{0, 4, 4}));
+  CHECK((read(run, y[2], 2) == Ints{4, 9} && read(run, y[3], 4) == Ints{0, 4, 9, 9}));
+  restride_submission_destroy(run);
+  restride_batch_destroy(b);
+
+  RestrideLetterbox fit;
+  OK(restride_letterbox_fit(INTS(100, 200), INTS(50, 50), &fit));
+  CHECK(fit.size[0] == 25 && fit.offset[0] == 12 && fit.offset[1] == 0 && fit.scale[1] == 0.25);
+}
+
+void images_in_a_plan(const RestrideContext *gpu) {
+  const int32_t rgba8 = 37;
+  RestrideImage *from, *to;
+  OK(restride_image_placeholder(gpu, rgba8, 8, 8, &from));
+  OK(restride_image_placeholder(gpu, rgba8, 8, 8, &to));
+  RestrideBatch *b = new_batch(gpu);
+  auto options = sized<RestrideImageOptions>();
+  options.height = 2;
+  options.srgb = RESTRIDE_SRGB_DECODE;
+  options.clamps = 1;
+  options.max = 100;
+  OK(restride_length(b, 5, &options.extents[2]));
+  RestrideValue y;
+  OK(restride_read_image(b, from, RESTRIDE_I8, &options, &y));
+  OK(restride_write_image(b, y, to, nullptr));
+  RestridePlan *plan;
+  OK(restride_batch_export(b, nullptr, &plan));
+  auto dispatch = sized<RestridePlanDispatch>();
+  size_t written;
+  OK(restride_plan_dispatch(plan, 0, &dispatch));
+  OK(restride_plan_image_of(plan, to, &written));
+  CHECK(restride_plan_dispatch_count(plan) == 1 && dispatch.image_count == 2);
+  CHECK(!dispatch.images[0].writes && dispatch.images[1].binding == 6 && dispatch.images[1].image == written);
+  restride_plan_destroy(plan);
+  restride_batch_destroy(b);
+  restride_image_destroy(from);
+  restride_image_destroy(to);
+}
+
 void a_plan_as_data(const RestrideContext *gpu) {
   RestrideTensor *x, *output;
   OK(restride_tensor_allocate(gpu, RESTRIDE_F32, INTS(4, 4), RESTRIDE_DENSE, &x));
@@ -334,6 +395,8 @@ int main() {
   every_op(gpu);
   a_program_with_a_length_and_a_variable(gpu);
   a_reshaped_view_and_a_sum_of_lengths(gpu);
+  resizes(gpu);
+  images_in_a_plan(gpu);
   a_plan_as_data(gpu);
   a_kernel_of_our_own(gpu);
   mistakes_give_messages(gpu);

@@ -1,5 +1,7 @@
 //! The logical device: ours, which enables only what was asked for, or the host's.
 
+use std::any::Any;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::{ext, khr, vk};
@@ -19,6 +21,8 @@ pub struct Device {
     pub features: Features,
     is_lost: AtomicBool,
     pub(super) instance: Instance,
+    /// Declared last, since it may keep the loader and the handles valid.
+    _owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Device {
@@ -63,7 +67,16 @@ impl Device {
         let labels =
             options.debug_labels.then(|| ext::debug_utils::Device::new(&instance.raw, &raw));
         let queue = Some((queue, None));
-        Ok(Self { raw, adapter, queue, labels, features, is_lost: false.into(), instance })
+        Ok(Self {
+            raw,
+            adapter,
+            queue,
+            labels,
+            features,
+            is_lost: false.into(),
+            instance,
+            _owner: None,
+        })
     }
 
     /// # Safety
@@ -88,6 +101,7 @@ impl Device {
             features: host.features,
             is_lost: false.into(),
             instance,
+            _owner: host.owner,
         })
     }
 

@@ -4,16 +4,21 @@ use std::collections::HashMap;
 
 use restride::{
     Arguments, Bounds, ConstantType, ContextOptions, DType, Error, ExportedDispatch, ExportedPlan,
-    GatherOptions, Layout, Tensor, vk,
+    Filter, GatherOptions, ImageOptions, Layout, ResizeOptions, Tensor, vk,
 };
 
-use crate::engine::{ANY_USAGE, Buffer, Engine};
+use crate::engine::{ANY_USAGE, Buffer, Engine, Image};
 use crate::iota;
 
-const KINDS: [vk::DescriptorType; 5] = {
-    let storage = vk::DescriptorType::STORAGE_BUFFER;
-    [storage, storage, storage, storage, vk::DescriptorType::UNIFORM_BUFFER]
-};
+/// The type of each of a dispatch's descriptors, by binding.
+fn kinds(dispatch: &ExportedDispatch) -> Vec<vk::DescriptorType> {
+    use vk::DescriptorType as Type;
+    let images = dispatch
+        .images
+        .iter()
+        .map(|own| if own.writes { Type::STORAGE_IMAGE } else { Type::SAMPLED_IMAGE });
+    [Type::STORAGE_BUFFER; 4].into_iter().chain([Type::UNIFORM_BUFFER]).chain(images).collect()
+}
 
 /// The type of each specialisation constant, as another parser finds it.
 fn declared_types(dispatch: &ExportedDispatch) -> Vec<ConstantType> {
@@ -43,13 +48,22 @@ fn declared_types(dispatch: &ExportedDispatch) -> Vec<ConstantType> {
 /// Its pipelines last as long as the process.
 pub struct Runner<'a> {
     engine: &'a Engine,
-    set: vk::DescriptorSetLayout,
-    layout: vk::PipelineLayout,
+    layouts: HashMap<Vec<vk::DescriptorType>, (vk::DescriptorSetLayout, vk::PipelineLayout)>,
+    /// By the plan's number of each image, a view in the layout `GENERAL`.
+    views: HashMap<usize, vk::ImageView>,
     pipelines: HashMap<(&'static str, Vec<u32>), vk::Pipeline>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(engine: &'a Engine) -> Self {
+        Self { engine, layouts: HashMap::new(), views: HashMap::new(), pipelines: HashMap::new() }
+    }
+
+    fn layouts(
+        &mut self,
+        dispatch: &ExportedDispatch,
+    ) -> (vk::DescriptorSetLayout, vk::PipelineLayout) {
+        let engine = self.engine;
         let stage_flags = vk::ShaderStageFlags::COMPUTE;
         let binding = |(binding, descriptor_type)| vk::DescriptorSetLayoutBinding {
             binding,
@@ -58,27 +72,22 @@ impl<'a> Runner<'a> {
             stage_flags,
             ..Default::default()
         };
-        let bindings: Vec<_> = (0..).zip(KINDS).map(binding).collect();
+        let bindings: Vec<_> = (0..).zip(kinds(dispatch)).map(binding).collect();
         let pushed = [vk::PushConstantRange { stage_flags, offset: 0, size: 128 }];
         // SAFETY: both layouts are within Vulkan's guaranteed limits.
-        unsafe {
+        *self.layouts.entry(kinds(dispatch)).or_insert_with(|| unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             let sets = [engine.device.create_descriptor_set_layout(&info, None).unwrap()];
             let info = vk::PipelineLayoutCreateInfo::default()
                 .set_layouts(&sets)
                 .push_constant_ranges(&pushed);
-            Self {
-                engine,
-                set: sets[0],
-                layout: engine.device.create_pipeline_layout(&info, None).unwrap(),
-                pipelines: HashMap::new(),
-            }
-        }
+            (sets[0], engine.device.create_pipeline_layout(&info, None).unwrap())
+        })
     }
 
     fn pipeline(&mut self, dispatch: &ExportedDispatch) -> vk::Pipeline {
         assert_eq!(dispatch.constant_types, declared_types(dispatch));
-        let device = &self.engine.device;
+        let (device, layout) = (&self.engine.device, self.layouts(dispatch).1);
         // SAFETY: the plan's SPIR-V suits any Vulkan 1.1 device, and this layout.
         *self.pipelines.entry((dispatch.name, dispatch.constants.clone())).or_insert_with(
             || unsafe {
@@ -103,7 +112,7 @@ impl<'a> Runner<'a> {
                     .name(c"main");
                 let info = vk::ComputePipelineCreateInfo::default()
                     .stage(stage.specialization_info(&constants))
-                    .layout(self.layout);
+                    .layout(layout);
                 device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None).unwrap()
                     [0]
             },
@@ -126,7 +135,10 @@ impl<'a> Runner<'a> {
         }
 
         let count = plan.dispatches().len() as u32 + 1;
-        let sizes = KINDS.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: count });
+        let all =
+            plan.dispatches().iter().flat_map(kinds).chain([vk::DescriptorType::STORAGE_BUFFER]);
+        let sizes =
+            Vec::from_iter(all.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 1 }));
         let point = vk::PipelineBindPoint::COMPUTE;
         // SAFETY: the pool has a set for each dispatch, and the plan keeps within its buffers.
         unsafe {
@@ -134,12 +146,13 @@ impl<'a> Runner<'a> {
             let pool = device.create_descriptor_pool(&info, None).unwrap();
             drop(engine.submit(|commands| {
                 for dispatch in plan.dispatches() {
-                    let layouts = [self.set];
+                    let ((set, layout), kinds) = (self.layouts(dispatch), kinds(dispatch));
+                    let layouts = [set];
                     let info = vk::DescriptorSetAllocateInfo::default()
                         .descriptor_pool(pool)
                         .set_layouts(&layouts);
                     let sets = device.allocate_descriptor_sets(&info).unwrap();
-                    for ((at, kind), it) in (0..).zip(KINDS).zip(&dispatch.bindings) {
+                    for ((at, &kind), it) in (0..).zip(&kinds).zip(&dispatch.bindings) {
                         let range = [vk::DescriptorBufferInfo {
                             buffer: buffers[it.buffer],
                             offset: it.offset,
@@ -151,6 +164,18 @@ impl<'a> Runner<'a> {
                             .descriptor_type(kind);
                         device.update_descriptor_sets(&[write.buffer_info(&range)], &[]);
                     }
+                    for it in &dispatch.images {
+                        let view =
+                            vk::DescriptorImageInfo::default().image_view(self.views[&it.image]);
+                        let view = [view.image_layout(vk::ImageLayout::GENERAL)];
+                        let write = vk::WriteDescriptorSet::default()
+                            .dst_set(sets[0])
+                            .dst_binding(it.binding);
+                        device.update_descriptor_sets(
+                            &[write.descriptor_type(kinds[it.binding as usize]).image_info(&view)],
+                            &[],
+                        );
+                    }
                     if dispatch.needs_barrier {
                         engine.barrier(
                             commands,
@@ -159,10 +184,10 @@ impl<'a> Runner<'a> {
                         );
                     }
                     device.cmd_bind_pipeline(commands, point, self.pipeline(dispatch));
-                    device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &sets, &[]);
+                    device.cmd_bind_descriptor_sets(commands, point, layout, 0, &sets, &[]);
                     device.cmd_push_constants(
                         commands,
-                        self.layout,
+                        layout,
                         vk::ShaderStageFlags::COMPUTE,
                         0,
                         &dispatch.push_constants,
@@ -208,4 +233,42 @@ fn an_exported_plan_binds_whole_buffers_and_reports_a_bad_index() {
 
     batch.download(&y).unwrap();
     assert!(matches!(batch.export(&Arguments::new()), Err(Error::Unsupported { .. })));
+}
+
+#[test]
+fn an_exported_plan_samples_and_stores_images_that_placeholders_name() {
+    let (engine, general) = (Engine::new(), vk::ImageLayout::GENERAL);
+    let gpu = engine.guest(ContextOptions::new());
+    let described = [(vk::Format::R8_UNORM, [2, 1]), (vk::Format::R32_SFLOAT, [3, 1])];
+    let [from, to] = described
+        .map(|(format, [width, height])| gpu.placeholder_image(format, width, height).unwrap());
+    let (mut batch, options) = (gpu.batch(), ImageOptions::new(general, general));
+    let x = batch.read_image(&from, DType::F32, options).unwrap();
+    let y = batch.resize(x, &[1], [3], ResizeOptions::new().filter(Filter::Nearest)).unwrap();
+    batch.write_image(y, &to, options).unwrap();
+    let y = batch
+        .read_image(&to, DType::U8, options.bias([1.0; 4]))
+        .and_then(|y| batch.output(y))
+        .unwrap();
+    let plan = batch.export(&Arguments::new()).unwrap();
+    assert_eq!(Vec::from_iter(plan.dispatches().iter().map(|it| it.needs_barrier)), [false, true]);
+
+    let (images, staged) = (
+        described.map(|(format, size)| engine.image(format, size)),
+        engine.buffer(&[7, 200, 0, 0], ANY_USAGE),
+    );
+    drop(engine.submit(|commands| {
+        images[0].copy(commands, &staged, true);
+        images[0].transition(commands, Image::RESTING, general);
+        images[1].transition(commands, vk::ImageLayout::UNDEFINED, general);
+    }));
+    let mut runner = Runner::new(&engine);
+    runner.views.extend(
+        [&from, &to]
+            .into_iter()
+            .zip(&images)
+            .map(|(named, image)| (plan.image_of(named).unwrap(), image.new_view())),
+    );
+    assert_eq!(runner.run(&plan, &[])[plan.buffer_of(&y).unwrap()].bytes()[..3], [8, 201, 201]);
+    assert_eq!(engine.take_complaints(), [""; 0]);
 }

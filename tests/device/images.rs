@@ -1,134 +1,10 @@
-//! Random rectangles of images, to tensors and back, against the definition.
+//! The layouts and usages of images, the bits that transfers keep, and what is refused.
 
-use fastrand::Rng;
-use restride::{
-    Arguments, ContextOptions, DType, Fault, HostImage, ImageOptions, Layout, Limits, Profile, f16,
-    vk,
-};
+use restride::{Arguments, ContextOptions, DType, Fault, HostImage, ImageOptions, vk};
 
 use crate::engine::{ANY_USAGE, Engine, Image};
 use crate::fault;
 use crate::guest::{finish, record};
-use crate::seeds::seeds;
-
-/// Each format, with the type of a channel and the place of red, green, blue and alpha.
-const FORMATS: [(vk::Format, DType, &[usize]); 6] = [
-    (vk::Format::R8G8B8A8_UNORM, DType::U8, &[0, 1, 2, 3]),
-    (vk::Format::R8G8B8A8_SRGB, DType::U8, &[0, 1, 2, 3]),
-    (vk::Format::B8G8R8A8_UNORM, DType::U8, &[2, 1, 0, 3]),
-    (vk::Format::B8G8R8A8_SRGB, DType::U8, &[2, 1, 0, 3]),
-    (vk::Format::R16G16B16A16_SFLOAT, DType::F16, &[0, 1, 2, 3]),
-    (vk::Format::R32_SFLOAT, DType::F32, &[0]),
-];
-
-fn encode(values: &[f32], dtype: DType) -> Vec<u8> {
-    let one = |&value: &f32| match dtype {
-        DType::U8 => vec![value.round_ties_even() as u8],
-        DType::F16 => f16::from_f32(value).to_le_bytes().to_vec(),
-        _ => value.to_le_bytes().to_vec(),
-    };
-    values.iter().flat_map(one).collect()
-}
-
-/// Values that the type holds exactly.
-fn noise(rng: &mut Rng, count: usize, dtype: DType) -> Vec<f32> {
-    let mut one = || match dtype {
-        DType::U8 => f32::from(rng.u8(..)),
-        DType::F16 => f32::from(rng.i16(-100..1100)) / 4.0,
-        _ => rng.f32() * 300.0 - 20.0,
-    };
-    (0..count).map(|_| one()).collect()
-}
-
-#[test]
-fn rectangles_go_both_ways_in_every_format_type_and_order() {
-    let engine = Engine::new();
-    let mut small = Limits::GUARANTEED;
-    small.max_binding_bytes = 4096;
-    let options = ContextOptions::new;
-    let contexts =
-        [options(), options().profile(Profile::Gpu), options().profile(Profile::Gpu).limits(small)]
-            .map(|options| engine.guest_with_queue(options));
-    for seed in seeds() {
-        let (mut rng, gpu) = (Rng::with_seed(seed), &contexts[seed as usize % 3]);
-        let ((format, own, places), dtype) = (
-            rng.choice(FORMATS).unwrap(),
-            rng.choice([DType::U8, DType::F16, DType::F32]).unwrap(),
-        );
-        let [width, height] = if rng.bool() {
-            [rng.usize(1..40), rng.usize(1..40)]
-        } else {
-            [rng.usize(200..500), 3]
-        };
-        let [left, top] = [width, height].map(|side| rng.usize(..side) * rng.usize(..2));
-        let [columns, rows] =
-            [width - left, height - top].map(|most| most - rng.usize(..most) * rng.usize(..2));
-        let (channels, channels_first, scales) =
-            (rng.usize(1..=places.len()), rng.bool(), rng.bool());
-        let [scale, bias] = [1.0, 0.0]
-            .map(|plain| [(); 4].map(|()| if scales { rng.f32() * 2.0 - 0.5 } else { plain }));
-        let options = ImageOptions::new(Image::RESTING, Image::RESTING)
-            .rectangle(left as u32, top as u32, columns as u32, rows as u32)
-            .channels(channels)
-            .channels_first(channels_first)
-            .scale(scale)
-            .bias(bias);
-
-        let mut texels = noise(&mut rng, width * height * places.len(), own);
-        let (image, staged) = (
-            engine.image(format, [width as u32, height as u32]),
-            engine.buffer(&encode(&texels, own), ANY_USAGE),
-        );
-        drop(engine.submit(|commands| image.copy(commands, &staged, true)));
-        let shape =
-            if channels_first { [channels, rows, columns] } else { [rows, columns, channels] };
-        let written = noise(&mut rng, shape.iter().product(), dtype);
-        let x = gpu
-            .upload_bytes(
-                &encode(&written, dtype),
-                dtype,
-                [&[1], &shape[..]].concat(),
-                Layout::Dense,
-            )
-            .unwrap();
-
-        let (mut batch, lent) = (gpu.batch(), image.lend(gpu));
-        let y = batch.read_image(&lent, dtype, options).unwrap();
-        batch.write_image(&x, &lent, options).unwrap();
-        let y = batch.output(y).unwrap();
-        batch.submit().unwrap().wait().unwrap();
-        drop(engine.submit(|commands| image.copy(commands, &staged, false)));
-
-        let mut read = vec![0.0; written.len()];
-        for (pixel, (channel, place)) in (0..rows * columns)
-            .flat_map(|pixel| places.iter().enumerate().map(move |it| (pixel, it)))
-        {
-            let texel = &mut texels
-                [((top + pixel / columns) * width + left + pixel % columns) * places.len() + place];
-            if channel < channels {
-                let at = if channels_first {
-                    channel * rows * columns + pixel
-                } else {
-                    pixel * channels + channel
-                };
-                [read[at], *texel] =
-                    [*texel, written[at]].map(|value| value * scale[channel] + bias[channel]);
-            } else {
-                *texel = if channel < 3 {
-                    0.0
-                } else if own == DType::U8 {
-                    255.0
-                } else {
-                    1.0
-                };
-            }
-        }
-        assert_eq!(y.shape(), shape);
-        assert!(y.to_bytes().unwrap() == encode(&read, dtype), "reading, seed {seed}: {options:?}");
-        assert!(staged.bytes() == encode(&texels, own), "writing, seed {seed}: {options:?}");
-        assert_eq!(engine.take_complaints(), [""; 0], "seed {seed}");
-    }
-}
 
 #[test]
 fn unscaled_floats_keep_their_bits_and_bytes_saturate() {
@@ -234,9 +110,9 @@ fn wrong_arguments_are_refused() {
         Fault::OtherImage
     );
     // SAFETY: it is refused before any use.
-    let depth =
-        unsafe { gpu.borrow_image(HostImage::new(images[0].raw, vk::Format::D32_SFLOAT, 4, 2)) };
-    assert_eq!(fault(depth), Fault::BadFormat { format: "D32_SFLOAT".into() });
+    let integers =
+        unsafe { gpu.borrow_image(HostImage::new(images[0].raw, vk::Format::R32_UINT, 4, 2)) };
+    assert_eq!(fault(integers), Fault::BadFormat { format: "R32_UINT".into() });
 }
 
 #[test]
@@ -246,19 +122,19 @@ fn a_use_that_the_stated_usage_does_not_allow_is_refused() {
     let (gpu, image) =
         (engine.guest(ContextOptions::new()), engine.image(vk::Format::R32_SFLOAT, [2, 2]));
     // SAFETY: the image has at least this usage, and nothing is recorded.
-    let [readable, sampled] = [Usage::TRANSFER_SRC, Usage::SAMPLED]
+    let [readable, writable] = [Usage::TRANSFER_SRC, Usage::TRANSFER_DST]
         .map(|usage| unsafe { gpu.borrow_image(image.host.usage(usage)) }.unwrap());
     let (mut batch, general) = (gpu.batch(), ImageOptions::new(Layout::GENERAL, Layout::GENERAL));
     let y = batch.read_image(&readable, DType::F32, general).unwrap();
     let refused = [
-        fault(batch.read_image(&sampled, DType::F32, general)),
+        fault(batch.read_image(&writable, DType::F32, general)),
         fault(batch.write_image(y, &readable, general)),
         fault(batch.read_image(
             &readable,
             DType::F32,
             ImageOptions::new(Layout::GENERAL, Image::RESTING),
         )),
-        fault(batch.prepare().unwrap().accesses(&Arguments::new().image(&readable, &sampled))),
+        fault(batch.prepare().unwrap().accesses(&Arguments::new().image(&readable, &writable))),
     ];
     let usages = ["TRANSFER_SRC", "TRANSFER_DST", "SAMPLED or INPUT_ATTACHMENT", "TRANSFER_SRC"];
     assert_eq!(

@@ -124,6 +124,7 @@ fn wrappers() -> Vec<(&'static str, Function)> {
         counted!(destroys "vkDestroyDescriptorSetLayout"),
         counted!(destroys "vkDestroyFence"),
         counted!(destroys "vkDestroyImage"),
+        counted!(destroys "vkDestroyImageView"),
         counted!(destroys "vkDestroyPipeline"),
         counted!(destroys "vkDestroyPipelineCache"),
         counted!(destroys "vkDestroyPipelineLayout"),

@@ -14,7 +14,7 @@ use crate::random_ops::CORE;
 use crate::seeds::seeds;
 use crate::{fast_paths, iota, property, random_conversions, run, strict_driver};
 
-fn contexts() -> [Context; 4] {
+pub fn contexts() -> [Context; 4] {
     [
         strict_driver::open(Profile::Auto, |_| {}),
         strict_driver::open(Profile::Gpu, |_| {}),

@@ -183,6 +183,9 @@ impl Maker<'_> {
         let x = match op.map(|op| op.name) {
             Some("decode") => self.in_blocks(x, DType::U8, 34 * 90).unwrap_or(x),
             Some("encode" | "quantize") => self.in_blocks(x, DType::F16, 32).unwrap_or(x),
+            Some("resize" | "crop_resize" | "letterbox") if !self.choices.one_in(3) => {
+                self.batch.cast(x, DType::F16).unwrap_or(x)
+            }
             _ => x,
         };
         let refused = self.outcome.refused;
@@ -234,6 +237,11 @@ impl Maker<'_> {
                 KeyKind::Operand | KeyKind::Bits if at == 0 => operands.push(x),
                 KeyKind::Operand => operands.push(self.updates(x, shape)?),
                 KeyKind::Operands => operands.extend([x, x]),
+                KeyKind::Boxes => {
+                    let ends = [0.0, 1.5, -1.0, length as f32, f32::MAX, f32::INFINITY, f32::NAN];
+                    let boxes = [(); 8].map(|()| self.choices.pick(&ends));
+                    operands.push(self.batch.unpack(&self.gpu.upload(&boxes, [2, 4])?)?)
+                }
                 KeyKind::Coefficients => operands.push(self.coefficients(key.name, shape)?),
                 KeyKind::NumberOrCoefficients if self.choices.one_in(2) => {
                     operands.push(self.coefficients(key.name, shape)?)
@@ -257,6 +265,7 @@ impl Maker<'_> {
                 _ if operands.len() > first => KeyValue::Operands(first..operands.len()),
                 KeyKind::Operand
                 | KeyKind::Bits
+                | KeyKind::Boxes
                 | KeyKind::Operands
                 | KeyKind::Indices
                 | KeyKind::Coefficients => {
@@ -267,7 +276,10 @@ impl Maker<'_> {
                     KeyValue::Int(choices.number(usual, length))
                 }
                 KeyKind::Axis => KeyValue::Int(axis),
-                KeyKind::Axes => KeyValue::Ints(vec![axis]),
+                KeyKind::Axes if choices.one_in(2) => KeyValue::Ints(vec![axis]),
+                KeyKind::Axes => {
+                    KeyValue::Ints(vec![axis, choices.below(shape.len().max(1)) as i64])
+                }
                 KeyKind::Ints => {
                     let [usual, edge] = [choices.pick(&[1, 2]), choices.edge(length)];
                     let first = choices.number(usual, length);

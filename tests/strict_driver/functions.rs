@@ -15,6 +15,7 @@ use super::hardware::{ATOM_BYTES, Hardware, MAX_ALLOCATION_BYTES};
 use super::machine::Machine;
 use super::memory::OFFSET_BITS;
 use super::shader::Shader;
+use super::texels::Texel;
 
 type Unused = *const c_void;
 type Command = Box<dyn Fn(&mut Machine)>;
@@ -150,6 +151,13 @@ functions! {
             .memory_types(&memory_types.iter().map(memory_type).collect::<Vec<_>>())
             .memory_heaps(&heap_bytes.iter().map(heap).collect::<Vec<_>>());
     }
+    vkGetPhysicalDeviceFormatProperties(_: Unused, format: vk::Format, properties: &mut vk::FormatProperties) {
+        use vk::FormatFeatureFlags as Feature;
+        let texel = Texel::of(format).filter(|_| !driver.hardware.missing_formats.contains(&format));
+        let storage = |own: Texel| own.declared.map_or(Feature::empty(), |_| Feature::STORAGE_IMAGE);
+        let features = texel.map_or(Feature::empty(), |own| Feature::SAMPLED_IMAGE | storage(own));
+        *properties = vk::FormatProperties::default().optimal_tiling_features(features);
+    }
     vkGetDeviceQueue(_: Unused, _: u32, _: u32, queue: &mut u64) { *queue = 1 }
 
     vkCreateDevice | vkCreateCommandPool | vkCreateDescriptorPool | vkCreateDescriptorSetLayout | vkCreateFence
@@ -202,6 +210,13 @@ functions! {
         DONE
     }
 
+    vkCreateImageView(_: Unused, info: &vk::ImageViewCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        let result = driver.make(made);
+        driver.machine.views.insert(*made, info.image.as_raw());
+        result
+    }
+    vkDestroyImageView(_: Unused, view: u64, _: Unused) { driver.machine.views.remove(&view); }
+
     vkCreateShaderModule(_: Unused, info: &vk::ShaderModuleCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
         // SAFETY: that many bytes of code are there.
         let (code, result) = (unsafe { slice::from_raw_parts(info.p_code, info.code_size / 4) }, driver.make(made));
@@ -223,9 +238,12 @@ functions! {
         sets.iter_mut().fold(DONE, |_, set| driver.make(set))
     }
     vkUpdateDescriptorSets(_: Unused, _: u32, write: &vk::WriteDescriptorSet, _: u32, _: Unused) {
-        // SAFETY: a context writes one buffer at a time.
-        let buffer = unsafe { *write.p_buffer_info };
-        driver.machine.descriptors.insert((write.dst_set.as_raw(), write.dst_binding), buffer);
+        let place = (write.dst_set.as_raw(), write.dst_binding);
+        // SAFETY: a context writes one buffer or one image at a time.
+        match unsafe { (write.p_buffer_info.as_ref(), write.p_image_info.as_ref()) } {
+            (_, Some(&image)) => _ = driver.machine.image_descriptors.insert(place, (write.descriptor_type, image)),
+            (buffer, None) => _ = driver.machine.descriptors.insert(place, *buffer.unwrap()),
+        }
     }
 
     // A pool has one command buffer, so the two share a handle.
@@ -242,10 +260,22 @@ functions! {
     vkEndCommandBuffer(_: u64) -> vk::Result { DONE }
     vkCmdPipelineBarrier(
         commands: u64, after: vk::PipelineStageFlags, before: vk::PipelineStageFlags, _: u32, _: u32,
-        memory: &vk::MemoryBarrier<'static>, _: u32, _: Unused, _: u32, _: Unused
+        memory: *const vk::MemoryBarrier<'static>, _: u32, _: Unused, images: u32, image: *const vk::ImageMemoryBarrier<'static>
     ) {
-        let memory = *memory;
-        driver.record(commands, move |machine| machine.barrier(after, before, memory));
+        // SAFETY: a context's barrier is either one for all memory, or one for an image.
+        let (memory, image) = unsafe { if images == 0 { (Some(*memory), None) } else { (None, Some(*image)) } };
+        driver.record(commands, move |machine| {
+            memory.into_iter().for_each(|memory| machine.barrier(after, before, memory));
+            image.into_iter().for_each(|image| machine.image_barrier(after & before, image));
+        });
+    }
+    vkCmdCopyImageToBuffer(commands: u64, image: u64, layout: vk::ImageLayout, to: vk::Buffer, _: u32, region: &vk::BufferImageCopy) {
+        let region = *region;
+        driver.record(commands, move |machine| machine.copy_image((image, layout), to, region, vk::ImageUsageFlags::TRANSFER_SRC));
+    }
+    vkCmdCopyBufferToImage(commands: u64, from: vk::Buffer, image: u64, layout: vk::ImageLayout, _: u32, region: &vk::BufferImageCopy) {
+        let region = *region;
+        driver.record(commands, move |machine| machine.copy_image((image, layout), from, region, vk::ImageUsageFlags::TRANSFER_DST));
     }
     vkCmdCopyBuffer(commands: u64, from: vk::Buffer, to: vk::Buffer, count: u32, regions: *const vk::BufferCopy) {
         // SAFETY: there are that many.

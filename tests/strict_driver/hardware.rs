@@ -11,6 +11,7 @@ pub struct Hardware {
     /// The flags and the heap of each type of memory.
     pub memory_types: Vec<(Flags, usize)>,
     pub heap_bytes: Vec<u64>,
+    pub missing_formats: Vec<restride::vk::Format>,
     pub max_allocations: u32,
     /// Timestamps of these queries read as 0, as MoltenVK's may.
     pub lost_queries: Vec<u32>,
@@ -26,6 +27,7 @@ impl Default for Hardware {
             device_type: PhysicalDeviceType::CPU,
             memory_types,
             heap_bytes: vec![MAX_ALLOCATION_BYTES],
+            missing_formats: Vec::new(),
             max_allocations: 4096,
             lost_queries: Vec::new(),
         }

@@ -3,9 +3,12 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use restride::vk::{self, AccessFlags, Handle, PipelineStageFlags as Stages};
+use restride::vk::{
+    self, AccessFlags, Handle, ImageLayout, ImageUsageFlags as Usage, PipelineStageFlags as Stages,
+};
 use rustc_hash::FxHashMap;
 
+use super::image::ImageState;
 use super::memory::{Access, Accesses, Agent, GARBAGE, Memory};
 use super::shader::Shader;
 use super::traffic::Counter;
@@ -22,6 +25,10 @@ pub struct Machine {
     pub buffers: FxHashMap<u64, Range<u64>>,
     /// By set and binding.
     pub descriptors: FxHashMap<(u64, u32), vk::DescriptorBufferInfo>,
+    pub image_descriptors: FxHashMap<(u64, u32), (vk::DescriptorType, vk::DescriptorImageInfo)>,
+    pub images: FxHashMap<u64, ImageState>,
+    /// The image of each view.
+    pub views: FxHashMap<u64, u64>,
     pub pipelines: FxHashMap<u64, Rc<Shader>>,
     pub pipeline: u64,
     pub set: u64,
@@ -67,6 +74,62 @@ impl Machine {
             {
                 self.memory.hides_writes = false;
             }
+        }
+    }
+
+    pub fn image_barrier(&mut self, stages: Stages, barrier: vk::ImageMemoryBarrier) {
+        let image = self.images.get_mut(&barrier.image.as_raw()).unwrap();
+        assert!(
+            [image.layout, ImageLayout::UNDEFINED].contains(&barrier.old_layout),
+            "a transition from another layout"
+        );
+        assert!(
+            stages.intersects(Stages::COMPUTE_SHADER | Stages::TRANSFER),
+            "a barrier that waits for nothing"
+        );
+        image.layout = barrier.new_layout;
+        self.memory.accesses.forget(image.addresses());
+    }
+
+    fn image_for(&self, (image, layout): (u64, ImageLayout), usage: Usage) -> ImageState {
+        let image = self.images[&image];
+        let optimal = match usage {
+            Usage::SAMPLED => ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+            Usage::TRANSFER_SRC => ImageLayout::TRANSFER_SRC_OPTIMAL,
+            Usage::TRANSFER_DST => ImageLayout::TRANSFER_DST_OPTIMAL,
+            _ => ImageLayout::GENERAL,
+        };
+        assert!(image.usage.contains(usage), "an image without {usage:?}");
+        assert!(
+            image.layout == layout && [optimal, ImageLayout::GENERAL].contains(&layout),
+            "{usage:?} in {:?}",
+            image.layout
+        );
+        image
+    }
+
+    pub fn copy_image(
+        &mut self,
+        image: (u64, ImageLayout),
+        buffer: vk::Buffer,
+        region: vk::BufferImageCopy,
+        usage: Usage,
+    ) {
+        let (image, agent, size) =
+            (self.image_for(image, usage), self.new_agent(), region.image_extent);
+        let (left, bytes) =
+            (region.image_offset.x as u32, u64::from(size.width) * image.texel.bytes as u64);
+        for row in 0..size.height {
+            let y = region.image_offset.y as u32 + row;
+            let texels = image.address([left, y])
+                ..image.address([left + size.width - 1, y]) + image.texel.bytes as u64;
+            let dense =
+                self.addresses(buffer, region.buffer_offset + u64::from(row) * bytes, bytes);
+            let (from, to) =
+                if usage == Usage::TRANSFER_SRC { (texels, dense) } else { (dense, texels) };
+            let moved = self.memory.read_bytes(from, agent);
+            self.memory.write_bytes(to.start, &moved, agent);
+            self.counter.iter_mut().for_each(|counter| counter.add_transfer(2 * bytes));
         }
     }
 
@@ -123,6 +186,21 @@ impl Machine {
             let bound = self.descriptors.get(&(self.set, binding));
             bound.map_or(0..0, |own| self.addresses(own.buffer, own.offset, own.range))
         });
+        let images = [5, 6].map(|binding| {
+            let (kind, own) = self.image_descriptors.get(&(self.set, binding))?;
+            let usage = if *kind == vk::DescriptorType::STORAGE_IMAGE {
+                Usage::STORAGE
+            } else {
+                Usage::SAMPLED
+            };
+            let image =
+                self.image_for((self.views[&own.image_view.as_raw()], own.image_layout), usage);
+            assert!(
+                usage != Usage::STORAGE || image.texel.declared == shader.storage_format,
+                "a storage image of another format"
+            );
+            Some(image)
+        });
         let mut spare = Vec::new();
         for at in self.chosen(u64::from(grid[0]) * u64::from(grid[1]), 1) {
             let (place, first_agent) =
@@ -132,6 +210,7 @@ impl Machine {
                 memory: &mut self.memory,
                 counter: self.counter.as_mut(),
                 bindings: &bindings,
+                images: &images,
                 pushed: &self.pushed,
                 shared: vec![GARBAGE; shader.shared_words],
                 shared_accesses: Accesses::default(),

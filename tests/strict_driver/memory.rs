@@ -28,6 +28,10 @@ const SEVERAL: Agent = Agent::MAX;
 pub struct Accesses(FxHashMap<u64, [[Agent; 3]; 4]>);
 
 impl Accesses {
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        self.0.retain(|word, _| !bytes.contains(&(4 * word)));
+    }
+
     pub fn add(&mut self, word: u64, bytes: Range<usize>, access: Access, agent: Agent) {
         for agents in &mut self.0.entry(word).or_default()[bytes] {
             for earlier in [Access::Read, Access::Write, Access::Atomic] {
@@ -80,6 +84,14 @@ impl Memory {
         self.last_handle = handles.find(|handle| !self.allocations.contains_key(handle)).unwrap();
         self.allocations.insert(self.last_handle, allocation);
         self.last_handle
+    }
+
+    /// For what the test itself does between runs, which races with nothing.
+    pub fn as_host<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let allowed = std::mem::replace(&mut self.allows_races, true);
+        let result = work(self);
+        self.allows_races = allowed;
+        result
     }
 
     pub fn free(&mut self, handle: u64) {

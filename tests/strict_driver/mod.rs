@@ -1,5 +1,5 @@
 //! A Vulkan device that forgives nothing. It interprets the shaders, and panics at a race, a missing
-//! barrier, an access outside a binding, an undeclared alias, or a readback through uncached memory. The wait that ran the
+//! barrier, an access outside a binding, an undeclared alias, an image in the wrong layout, or a readback through uncached memory. The wait that ran the
 //! work then reports a lost device.
 //!
 //! Work runs as late as Vulkan allows, and device memory is sparse, so tensors may be of any size. Each
@@ -10,27 +10,52 @@
 mod arithmetic;
 mod functions;
 mod hardware;
+mod image;
 mod machine;
 mod memory;
 mod shader;
+pub mod texels;
 mod traffic;
 mod warp;
 mod workgroup;
 
-use restride::{Batch, Context, ContextOptions, Limits, Profile};
+use restride::vk::{self, Handle};
+use restride::{Batch, Context, ContextOptions, HostDevice, Limits, Profile};
 
 pub use functions::instance_function;
 pub use hardware::Hardware;
+#[allow(unused_imports, reason = "few programs have images")]
+pub use image::Image;
 pub use traffic::Traffic;
 
-pub fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
+fn options(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> ContextOptions {
     let mut limits = Limits::GUARANTEED;
     (limits.max_tensor_bytes, limits.max_binding_bytes) = (1 << 40, 1 << 30);
     (limits.max_workgroup_size, limits.binding_alignment) = (256, 16);
     shrink(&mut limits);
     // SAFETY: the functions have Vulkan's signatures, and tests keep a context on its thread.
     let options = unsafe { ContextOptions::new().loader(instance_function) };
-    Context::with_options(options.profile(profile).limits(limits)).unwrap()
+    options.profile(profile).limits(limits)
+}
+
+pub fn open(profile: Profile, shrink: impl FnOnce(&mut Limits)) -> Context {
+    Context::with_options(options(profile, shrink)).unwrap()
+}
+
+/// A context that can borrow images, and plans as for a GPU.
+pub fn guest(shrink: impl FnOnce(&mut Limits)) -> Context {
+    let (instance, physical, device) =
+        (Handle::from_raw(1), Handle::from_raw(1), Handle::from_raw(1));
+    let host =
+        HostDevice::new(instance_function, instance, physical, device, vk::API_VERSION_1_1, 0);
+    // SAFETY: this driver looks at none of those handles.
+    unsafe {
+        Context::adopt(
+            host.queue(Handle::from_raw(1), |submit| submit()),
+            options(Profile::Gpu, shrink),
+        )
+    }
+    .unwrap()
 }
 
 /// From now on, only this many workgroups at each end of a dispatch run, and a like share of a transfer.

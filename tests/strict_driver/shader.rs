@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use rspirv::binary::Assemble;
-use rspirv::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use rspirv::spirv::{BuiltIn, Decoration, ImageFormat, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::memory::GARBAGE;
@@ -46,6 +46,7 @@ pub struct Shader {
     pub built_ins: Vec<(BuiltIn, usize)>,
     pub shared_words: usize,
     pub workgroup_size: u32,
+    pub storage_format: Option<ImageFormat>,
 }
 
 impl Shader {
@@ -153,7 +154,12 @@ impl Shader {
         };
         self.types[id as usize] = match (step.op, &step.operands[..]) {
             (Op::TypeBool | Op::TypeInt | Op::TypeFloat, _) => Type { words: 1, ..Type::default() },
-            (Op::TypeVector, &[element, length]) => sequence(element, length),
+            (Op::TypeImage, &[.., sampled, format]) => {
+                self.storage_format =
+                    ImageFormat::from_u32(format).filter(|_| sampled == 2).or(self.storage_format);
+                Type { words: 1, ..Type::default() }
+            }
+            (Op::TypeVector | Op::TypeMatrix, &[element, length]) => sequence(element, length),
             (Op::TypeArray, &[element, length]) => sequence(element, self.constant(length)[0]),
             (Op::TypeRuntimeArray, &[element]) => sequence(element, u32::MAX),
             (Op::TypeStruct, members) => Type {

@@ -208,6 +208,37 @@ impl<'a> Warp<'a> {
                 }
                 self.set(result, |this, word| if word == 0 { *this.word(*base, 0) } else { words });
             }
+            // An image's value is the number of its binding.
+            (Op::Load, &[pointer, ..])
+                if Workgroup::is_image(self.word(pointer, 0)[self.leader]) =>
+            {
+                self.set(result, |this, _| this.word(pointer, 0).map(|space| space & 0xff))
+            }
+            (Op::ImageFetch | Op::ImageWrite, &[image, place, value, ..]) => {
+                let mut fetched = [[0.0; 4]; WIDTH];
+                for member in self.members() {
+                    let count = &mut self.accesses.entry(at).or_default()[member];
+                    *count += 1;
+                    let request =
+                        Request { first_member: self.first_member, step: at, repeat: *count };
+                    let (binding, by) =
+                        (self.word(image, 0)[member], (self.first_agent + member as u64, request));
+                    let place = from_fn(|word| self.word(place, word)[member]);
+                    match op {
+                        Op::ImageFetch => fetched[member] = workgroup.fetch(binding, place, by),
+                        _ => workgroup.store(
+                            binding,
+                            place,
+                            from_fn(|word| f32::from_bits(self.word(value, word)[member])),
+                            by,
+                        ),
+                    }
+                }
+                self.set(result, |_, word| fetched.map(|own| own[word].to_bits()));
+            }
+            (Op::Transpose, &[square]) => {
+                self.set(result, |this, word| *this.word(square, word % 4 * 4 + word / 4))
+            }
             (Op::Load, &[pointer, ..]) => self.set(result, |this, word| {
                 this.touch(workgroup, (at, pointer, word), Access::Read, |_, old| old)
             }),

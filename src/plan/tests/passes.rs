@@ -28,6 +28,14 @@ impl Legality for Allows {
     fn can_split_map(&self, _: &Map) -> bool {
         self.0
     }
+    fn can_bind_taps(&self, _: &Map) -> bool {
+        true
+    }
+
+    fn can_write_texels(&self, _: &Map, _: i64) -> bool {
+        true
+    }
+
     fn can_split_indices(&self, _: &View) -> bool {
         true
     }

@@ -1,5 +1,6 @@
 //! A host's device.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -40,6 +41,7 @@ pub struct HostDevice {
     pub(crate) api_version: u32,
     pub(crate) features: Features,
     pub(crate) queue: Option<(vk::Queue, QueueLock)>,
+    pub(crate) owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl HostDevice {
@@ -62,12 +64,19 @@ impl HostDevice {
             api_version,
             features: Features::NONE,
             queue: None,
+            owner: None,
         }
     }
 
     /// Says what the host enabled.
     pub fn features(self, features: Features) -> Self {
         Self { features, ..self }
+    }
+
+    /// Holds a value until the context and all that was made from it are gone, and drops it on whichever thread
+    /// dropped the last. Give it what owns the handles, and they cannot be destroyed too early.
+    pub fn keep_alive(self, owner: impl Any + Send + Sync) -> Self {
+        Self { owner: Some(Arc::new(owner)), ..self }
     }
 
     /// Lends a queue of the family, so that the context can submit as well as record.

@@ -1,0 +1,163 @@
+//! Programs whose rectangles and images change from run to run.
+
+use restride::vk::{self, Format};
+use restride::{
+    AffineOptions, Arguments, Batch, ContextOptions, DType, Fault, ImageOptions, Profile,
+    ResizeOptions, Result, Srgb, Value,
+};
+
+use crate::engine::{ANY_USAGE, Engine, Image};
+use crate::guest::{finish, record};
+use crate::loader::{alive, take_calls};
+use crate::{fault, run};
+
+fn filled(engine: &Engine, size @ [width, height]: [u32; 2]) -> Image<'_> {
+    let texels = Vec::from_iter((0..4 * width * height).map(|at| (at * at % 251) as u8));
+    let (image, staged) =
+        (engine.image(Format::R8G8B8A8_UNORM, size), engine.buffer(&texels, ANY_USAGE));
+    drop(engine.submit(|commands| image.copy(commands, &staged, true)));
+    image
+}
+
+fn texels(engine: &Engine, image: &Image, bytes: usize) -> Vec<u8> {
+    let staged = engine.buffer(&vec![0; bytes], ANY_USAGE);
+    drop(engine.submit(|commands| image.copy(commands, &staged, false)));
+    staged.bytes()
+}
+
+fn resting() -> ImageOptions {
+    ImageOptions::new(Image::RESTING, Image::RESTING)
+}
+
+fn model_input(batch: &mut Batch, frame: &restride::Image, options: ImageOptions) -> Result<Value> {
+    let x = batch.read_image(
+        frame,
+        DType::F32,
+        options.channels(3).channels_first(true).scale([1.0 / 255.0; 4]),
+    )?;
+    let (y, _) = batch.letterbox(x, [1, 2], [16, 16], 0.25, ResizeOptions::new())?;
+    batch.affine(y, AffineOptions::new().srgb(Srgb::Encode).scale(255.0).dtype(DType::U8))
+}
+
+#[test]
+fn a_letterbox_takes_any_rectangle_of_any_image_with_no_scratch_and_makes_nothing() {
+    let engine = Engine::new();
+    let gpu = engine.guest_with_queue(ContextOptions::new().profile(Profile::Gpu));
+    let (first, mut batch) =
+        (gpu.placeholder_image(Format::R8G8B8A8_UNORM, 8, 8).unwrap(), gpu.batch());
+    let [x, width, height] = [64, 64, 48].map(|bound| batch.length(bound));
+    let y = model_input(&mut batch, &first, resting().rectangle_varying(x, 1, width, height))
+        .and_then(|y| batch.output(y))
+        .unwrap();
+    let program = batch.prepare().unwrap();
+    program.reserve_runs(1).unwrap();
+    assert_eq!(program.scratch_bytes(), 0);
+
+    for (frame, (size, own)) in (0..).zip([
+        ([64, 49], [0, 64, 48]),
+        ([40, 30], [3, 35, 9]),
+        ([9, 33], [2, 7, 31]),
+        ([1, 2], [0, 1, 1]),
+    ]) {
+        let image = filled(&engine, size);
+        let lent = image.lend_directly(&gpu);
+        let lengths = [x, width, height].into_iter().zip(own);
+        let arguments = lengths
+            .fold(Arguments::new(), |all, (length, value)| all.length(length, value as usize));
+        assert_eq!(fault(program.accesses(&arguments)), Fault::PlaceholderImage);
+        let arguments = arguments.image(&first, &lent);
+        assert!(matches!(
+            fault(program.accesses(&arguments.clone().length(x, 64))),
+            Fault::WindowOutside { axis: 1, .. }
+        ));
+
+        take_calls();
+        let (commands, submission) = record(&engine, &program, frame, &arguments);
+        assert_eq!(Vec::from_iter(alive(&take_calls())), []);
+        finish(&gpu, frame, commands);
+        assert_eq!(submission.stats().dispatches, 1);
+        let expected = run::<u8>(&gpu, |batch| {
+            model_input(batch, &lent, resting().rectangle(own[0], 1, own[1], own[2]))
+        });
+        assert_eq!(y.to_vec::<u8>().unwrap(), expected, "{own:?}");
+    }
+    assert_eq!(engine.take_complaints(), [""; 0]);
+}
+
+#[test]
+fn a_shortened_value_fills_the_leading_part_of_an_image_of_any_size() {
+    let engine = Engine::new();
+    let gpu = engine.guest_with_queue(ContextOptions::new());
+    let x = gpu.upload(&Vec::from_iter(0..24u8), [4, 6, 1]).unwrap();
+    for is_direct in [true, false] {
+        let lend =
+            |image: &Image| if is_direct { image.lend_directly(&gpu) } else { image.lend(&gpu) };
+        let (declared, mut batch) = (filled(&engine, [6, 4]), gpu.batch());
+        let (old, rows, columns) = (lend(&declared), batch.length(4), batch.length(6));
+        let part = batch.shorten(&x, 0, rows).and_then(|y| batch.shorten(y, 1, columns)).unwrap();
+        batch.write_image(part, &old, resting().scale([2.0; 4])).unwrap();
+        let program = batch.prepare().unwrap();
+        for [width, height] in [[3, 2], [5, 3], [0, 1]] {
+            let image = filled(&engine, [5, 3]);
+            let (mut expected, new) = (texels(&engine, &image, 60), lend(&image));
+            program
+                .run_with(
+                    &Arguments::new().length(rows, height).length(columns, width).image(&old, &new),
+                )
+                .unwrap()
+                .wait()
+                .unwrap();
+            for (row, column) in
+                (0..height).flat_map(|row| (0..width).map(move |column| (row, column)))
+            {
+                expected[4 * (5 * row + column)..][..4].copy_from_slice(&[
+                    2 * (6 * row + column) as u8,
+                    0,
+                    0,
+                    255,
+                ]);
+            }
+            assert_eq!(texels(&engine, &image, 60), expected);
+            assert!(matches!(
+                fault(program.run_with(&Arguments::new().image(&old, &new))),
+                Fault::WindowOutside { .. }
+            ));
+        }
+    }
+    assert_eq!(engine.take_complaints(), [""; 0]);
+}
+
+#[test]
+fn a_frame_larger_than_a_binding_is_resized_in_one_dispatch() {
+    let gpu = crate::strict_driver::open(Profile::Minimum, |_| {});
+    let (frame, mut batch) =
+        (gpu.placeholder_image(Format::R16G16B16A16_SFLOAT, 7680, 4320).unwrap(), gpu.batch());
+    model_input(&mut batch, &frame, resting()).and_then(|y| batch.output(y)).unwrap();
+    let plan = batch.export(&Arguments::new()).unwrap();
+    assert_eq!(Vec::from_iter(plan.dispatches().iter().map(|own| own.name)), ["sample_image"]);
+    assert_eq!(fault(batch.submit()), Fault::PlaceholderImage);
+}
+
+#[test]
+fn a_view_lives_until_the_runs_that_use_it_have_finished() {
+    let engine = Engine::new();
+    let (gpu, image) = (engine.guest(ContextOptions::new()), filled(&engine, [2, 2]));
+    take_calls();
+    let mut batch = gpu.batch();
+    batch
+        .read_image(&image.lend_directly(&gpu), DType::U8, resting())
+        .and_then(|y| batch.download(y))
+        .unwrap();
+    let program = batch.prepare().unwrap();
+    let listed = program.accesses(&Arguments::new()).unwrap().images[0];
+    assert_eq!(
+        (listed.stages, listed.access),
+        (vk::PipelineStageFlags::COMPUTE_SHADER, vk::AccessFlags::SHADER_READ)
+    );
+    let (frame, _) = record(&engine, &program, 0, &Arguments::new());
+    drop(program);
+    assert_eq!(alive(&take_calls()).get("ImageView"), Some(&1));
+    finish(&gpu, 0, frame);
+    assert_eq!(alive(&take_calls()).get("ImageView"), Some(&-1));
+    assert_eq!(engine.take_complaints(), [""; 0]);
+}
