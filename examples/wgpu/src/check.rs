@@ -1,146 +1,97 @@
-//! Reads a frame back, only to compare it with the CPU and to save a picture of it.
+//! Works out on the CPU what a frame's tensor and screen should hold, and compares every value.
 
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use restride_wgpu::restride::f16;
 
-use restride::f16;
+use crate::Result;
+use crate::readback::Readback;
+use crate::vision::{GREY, PREVIEW, SIDE};
 
-use crate::renderer::Renderer;
-use crate::{
-    CELL, DEVIATION, GAP, GAP_VALUE, GRID, HEIGHT, MEAN, PATCH, Result, SHEET, TOP, WIDTH,
-};
+/// A little more than f16's rounding, for values up to 1.
+const TOLERANCE: f32 = 1e-3;
 
-/// Counts what the validation layer reports through wgpu.
-pub struct Validation {
-    pub errors: AtomicUsize,
-    pub is_on: AtomicBool,
-}
-
-pub static VALIDATION: Validation =
-    Validation { errors: AtomicUsize::new(0), is_on: AtomicBool::new(true) };
-
-impl log::Log for Validation {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record) {
-        let line = record.args().to_string();
-        if line.contains("VK_LAYER_KHRONOS_validation") && line.contains("unable to find") {
-            self.is_on.store(false, Ordering::Relaxed);
-        }
-        if record.level() == log::Level::Error {
-            self.errors.fetch_add(1, Ordering::Relaxed);
-            eprintln!("{line}");
+pub fn compare(frame: &Readback) -> Result<()> {
+    let scene = Scene::new(frame)?;
+    let input: Vec<f32> = frame.input.to_vec::<f16>()?.into_iter().map(f16::to_f32).collect();
+    for (at, &value) in input.iter().enumerate() {
+        let [channel, y, x] = [at / SIDE / SIDE, at / SIDE % SIDE, at % SIDE];
+        let expected = scene.letterboxed(channel, [y, x]);
+        if value.is_nan() || (value - expected).abs() > TOLERANCE {
+            return Err(format!("input[{channel}, {y}, {x}] is {value}, not {expected}").into());
         }
     }
 
-    fn flush(&self) {}
-}
-
-/// Copies of the scene, the screen, the tensor and the patches.
-pub struct Readback([wgpu::Buffer; 4]);
-
-impl Readback {
-    pub fn start(renderer: &Renderer, buffers: [&wgpu::Buffer; 2]) -> (Self, wgpu::CommandBuffer) {
-        let mut encoder = renderer.device.create_command_encoder(&Default::default());
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let new = |size| {
-            renderer.device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation: false,
-            })
-        };
-        let [scene, screen] = [&renderer.scene, &renderer.screen].map(|texture| {
-            let pitch = pitch(texture.width() as usize) as u32;
-            let buffer = new((pitch * texture.height()).into());
-            let layout =
-                wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
-            encoder.copy_texture_to_buffer(
-                texture.as_image_copy(),
-                wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
-                texture.size(),
-            );
-            buffer
+    for (at, texel) in frame.screen.to_vec::<[u8; 4]>()?.into_iter().enumerate() {
+        let (y, x) = (at / (2 * PREVIEW), at % (2 * PREVIEW));
+        let channels = if x < PREVIEW { [0, 1, 2] } else { [3; 3] };
+        let expected = channels.map(|channel| {
+            let corner = (channel * SIDE + 2 * y) * SIDE + 2 * (x % PREVIEW);
+            [0, 1, SIDE, SIDE + 1].map(|step| input[corner + step]).iter().sum::<f32>() / 4.0
+                * 255.0
         });
-        let [tensor, patches] = buffers.map(|from| {
-            let buffer = new(from.size());
-            encoder.copy_buffer_to_buffer(from, 0, &buffer, 0, None);
-            buffer
-        });
-        let copies = [scene, screen, tensor, patches];
-        copies
+        if expected
             .iter()
-            .for_each(|copy| encoder.map_buffer_on_submit(copy, wgpu::MapMode::Read, .., drop));
-        (Self(copies), encoder.finish())
-    }
-
-    fn bytes(&self, at: usize) -> Result<Vec<u8>> {
-        Ok(self.0[at].get_mapped_range(..)?.to_vec())
-    }
-
-    /// The frame must have finished.
-    pub fn compare(&self) -> Result<()> {
-        let (scene, screen) = (self.bytes(0)?, self.bytes(1)?);
-        let [tensor, patches]: [Vec<f16>; 2] =
-            [self.bytes(2)?, self.bytes(3)?].map(|bytes| bytemuck::pod_collect_to_vec(&bytes));
-        for (channel, y, x) in
-            (0..3 * SHEET * SHEET).map(|at| (at / SHEET / SHEET, at / SHEET % SHEET, at % SHEET))
+            .zip(texel)
+            .any(|(expected, byte)| (expected - f32::from(byte)).abs() > 0.51)
         {
-            let [mean, deviation] = [MEAN[channel], DEVIATION[channel]];
-            let [row, column] =
-                [y, x].map(|at| (at % CELL).checked_sub(GAP).filter(|&inside| inside < PATCH));
-            let mut value = f16::from_f32(GAP_VALUE);
-            if let Some((row, column)) = row.zip(column) {
-                let [down, across] = [y / CELL * PATCH + row, x / CELL * PATCH + column];
-                let texel = (TOP..TOP + HEIGHT)
-                    .contains(&down)
-                    .then(|| scene[(down - TOP) * pitch(WIDTH) + 4 * across + channel]);
-                value =
-                    f16::from_f32(texel.map_or(0.0, |texel| {
-                        f32::from(texel) * deviation.recip() + -mean / deviation
-                    }));
-                let in_patches =
-                    (((y / CELL * GRID + x / CELL) * 3 + channel) * PATCH + row) * PATCH + column;
-                if [tensor[(channel * WIDTH + down) * WIDTH + across], patches[in_patches]]
-                    != [value; 2]
-                {
-                    return Err(format!(
-                        "the tensor or its patch is wrong at [{channel}, {down}, {across}]"
-                    )
-                    .into());
-                }
-            }
-            if screen[y * pitch(SHEET) + 4 * x + channel]
-                != (value.to_f32() * deviation + mean).round_ties_even() as u8
-            {
-                return Err(format!("the screen is wrong at {x}, {y}").into());
-            }
+            return Err(format!("the screen at {x}, {y} is {texel:?}, not {expected:?}").into());
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+/// The targets as wgpu drew them. Sizes are `[height, width]`.
+struct Scene {
+    colour: Vec<[f16; 4]>,
+    depth: Vec<f32>,
+    size: [usize; 2],
+    /// The size inside the letterbox.
+    fitted: [usize; 2],
+}
+
+impl Scene {
+    fn new(frame: &Readback) -> Result<Self> {
+        let size = [frame.height, frame.width];
+        let longest = frame.height.max(frame.width);
+        let fitted = size.map(|length| (length * SIDE + longest / 2) / longest);
+        let colour: Vec<[f16; 4]> = frame.colour.to_vec()?;
+        // A blank frame would make any letterbox look right.
+        if !colour.iter().any(|texel| texel[0] > f16::ONE) {
+            return Err("the scene has no sun".into());
+        }
+        Ok(Self { colour, depth: frame.depth.to_vec()?, size, fitted })
     }
 
-    /// The scene, and beside it the screen.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let (scene, screen, width) = (self.bytes(0)?, self.bytes(1)?, WIDTH + 20 + SHEET);
-        let mut picture = vec![0; 4 * width * SHEET];
-        for (y, row) in picture.chunks_mut(4 * width).enumerate() {
-            row[4 * (width - SHEET)..].copy_from_slice(&screen[y * pitch(SHEET)..][..4 * SHEET]);
-            if let Some(y) = y.checked_sub((SHEET - HEIGHT) / 2).filter(|&y| y < HEIGHT) {
-                row[..4 * WIDTH].copy_from_slice(&scene[y * pitch(WIDTH)..][..4 * WIDTH]);
+    fn letterboxed(&self, channel: usize, at: [usize; 2]) -> f32 {
+        let inside = |axis: usize| {
+            let fitted = self.fitted[axis];
+            at[axis].checked_sub((SIDE - fitted) / 2).filter(|&inside| inside < fitted)
+        };
+        match (inside(0).zip(inside(1)), channel) {
+            (None, 3) => 0.0,
+            (None, _) => GREY,
+            (Some((y, x)), 3) => self.depth[self.nearest(0, y) * self.size[1] + self.nearest(1, x)],
+            (Some((y, x)), _) => {
+                let across = |row: usize| {
+                    let texel = |column: usize| self.colour[row * self.size[1] + column][channel];
+                    self.blend(1, x, |column| srgb(texel(column).to_f32().min(1.0)))
+                };
+                self.blend(0, y, across)
             }
         }
-        let mut encoder =
-            png::Encoder::new(std::fs::File::create(path)?, width as u32, SHEET as u32);
-        encoder.set_color(png::ColorType::Rgba);
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(&picture)?;
-        Ok(writer.finish()?)
+    }
+
+    fn nearest(&self, axis: usize, at: usize) -> usize {
+        (2 * at + 1) * self.size[axis] / (2 * self.fitted[axis])
+    }
+
+    /// Linear interpolation along an axis. The scene only shrinks, so both neighbours exist.
+    fn blend(&self, axis: usize, at: usize, value: impl Fn(usize) -> f32) -> f32 {
+        let position = (at as f64 + 0.5) * self.size[axis] as f64 / self.fitted[axis] as f64 - 0.5;
+        let (first, weight) = (position as usize, position.fract() as f32);
+        value(first) * (1.0 - weight) + value(first + 1) * weight
     }
 }
 
-fn pitch(width: usize) -> usize {
-    (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize)
+fn srgb(linear: f32) -> f32 {
+    if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
 }

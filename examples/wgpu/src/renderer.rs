@@ -1,25 +1,33 @@
-//! The game's own side, which is plain wgpu.
+//! The game's own side, which is plain wgpu. It places no barrier and clears nothing for restride.
 
-use wgpu::{TextureUsages as Usages, TextureUses};
+use restride_wgpu::wgpu::{self, TextureFormat as Format, TextureUsages as Usages};
 
-use crate::{HEIGHT, Result, SHEET, WIDTH, bridge};
+use crate::Result;
+use crate::vision::{PREVIEW, SIDE};
 
-const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
+const HDR: Format = Format::Rgba16Float;
+const DEPTH: Format = Format::Depth32Float;
+const SCREEN: Format = Format::Rgba8Unorm;
+/// Only the check needs `COPY_SRC`.
+const TARGET: Usages =
+    Usages::RENDER_ATTACHMENT.union(Usages::TEXTURE_BINDING).union(Usages::COPY_SRC);
 
 pub struct Renderer {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// The colour target, the texture that restride writes, and where wgpu draws that.
-    pub scene: wgpu::Texture,
-    pub sheet: wgpu::Texture,
+    pub colour: wgpu::Texture,
+    pub depth: wgpu::Texture,
+    /// The model's input, and a picture of it. Only restride writes these.
+    pub input: wgpu::Buffer,
+    pub preview: wgpu::Texture,
+    /// Where wgpu draws the preview.
     pub screen: wgpu::Texture,
     draws_scene: wgpu::RenderPipeline,
-    shows_sheet: wgpu::RenderPipeline,
-    sheet_binding: wgpu::BindGroup,
+    shows_preview: wgpu::RenderPipeline,
 }
 
 impl Renderer {
-    pub fn new() -> Result<Self> {
+    pub fn new(size: [u32; 2]) -> Result<Self> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
             backends: wgpu::Backends::VULKAN,
             flags: wgpu::InstanceFlags::debugging(),
@@ -28,118 +36,144 @@ impl Renderer {
         let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
         let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
 
-        let texture = |width: usize, height: usize, usage| {
-            device.create_texture(&wgpu::TextureDescriptor {
-                label: None,
-                size: wgpu::Extent3d {
-                    width: width as u32,
-                    height: height as u32,
-                    depth_or_array_layers: 1,
-                },
-                mip_level_count: 1,
-                sample_count: 1,
-                dimension: wgpu::TextureDimension::D2,
-                format: FORMAT,
-                usage: usage | Usages::RENDER_ATTACHMENT,
-                view_formats: &[],
-                texture_binding_view_dimension: None,
-            })
-        };
-        let (scene, screen) =
-            (texture(WIDTH, HEIGHT, Usages::COPY_SRC), texture(SHEET, SHEET, Usages::COPY_SRC));
-        let sheet = texture(SHEET, SHEET, Usages::COPY_DST | Usages::TEXTURE_BINDING);
-
         // Given the text, wgpu would name WGSL in its SPIR-V, which older validation layers refuse.
         let parsed = wgpu::naga::front::wgsl::parse_str(include_str!("draw.wgsl"))?;
         let source = wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(parsed));
         let module =
-            &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-        let [draws_scene, shows_sheet] = ["scene", "show"].map(|fragment| {
-            device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+            device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+        let two_squares = [2 * PREVIEW as u32, PREVIEW as u32];
+        Ok(Self {
+            colour: texture(&device, size, HDR, TARGET),
+            depth: texture(&device, size, DEPTH, TARGET),
+            input: device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
-                layout: None,
-                vertex: wgpu::VertexState {
-                    module,
-                    entry_point: None,
-                    compilation_options: Default::default(),
-                    buffers: &[],
-                },
-                fragment: Some(wgpu::FragmentState {
-                    module,
-                    entry_point: Some(fragment),
-                    compilation_options: Default::default(),
-                    targets: &[Some(FORMAT.into())],
-                }),
-                primitive: Default::default(),
-                depth_stencil: None,
-                multisample: Default::default(),
-                multiview_mask: None,
-                cache: None,
-            })
-        });
-        let view = sheet.create_view(&Default::default());
-        let sheet_binding = device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &shows_sheet.get_bind_group_layout(0),
-            entries: &[wgpu::BindGroupEntry {
-                binding: 0,
-                resource: wgpu::BindingResource::TextureView(&view),
-            }],
-        });
-
-        // wgpu would clear the sheet before it first reads it, since it does not see our writes.
-        let mut encoder = device.create_command_encoder(&Default::default());
-        drop(clear(&mut encoder, &sheet));
-        queue.submit([encoder.finish()]);
-        Ok(Self { device, queue, scene, sheet, screen, draws_scene, shows_sheet, sheet_binding })
-    }
-
-    pub fn storage(&self, bytes: usize) -> wgpu::Buffer {
-        use wgpu::util::DeviceExt;
-        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
-        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-            label: None,
-            contents: &vec![0; bytes],
-            usage,
+                size: (4 * SIDE * SIDE * 2) as u64,
+                usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC,
+                mapped_at_creation: false,
+            }),
+            preview: texture(
+                &device,
+                two_squares,
+                SCREEN,
+                Usages::STORAGE_BINDING | Usages::TEXTURE_BINDING,
+            ),
+            screen: texture(&device, two_squares, SCREEN, TARGET),
+            draws_scene: pipeline(&device, &module, "scene", HDR, Some(DEPTH)),
+            shows_preview: pipeline(&device, &module, "show", SCREEN, None),
+            device,
+            queue,
         })
     }
 
-    /// Draws a frame, and readies the textures for restride.
-    pub fn draw_scene(&self, frame: u32) -> wgpu::CommandBuffer {
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        let mut pass = clear(&mut encoder, &self.scene);
-        pass.set_pipeline(&self.draws_scene);
-        pass.draw(0..3, frame..frame + 1);
-        drop(pass);
-        bridge::transition(&mut encoder, &self.scene, TextureUses::COPY_SRC);
-        bridge::transition(&mut encoder, &self.sheet, TextureUses::COPY_DST);
-        encoder.finish()
+    /// Makes the targets anew, as for a window that was resized. Frames in flight keep the old ones.
+    pub fn resize(&mut self, size: [u32; 2]) {
+        for target in [&mut self.colour, &mut self.depth] {
+            target.destroy();
+            *target = texture(&self.device, size, target.format(), TARGET);
+        }
     }
 
-    pub fn show_sheet(&self) -> wgpu::CommandBuffer {
+    pub fn draw_scene(&self, frame: u32) -> wgpu::CommandBuffer {
+        self.pass(&self.colour, Some(&self.depth), |pass| {
+            pass.set_pipeline(&self.draws_scene);
+            pass.draw(0..3, frame..frame + 1);
+        })
+    }
+
+    pub fn show_preview(&self) -> wgpu::CommandBuffer {
+        let resource =
+            wgpu::BindingResource::TextureView(&self.preview.create_view(&Default::default()));
+        let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.shows_preview.get_bind_group_layout(0),
+            entries: &[wgpu::BindGroupEntry { binding: 0, resource }],
+        });
+        self.pass(&self.screen, None, |pass| {
+            pass.set_pipeline(&self.shows_preview);
+            pass.set_bind_group(0, &group, &[]);
+            pass.draw(0..3, 0..1);
+        })
+    }
+
+    fn pass(
+        &self,
+        colour: &wgpu::Texture,
+        depth: Option<&wgpu::Texture>,
+        draw: impl FnOnce(&mut wgpu::RenderPass),
+    ) -> wgpu::CommandBuffer {
+        let depth = depth.map(|depth| depth.create_view(&Default::default()));
         let mut encoder = self.device.create_command_encoder(&Default::default());
-        let mut pass = clear(&mut encoder, &self.screen);
-        pass.set_pipeline(&self.shows_sheet);
-        pass.set_bind_group(0, &self.sheet_binding, &[]);
-        pass.draw(0..3, 0..1);
-        drop(pass);
+        draw(&mut encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            color_attachments: &[Some(wgpu::RenderPassColorAttachment {
+                view: &colour.create_view(&Default::default()),
+                depth_slice: None,
+                resolve_target: None,
+                ops: Default::default(),
+            })],
+            depth_stencil_attachment: depth.as_ref().map(|view| {
+                wgpu::RenderPassDepthStencilAttachment {
+                    view,
+                    depth_ops: Some(Default::default()),
+                    stencil_ops: None,
+                }
+            }),
+            ..Default::default()
+        }));
         encoder.finish()
     }
 }
 
-fn clear<'a>(
-    encoder: &'a mut wgpu::CommandEncoder,
-    target: &wgpu::Texture,
-) -> wgpu::RenderPass<'a> {
-    let view = &target.create_view(&Default::default());
-    let attachment = wgpu::RenderPassColorAttachment {
-        view,
-        depth_slice: None,
-        resolve_target: None,
-        ops: Default::default(),
-    };
-    encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-        color_attachments: &[Some(attachment)],
-        ..Default::default()
+fn texture(
+    device: &wgpu::Device,
+    [width, height]: [u32; 2],
+    format: Format,
+    usage: Usages,
+) -> wgpu::Texture {
+    device.create_texture(&wgpu::TextureDescriptor {
+        label: None,
+        size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension: wgpu::TextureDimension::D2,
+        format,
+        usage,
+        view_formats: &[],
+        texture_binding_view_dimension: None,
+    })
+}
+
+fn pipeline(
+    device: &wgpu::Device,
+    module: &wgpu::ShaderModule,
+    fragment: &str,
+    colour: Format,
+    depth: Option<Format>,
+) -> wgpu::RenderPipeline {
+    device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+        label: None,
+        layout: None,
+        vertex: wgpu::VertexState {
+            module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            buffers: &[],
+        },
+        fragment: Some(wgpu::FragmentState {
+            module,
+            entry_point: Some(fragment),
+            compilation_options: Default::default(),
+            targets: &[Some(colour.into())],
+        }),
+        primitive: Default::default(),
+        depth_stencil: depth.map(|format| wgpu::DepthStencilState {
+            format,
+            depth_write_enabled: Some(true),
+            depth_compare: Some(wgpu::CompareFunction::Greater),
+            stencil: Default::default(),
+            bias: Default::default(),
+        }),
+        multisample: Default::default(),
+        multiview_mask: None,
+        cache: None,
     })
 }
