@@ -34,14 +34,15 @@ struct Operand {
 
 Operand next_operand(MapForm form, Traits traits, uvec4 index, inout bvec4 written) {
     Operand own = Operand(traits, start_lanes(uvec4(0), written), 0);
-    if (!has(traits, IS_TENSOR)) return own;
-    own.channel_stride = next_word();
-    bool is_in_step = has(traits, IN_STEP | ONE_FOR_ALL_LANES);
-    uint step = has(traits, IN_STEP) ? next_word() : 0;
-    bvec4 is_ours = is_in_step ? written.xxxx : written;
-    own.lanes = follow(form, traits, is_in_step ? index.xxxx : index, is_ours);
-    own.lanes.index += mix(uvec4(0), step * LANE, own.lanes.pending);
-    written = both(written, is_ours);
+    if (has(traits, IS_TENSOR)) {
+        own.channel_stride = next_word();
+        bool is_in_step = has(traits, IN_STEP | ONE_FOR_ALL_LANES);
+        uint step = has(traits, IN_STEP) ? next_word() : 0;
+        bvec4 is_ours = is_in_step ? written.xxxx : written;
+        own.lanes = follow(form, traits, is_in_step ? index.xxxx : index, is_ours);
+        own.lanes.index += mix(uvec4(0), step * LANE, own.lanes.pending);
+        written = both(written, is_ours);
+    }
     return own;
 }
 

@@ -286,7 +286,6 @@ fn check_chain(renderer: &dyn Renderer, gpu: &Context, seed: u64) {
             let own = options.rectangle(0, 0, columns, rows).channels_first(is_planar);
             batch.write_image(part, images[at], Adjustment::random(rng, 0.01).options(own))?;
             let y = rng.bool().then(|| batch.output(y)).transpose()?;
-            println!("{}", batch.explain());
             batch.submit()?.wait()?;
             output = y.map_or(Ok(Vec::new()), |y| y.to_bytes())?;
             Ok(())
@@ -302,8 +301,12 @@ fn check_chain(renderer: &dyn Renderer, gpu: &Context, seed: u64) {
             });
         (output, read, written)
     });
-    assert!(fused.0 == unfused.0, "the tensors differ");
-    assert!(fused == unfused, "the images differ");
+    let difference = |a: &[u8], b: &[u8]| {
+        a.iter().copied().zip(b.iter().copied()).enumerate().find(|(_, (a, b))| a != b)
+    };
+    let differences = [(&fused.0, &unfused.0), (&fused.1, &unfused.1), (&fused.2, &unfused.2)]
+        .map(|(a, b)| difference(a, b));
+    assert_eq!(differences, [None; 3], "{:?} to {:?}", from.format, to.format);
 }
 
 fn on_the_device(seeds: impl Iterator<Item = u64>, check: fn(&dyn Renderer, &Context, u64)) {

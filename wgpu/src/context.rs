@@ -24,8 +24,6 @@ pub struct Context {
 
 impl Context {
     /// Works on `device`, and submits to its `queue`. Gives [`Error::NotVulkan`] on any other back end.
-    ///
-    /// The Vulkan device then lives until the process ends. All else is freed as usual.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Self> {
         Self::with_options(device, queue, ContextOptions::new())
     }
@@ -51,10 +49,9 @@ impl Context {
             instance.instance_api_version(),
             hal.queue_family_index(),
         );
-        // SAFETY: the handles are wgpu's own, and the clone that is forgotten below keeps them valid for ever.
-        let inner = unsafe { restride::Context::adopt(host.features(features), options) }?;
-        // Safe code can keep a `restride::Tensor` for any time, and nothing tells us when the last one is dropped.
-        std::mem::forget(device.clone());
+        let host = host.features(features).keep_alive(device.clone());
+        // SAFETY: the handles are wgpu's own, and the context holds the device until all that was made from it is gone.
+        let inner = unsafe { restride::Context::adopt(host, options) }?;
         Ok(Self {
             device: device.clone(),
             queue: queue.clone(),

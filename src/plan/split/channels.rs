@@ -40,7 +40,13 @@ impl LinedUp {
         self.0.iter().map(take).collect()
     }
 
-    /// The same for the innermost axis, which is where a texel's channels are.
+    /// Whether the channels have one position and one box. The `strides` are those of the destination, of `x`, and then
+    /// of a sampler's `maps`.
+    pub fn is_one_place(strides: &[i64], maps: usize) -> bool {
+        strides[2..][..maps].iter().all(|&stride| stride == 0)
+    }
+
+    /// The same as `without` for the innermost axis, which is where a texel's channels are.
     pub fn without_last(&self, channels: i64) -> Option<(Vec<Stage>, Vec<i64>)> {
         self.without(self.rank().checked_sub(1)?, channels)
     }

@@ -117,10 +117,14 @@ pub fn can_write_texels(map: &Map, channels: i64, limits: &DispatchLimits) -> bo
     let limits = for_blocks(&piece.conversion, map.dtype, limits);
     let others = piece.sampled.iter().chain(&piece.coefficients).flatten();
     let stages = || LinedUp::of(&piece.destination, [&piece.x].into_iter().chain(others));
+    let is_one_place = |(_, strides): (_, Vec<i64>)| {
+        LinedUp::is_one_place(&strides, piece.sampled.iter().flatten().count())
+    };
     let moves = operand_moves(&whole_in_order(map));
     piece.destination.size() / channels <= limits.units
         && moves.iter().flatten().all(|own| own.cut_for_source(&limits).is_none())
-        && (channels == 1 || stages().is_some_and(|own| own.without_last(channels).is_some()))
+        && (channels == 1
+            || stages().is_some_and(|own| own.without_last(channels).is_some_and(is_one_place)))
 }
 
 /// Which of the spare bindings each range goes in. It uses the second only if it must.

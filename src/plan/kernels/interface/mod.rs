@@ -4,7 +4,9 @@
 mod form;
 pub mod glsl;
 mod parameters;
+mod prune;
 mod specialise;
+mod spirv;
 mod stage;
 mod traits;
 

@@ -3,41 +3,16 @@
 //! SwiftShader optimises a module before it fixes those, and so would compile every form's code into
 //! each pipeline. That takes twenty times as long.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
 
 use super::PipelineKey;
 use super::glsl::Shader;
 use super::glsl::pixel_stores::STORAGE_FORMAT_ID;
+use super::prune::prune;
+use super::spirv::op::*;
+use super::spirv::{self, HEADER_WORDS, Instruction, fold};
 
-const HEADER_WORDS: usize = 5;
-
-// The numbers of SPIR-V's instructions, and of one decoration.
-const CONSTANT_TRUE: u32 = 41;
-const CONSTANT_FALSE: u32 = 42;
-const CONSTANT: u32 = 43;
-const SPEC_CONSTANT_TRUE: u32 = 48;
-const SPEC_CONSTANT: u32 = 50;
-const SPEC_CONSTANT_OP: u32 = 52;
-const TYPE_BOOL: u32 = 20;
-const TYPE_IMAGE: u32 = 25;
-const DECORATE: u32 = 71;
-const ADD: u32 = 128;
-const SUBTRACT: u32 = 130;
-const MULTIPLY: u32 = 132;
-const DIVIDE: u32 = 134;
-const OR: u32 = 166;
-const AND: u32 = 167;
-const NOT: u32 = 168;
-const SELECT: u32 = 169;
-const EQUAL: u32 = 170;
-const NOT_EQUAL: u32 = 171;
-const ABOVE: u32 = 172;
-const BELOW: u32 = 176;
-const AT_MOST: u32 = 178;
-const SHIFT_RIGHT: u32 = 194;
-const BITWISE_OR: u32 = 197;
+/// The decoration that gives a constant its id.
 const SPEC_ID: u32 = 1;
 /// The operand of `TYPE_IMAGE` that marks a storage image.
 const FOR_STORAGE: u32 = 2;
@@ -66,7 +41,7 @@ impl Shader {
         let (mut ids, mut types) =
             (FxHashMap::default(), [ConstantType::Absent; PipelineKey::CONSTANTS]);
         for instruction in self.instructions() {
-            match (instruction[0] & 0xffff, &instruction[1..]) {
+            match (spirv::opcode(instruction), &instruction[1..]) {
                 (DECORATE, &[id, SPEC_ID, at]) => _ = ids.insert(id, at as usize),
                 (op @ SPEC_CONSTANT_TRUE..=SPEC_CONSTANT, [_, id, ..]) if ids.contains_key(id) => {
                     types[ids[id]] =
@@ -86,29 +61,34 @@ impl PipelineKey {
     }
 
     /// The shader's instructions, with the format of its storage image.
-    fn instructions(&self) -> impl Iterator<Item = Cow<'static, [u32]>> {
-        self.shader.instructions().map(|instruction| match (instruction[0] & 0xffff, instruction) {
-            (TYPE_IMAGE, [head @ .., FOR_STORAGE, _]) => {
-                [head, &[FOR_STORAGE, self.storage_format()]].concat().into()
+    fn instructions(&self) -> impl Iterator<Item = Instruction<'static>> {
+        self.shader.instructions().map(|instruction| {
+            match (spirv::opcode(instruction), instruction) {
+                (TYPE_IMAGE, [head @ .., FOR_STORAGE, _]) => {
+                    [head, &[FOR_STORAGE, self.storage_format()]].concat().into()
+                }
+                _ => instruction.into(),
             }
-            _ => instruction.into(),
         })
     }
 
     /// The shader's code, for a runtime that sets the constants itself.
     pub fn unspecialised(&self) -> Vec<u32> {
+        self.module(self.instructions())
+    }
+
+    fn module<'a>(&self, instructions: impl IntoIterator<Item = Instruction<'a>>) -> Vec<u32> {
         let mut code = self.shader.spirv()[..HEADER_WORDS].to_vec();
-        self.instructions().for_each(|instruction| code.extend(&*instruction));
+        instructions.into_iter().for_each(|instruction| code.extend(&*instruction));
         code
     }
 
     /// The shader's code with these constants in it.
     pub fn specialised(&self) -> Vec<u32> {
-        let header = self.shader.spirv()[..HEADER_WORDS].to_vec();
-        let (mut code, mut values, mut boolean) = (header, FxHashMap::default(), None);
+        let (mut code, mut values, mut boolean) = (Vec::new(), FxHashMap::default(), None);
         for instruction in self.instructions() {
             let operands = &instruction[1..];
-            let value = match (instruction[0] & 0xffff, operands) {
+            let value = match (spirv::opcode(&instruction), operands) {
                 (DECORATE, &[id, SPEC_ID, at]) => {
                     values.insert(id, self.constants[at as usize]);
                     continue;
@@ -127,38 +107,16 @@ impl PipelineKey {
                 _ => None,
             };
             let (Some(value), &[kind, id, ..]) = (value, operands) else {
-                code.extend(&*instruction);
+                code.push(instruction);
                 continue;
             };
             values.insert(id, value);
-            match (boolean == Some(kind), value) {
-                (true, 0) => code.extend([3 << 16 | CONSTANT_FALSE, kind, id]),
-                (true, _) => code.extend([3 << 16 | CONSTANT_TRUE, kind, id]),
-                (false, _) => code.extend([4 << 16 | CONSTANT, kind, id, value]),
-            }
+            code.push(match (boolean == Some(kind), value) {
+                (true, 0) => spirv::instruction(CONSTANT_FALSE, [kind, id]),
+                (true, _) => spirv::instruction(CONSTANT_TRUE, [kind, id]),
+                (false, _) => spirv::instruction(CONSTANT, [kind, id, value]),
+            });
         }
-        code
+        self.module(prune(code, values))
     }
-}
-
-/// The driver evaluates any operation that is not listed here.
-fn fold(op: u32, operands: &[u32]) -> Option<u32> {
-    Some(match (op, operands) {
-        (ADD, &[a, b]) => a.wrapping_add(b),
-        (SUBTRACT, &[a, b]) => a.wrapping_sub(b),
-        (MULTIPLY, &[a, b]) => a.wrapping_mul(b),
-        (ABOVE, &[a, b]) => u32::from(a > b),
-        (BELOW, &[a, b]) => u32::from(a < b),
-        (SHIFT_RIGHT, &[a, b]) => a.checked_shr(b)?,
-        (BITWISE_OR, &[a, b]) => a | b,
-        (DIVIDE, &[a, b]) => a.checked_div(b)?,
-        (OR, &[a, b]) => u32::from(a != 0 || b != 0),
-        (AND, &[a, b]) => u32::from(a != 0 && b != 0),
-        (NOT, &[a]) => u32::from(a == 0),
-        (SELECT, &[chosen, a, b]) => [a, b][usize::from(chosen == 0)],
-        (EQUAL, &[a, b]) => u32::from(a == b),
-        (NOT_EQUAL, &[a, b]) => u32::from(a != b),
-        (AT_MOST, &[a, b]) => u32::from(a <= b),
-        _ => return None,
-    })
 }

@@ -55,9 +55,8 @@ impl Pixels {
             })
         });
         let pays = |own: &Self| {
-            let is_one_place = own.strides[2..][..sampler.maps.iter().flatten().count()]
-                .iter()
-                .all(|&stride| stride == 0);
+            let is_one_place =
+                LinedUp::is_one_place(&own.strides, sampler.maps.iter().flatten().count());
             // Elements that share a word would be merged into it one by one.
             let splits_words = own.stores == EACH && own.strides[0].abs() * bound.dtype.bytes() < 4;
             is_one_place
