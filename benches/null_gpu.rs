@@ -5,13 +5,18 @@
 #![allow(clippy::unwrap_used, reason = "it plans on the tests' driver, whose memory is sparse")]
 
 mod cases;
+#[path = "image_jobs/jobs.rs"]
+mod jobs;
 #[path = "../tests/strict_driver/mod.rs"]
 mod strict_driver;
 
 use std::error::Error;
 
 use ash::khr::pipeline_executable_properties as executables;
-use restride::{Arguments, ExportedDispatch, Profile, vk};
+use restride::{
+    Arguments, Batch, Context, DType, ExportedDispatch, ExportedImage, Filter, Layout, Profile,
+    ResizeOptions, vk,
+};
 use serde_json::{Value, json};
 
 use cases::{Inputs, bytes_of};
@@ -19,26 +24,32 @@ use cases::{Inputs, bytes_of};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SCALE: f64 = 32.0;
+const IMAGE_JOBS: [&str; 7] = [
+    "letterbox_nearest",
+    "letterbox_linear",
+    "crops",
+    "stack",
+    "shuffle",
+    "resize_cubic",
+    "resize_area",
+];
 
-/// Each kernel is its SPIR-V and its constants. Returns the driver's statistics for each, and leaves everything to
+/// Each kernel is its SPIR-V, its constants and its images. Returns the driver's statistics for each, and leaves everything to
 /// the end of the process.
-fn compile(kernels: &[(&[u32], &[u32])]) -> Result<Vec<Value>> {
+fn compile(kernels: &[(&[u32], &[u32], &[ExportedImage])]) -> Result<Vec<Value>> {
     let stage_flags = vk::ShaderStageFlags::COMPUTE;
-    let binding = |binding| vk::DescriptorSetLayoutBinding {
-        binding,
-        descriptor_type: if binding < 4 {
-            vk::DescriptorType::STORAGE_BUFFER
-        } else {
-            vk::DescriptorType::UNIFORM_BUFFER
-        },
-        descriptor_count: 1,
-        stage_flags,
-        ..Default::default()
+    let bindings = |images: &[ExportedImage]| {
+        use vk::DescriptorType as Type;
+        let images = images
+            .iter()
+            .map(|own| if own.writes { Type::STORAGE_IMAGE } else { Type::SAMPLED_IMAGE });
+        let kinds =
+            [Type::STORAGE_BUFFER; 4].into_iter().chain([Type::UNIFORM_BUFFER]).chain(images);
+        let one =
+            vk::DescriptorSetLayoutBinding::default().descriptor_count(1).stage_flags(stage_flags);
+        Vec::from_iter(kinds.zip(0..).map(|(kind, at)| one.binding(at).descriptor_type(kind)))
     };
-    let (bindings, pushed) = (
-        [0, 1, 2, 3, 4].map(binding),
-        [vk::PushConstantRange { stage_flags, offset: 0, size: 128 }],
-    );
+    let pushed = [vk::PushConstantRange { stage_flags, offset: 0, size: 128 }];
     let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
     let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
     // SAFETY: each structure outlives its call, and an exported plan suits this layout on any device.
@@ -58,16 +69,16 @@ fn compile(kernels: &[(&[u32], &[u32])]) -> Result<Vec<Value>> {
             .enabled_extension_names(&extensions);
         let device = instance.create_device(physical, &info.push_next(&mut feature), None)?;
         let (executables, mut all) = (executables::Device::new(&instance, &device), Vec::new());
-        let sets = [device.create_descriptor_set_layout(
-            &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
-            None,
-        )?];
-        let layout = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(&sets)
-            .push_constant_ranges(&pushed);
-        let layout = device.create_pipeline_layout(&layout, None)?;
 
-        for &(spirv, constants) in kernels {
+        for &(spirv, constants, images) in kernels {
+            let sets = [device.create_descriptor_set_layout(
+                &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings(images)),
+                None,
+            )?];
+            let layout = vk::PipelineLayoutCreateInfo::default()
+                .set_layouts(&sets)
+                .push_constant_ranges(&pushed);
+            let layout = device.create_pipeline_layout(&layout, None)?;
             let module = device
                 .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(spirv), None)?;
             let entry = |constant_id| vk::SpecializationMapEntry {
@@ -135,23 +146,63 @@ fn iterations(dispatch: &ExportedDispatch) -> f64 {
 /// for a GPU: the workgroup, units of a word, and one stage of rank 2.
 fn compile_linear_table() -> Result<Value> {
     let spirv = bytemuck::pod_collect_to_vec(include_bytes!("../spirv/move_linear_table.spv"));
-    let figures = compile(&[(&spirv, &[64, 4, 1, 2])])?.pop();
+    let figures = compile(&[(&spirv, &[64, 4, 1, 2], &[])])?.pop();
     let kernel = json!({"name": "move_linear_table", "dispatches": 1, "invocations": 64, "iterations": 4, "figures": figures});
     Ok(json!({"bytes": 4096, "kernels": [kernel]}))
+}
+
+/// Returns the bytes that it writes.
+fn add_case(name: &str, gpu: &Context, batch: &mut Batch) -> Result<usize> {
+    let inputs = &mut Inputs::new(gpu, SCALE);
+    inputs.has_data = false;
+    let case = cases::by_name(name, inputs).ok_or("there is no such workload")??;
+    let outputs = (case.build)(batch)?;
+    // Work in place writes only a part of its output.
+    Ok(match name {
+        "scatter_columns" => case.needed_bytes(&outputs) / 2,
+        _ if name.starts_with("encode") || name.starts_with("quantize") => bytes_of(&outputs) / 2,
+        _ => bytes_of(&outputs),
+    })
+}
+
+/// The same for a job on a frame of 1600x900, where a letterbox must blend.
+fn add_image_job(name: &str, gpu: &Context, batch: &mut Batch) -> Result<usize> {
+    let image = |format| gpu.placeholder_image(format, 1600, 900);
+    let (frame, tensor) = (image(vk::Format::R16G16B16A16_SFLOAT)?, |dtype, shape: &[usize]| {
+        gpu.allocate(dtype, shape, Layout::Dense)
+    });
+    let y = match name {
+        "letterbox_nearest" => jobs::letterbox(batch, &frame, Filter::Nearest)?,
+        "letterbox_linear" => jobs::letterbox(batch, &frame, Filter::Linear)?,
+        "crops" => jobs::crops(batch, &frame, &tensor(DType::F32, &[16, 4])?)?,
+        "stack" => jobs::stack(
+            batch,
+            [&frame, &image(vk::Format::D32_SFLOAT)?, &image(vk::Format::R16G16_SFLOAT)?],
+        )?,
+        "shuffle" => {
+            return Ok(jobs::shuffle(batch, &tensor(DType::F16, &[1, 12, 450, 800])?, &frame)
+                .map(|()| 1600 * 900 * 8)?);
+        }
+        _ => {
+            let options = ResizeOptions::new().filter(if name == "resize_area" {
+                Filter::Area
+            } else {
+                Filter::Cubic
+            });
+            batch.resize(&tensor(DType::U8, &[900, 1600, 3])?, &[0, 1], [360, 640], options)?
+        }
+    };
+    Ok(bytes_of(&[batch.output(y)?]))
 }
 
 fn compile_workload(name: &str, device_type: vk::PhysicalDeviceType) -> Result<Value> {
     strict_driver::use_hardware(strict_driver::Hardware { device_type, ..Default::default() });
     let gpu = strict_driver::open(Profile::Auto, |_| {});
-    let (mut batch, inputs) = (gpu.batch(), &mut Inputs::new(&gpu, SCALE));
-    inputs.has_data = false;
-    let case = cases::by_name(name, inputs).ok_or("there is no such workload")??;
-    let outputs = (case.build)(&mut batch)?;
-    // Work in place writes only a part of its output.
-    let bytes = match name {
-        "scatter_columns" => case.needed_bytes(&outputs) / 2,
-        _ if name.starts_with("encode") || name.starts_with("quantize") => bytes_of(&outputs) / 2,
-        _ => bytes_of(&outputs),
+    let mut batch = gpu.batch();
+    let bytes = if IMAGE_JOBS.contains(&name) {
+        add_image_job(name, &gpu, &mut batch)?
+    } else {
+        add_case(name, &gpu, &mut batch)?
     };
     let plan = batch.export(&Arguments::new())?;
 
@@ -166,7 +217,10 @@ fn compile_workload(name: &str, device_type: vk::PhysicalDeviceType) -> Result<V
         }
     }
     let figures = compile(
-        &distinct.iter().map(|same| (same[0].spirv, &same[0].constants[..])).collect::<Vec<_>>(),
+        &distinct
+            .iter()
+            .map(|same| (same[0].spirv, &same[0].constants[..], &same[0].images[..]))
+            .collect::<Vec<_>>(),
     )?;
     let invocations = |it: &&ExportedDispatch| {
         it.workgroups
@@ -195,7 +249,7 @@ fn main() -> Result<()> {
         _ => vk::PhysicalDeviceType::DISCRETE_GPU,
     };
     let line = match std::env::args().nth(1).as_deref() {
-        None => cases::names().collect(),
+        None => cases::names().chain(IMAGE_JOBS).collect(),
         Some("small_ops") => compile_linear_table()?,
         Some(name) => compile_workload(name, device_type)?,
     };

@@ -40,6 +40,10 @@ struct Embedding;
 #[doc = include_str!("../docs/conversions.md")]
 struct Conversions;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/images.md")]
+struct Images;
+
 mod api;
 mod graph;
 mod map;

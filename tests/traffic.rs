@@ -4,9 +4,14 @@
 
 #[path = "../benches/cases/mod.rs"]
 mod cases;
+#[allow(dead_code, reason = "the benchmark uses more of it")]
+#[path = "../benches/image_jobs/jobs.rs"]
+mod jobs;
 mod strict_driver;
 
-use restride::{Call, Context, DType, KernelOptions, Layout, Profile, Transfers};
+use restride::{
+    Batch, Call, Context, DType, Filter, KernelOptions, Layout, Profile, Transfers, vk,
+};
 
 use cases::{CLASSES, CONVERSIONS, Case, Inputs, Variant, WORKLOADS};
 use strict_driver::Traffic;
@@ -170,6 +175,53 @@ fn conversions_stay_within_the_limits() {
     };
     let misses: Vec<_> = CONVERSIONS.iter().filter_map(miss).collect();
     assert!(misses.is_empty(), "{misses:#?}");
+}
+
+/// The model has an image's texels row by row, and no texture unit, so only memory and the second-level cache are held.
+#[test]
+fn image_jobs_touch_only_the_texels_that_they_need() {
+    use vk::{Format, ImageLayout, ImageUsageFlags as Usage};
+    let gpu = strict_driver::guest(|_| {});
+    strict_driver::allow_races();
+    let image = |format, size @ [width, height]: [u32; 2], bytes: u32, layout| {
+        let texels = vec![0; (width * height * bytes) as usize];
+        strict_driver::Image::new(format, size, &texels, layout, Usage::SAMPLED | Usage::STORAGE)
+            .lend(&gpu)
+    };
+    let sampled =
+        |format, size, bytes| image(format, size, bytes, ImageLayout::SHADER_READ_ONLY_OPTIMAL);
+    let (hdr, small, pixels) = (Format::R16G16B16A16_SFLOAT, [256, 64], 256 * 64);
+    let (frame, target) =
+        (sampled(hdr, [1600, 200], 8), image(hdr, small, 8, ImageLayout::GENERAL));
+    let layers = [(hdr, 8), (Format::D32_SFLOAT, 4), (Format::R16G16_SFLOAT, 4)]
+        .map(|(format, bytes)| sampled(format, small, bytes));
+    let boxes =
+        gpu.upload(&[8.0f32, 16.0, 136.0, 144.0, 50.0, 900.0, 114.0, 964.0], [2, 4]).unwrap();
+    let planes = gpu.zeros(DType::F16, [1, 12, 32, 128], Layout::Dense).unwrap();
+
+    let check = |name: &str, needed: u64, job: &dyn Fn(&mut Batch) -> restride::Result<()>| {
+        let mut batch = gpu.batch();
+        job(&mut batch).unwrap();
+        let Traffic { dram_bytes, l2_bytes, .. } = strict_driver::traffic(&gpu, batch).unwrap();
+        let ratios = [dram_bytes as f64 / needed as f64, l2_bytes as f64 / dram_bytes as f64];
+        println!("{name}: {ratios:.2?}");
+        assert!(ratios[0] <= LIMITS[0] && ratios[1] <= LIMITS[1], "{name}: {ratios:.2?}");
+    };
+    let output = |batch: &mut Batch, y| batch.output(y).map(drop);
+    // It shrinks to 80 rows, each of which takes one row of the frame, or two.
+    for (filter, rows) in [(Filter::Nearest, 80), (Filter::Linear, 160)] {
+        let job = |batch: &mut Batch| {
+            jobs::letterbox(batch, &frame, filter).and_then(|y| output(batch, y))
+        };
+        check("letterbox", rows * 1600 * 8 + 640 * 640 * 6, &job);
+    }
+    check("crops", (128 * 128 + 64 * 64) * 8 + 2 * 64 * 64 * 6, &|batch| {
+        jobs::crops(batch, &frame, &boxes).and_then(|y| output(batch, y))
+    });
+    check("stack", pixels * (16 + 16), &|batch| {
+        jobs::stack(batch, layers.each_ref()).and_then(|y| output(batch, y))
+    });
+    check("shuffle", pixels * (6 + 8), &|batch| jobs::shuffle(batch, &planes, &target));
 }
 
 fn classes_stay_within_the_limits(odd: usize) {

@@ -139,6 +139,17 @@ fn a_frame_larger_than_a_binding_is_resized_in_one_dispatch() {
 }
 
 #[test]
+fn a_resize_along_the_channels_gives_each_its_own_position() {
+    let engine = Engine::new();
+    let (gpu, image) = (engine.guest_with_queue(ContextOptions::new()), filled(&engine, [1, 1]));
+    let (x, mut batch) = (gpu.upload(&[0u8, 40], [1, 1, 2]).unwrap(), gpu.batch());
+    let y = batch.resize(&x, &[2], [4], ResizeOptions::new()).unwrap();
+    batch.write_image(y, &image.lend_directly(&gpu), resting()).unwrap();
+    batch.submit().unwrap().wait().unwrap();
+    assert_eq!(texels(&engine, &image, 4), [0, 10, 30, 40]);
+}
+
+#[test]
 fn a_view_lives_until_the_runs_that_use_it_have_finished() {
     let engine = Engine::new();
     let (gpu, image) = (engine.guest(ContextOptions::new()), filled(&engine, [2, 2]));

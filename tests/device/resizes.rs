@@ -315,6 +315,13 @@ fn a_plane_may_exceed_a_binding() {
 }
 
 #[test]
+fn nearest_rounds_to_another_type_as_any_filter_does() {
+    let x = GPU.upload(&[0.5f32, 1.5, 2.75, 300.0], [4]).unwrap();
+    let options = ResizeOptions::new().filter(Filter::Nearest).dtype(DType::U8);
+    assert_eq!(run::<u8>(&GPU, |batch| batch.resize(&x, &[0], [4], options)), [0, 2, 3, 255]);
+}
+
+#[test]
 fn long_axes_keep_exact_positions_and_short_loops() {
     let rng = &mut Rng::with_seed(2);
     let x = noise(rng, DType::F32, vec![1_000_003]);

@@ -142,7 +142,7 @@ impl Kernel<'_> {
         let (sampler, bound) = (self.sampler, &self.pixels.bound);
         let resize = sampler.resampling.as_ref().map(|own| &own.resize);
         let computes = sampler.texels.is_some()
-            || sampler.held != bound.x.map.dtype
+            || [bound.x.map.dtype, sampler.dtype] != [sampler.held; 2]
             || resize.is_some_and(|own| own.blends());
         let rounds = computes && resize.is_some() && sampler.dtype != DType::F32 && !is_stored_next;
         let is_in_one_row = bound.positions.as_ref().zip(resize).is_some_and(|(own, resize)| {
