@@ -319,9 +319,11 @@ fn on_the_device(seeds: impl Iterator<Item = u64>, check: fn(&dyn Renderer, &Con
 }
 
 fn on_the_strict_driver(check: fn(&dyn Renderer, &Context, u64)) {
-    let contexts = [1 << 30, 1 << 30, 4096]
-        .map(|bytes| strict_driver::guest(|limits| limits.max_binding_bytes = bytes));
-    seeds().for_each(|seed| check(&Strict, &contexts[seed as usize % 3], seed));
+    // Few pipelines serve two seeds, and those of all would take gigabytes.
+    for seed in seeds() {
+        let bytes = if seed % 3 == 2 { 4096 } else { 1 << 30 };
+        check(&Strict, &strict_driver::guest(|limits| limits.max_binding_bytes = bytes), seed);
+    }
 }
 
 #[test]

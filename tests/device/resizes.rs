@@ -262,8 +262,8 @@ fn random_chains() {
 
 #[test]
 fn random_chains_on_the_strict_driver() {
-    let contexts = crate::rules::contexts();
-    seeds().for_each(|seed| check_chain(&contexts[seed as usize % 4], seed));
+    // Few pipelines serve two seeds, and those of all would take gigabytes.
+    seeds().for_each(|seed| check_chain(&crate::rules::contexts()[seed as usize % 4], seed));
 }
 
 fn check_alone(gpu: &Context, resize: &Resize, x: &Host) -> restride::Stats {
