@@ -124,7 +124,8 @@ void free_buffer(const Engine *engine, Buffer buffer) {
   vkFreeMemory(engine->device, buffer.memory, NULL);
 }
 
-Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height, VkImageUsageFlags usage) {
+Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height,
+    VkImageUsageFlags usage) {
   Image image = {.width = width, .height = height, .usage = usage};
   VkImageCreateInfo info = {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
       .imageType = VK_IMAGE_TYPE_2D,

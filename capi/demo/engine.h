@@ -37,7 +37,8 @@ void open_engine(Engine *engine);
 void close_engine(Engine *engine);
 Buffer make_buffer(const Engine *engine, VkDeviceSize size, VkBufferUsageFlags usage);
 void free_buffer(const Engine *engine, Buffer buffer);
-Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height, VkImageUsageFlags usage);
+Image make_image(const Engine *engine, VkFormat format, uint32_t width, uint32_t height,
+    VkImageUsageFlags usage);
 void free_image(const Engine *engine, Image image);
 Slot make_slot(const Engine *engine);
 void free_slot(const Engine *engine, Slot slot);

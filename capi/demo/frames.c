@@ -83,8 +83,10 @@ static RestrideProgram *prepare(const RestrideContext *gpu, const RestrideImage 
   RestrideValue y;
   must(restride_batch_create(gpu, NULL, &batch));
   must(restride_read_image(batch, scene, RESTRIDE_F16, &from, &y));
-  RestrideResizeOptions nearest = {.struct_size = sizeof nearest, .filter = RESTRIDE_FILTER_NEAREST};
-  must(restride_letterbox(batch, y, RESTRIDE_INTS(1, 2), RESTRIDE_INTS(WIDTH, WIDTH), restride_real(0), &nearest, &y));
+  RestrideResizeOptions nearest = {
+      .struct_size = sizeof nearest, .filter = RESTRIDE_FILTER_NEAREST};
+  must(restride_letterbox(
+      batch, y, RESTRIDE_INTS(1, 2), RESTRIDE_INTS(WIDTH, WIDTH), restride_real(0), &nearest, &y));
   must(restride_reshape(batch, y, RESTRIDE_INTS(1, 3, WIDTH, WIDTH), &y));
   must(restride_write(batch, y, input));
   must(restride_reshape(batch, y, RESTRIDE_INTS(3, GRID, PATCH, GRID, PATCH), &y));
@@ -113,7 +115,9 @@ static int times_128(uint16_t half) {
 static void check(int frame, const uint16_t *tensor, const uint8_t *strip) {
   for (int at = 0; at < 3 * WIDTH * WIDTH; at++) {
     int channel = at / WIDTH / WIDTH, y = at / WIDTH % WIDTH, x = at % WIDTH;
-    int expected = y < TOP || y >= TOP + HEIGHT ? 128 : texel(frame, SHRINK * (y - TOP) + SHRINK / 2, SHRINK * x + SHRINK / 2, channel);
+    int expected = y < TOP || y >= TOP + HEIGHT ? 128
+                                                : texel(frame, SHRINK * (y - TOP) + SHRINK / 2,
+                                                      SHRINK * x + SHRINK / 2, channel);
     const uint8_t *shown =
         &strip[4 * (((y / PATCH * GRID + x / PATCH) * PATCH + y % PATCH) * PATCH + x % PATCH)];
     if (times_128(tensor[at]) != expected - 128 || shown[channel] != expected || shown[3] != 255) {
@@ -127,8 +131,10 @@ int main(void) {
   Engine engine;
   open_engine(&engine);
   RestrideContext *gpu = adopt(&engine);
-  Image scene = make_image(&engine, VK_FORMAT_B8G8R8A8_UNORM, FRAME_WIDTH, FRAME_HEIGHT, VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT);
-  Image strip = make_image(&engine, VK_FORMAT_R8G8B8A8_UNORM, PATCH, STRIP, VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
+  Image scene = make_image(&engine, VK_FORMAT_B8G8R8A8_UNORM, FRAME_WIDTH, FRAME_HEIGHT,
+      VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT);
+  Image strip = make_image(&engine, VK_FORMAT_R8G8B8A8_UNORM, PATCH, STRIP,
+      VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
   struct {
     Slot slot;
     Buffer drawn, input, shown;
@@ -136,7 +142,8 @@ int main(void) {
   } ring[IN_FLIGHT];
   for (int at = 0; at < IN_FLIGHT; at++) {
     ring[at].slot = make_slot(&engine);
-    ring[at].drawn = make_buffer(&engine, 4 * FRAME_WIDTH * FRAME_HEIGHT, VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
+    ring[at].drawn =
+        make_buffer(&engine, 4 * FRAME_WIDTH * FRAME_HEIGHT, VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
     ring[at].input = make_buffer(&engine, TENSOR_BUFFER, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
     ring[at].shown = make_buffer(&engine, 4 * PATCH * STRIP, VK_BUFFER_USAGE_TRANSFER_DST_BIT);
     ring[at].tensor = borrow_tensor(gpu, ring[at].input);
@@ -144,7 +151,8 @@ int main(void) {
   RestrideImage *images[] = {borrow_image(gpu, scene, VK_FORMAT_B8G8R8A8_UNORM),
       borrow_image(gpu, strip, VK_FORMAT_R8G8B8A8_UNORM)};
   RestrideLetterbox fit;
-  must(restride_letterbox_fit(RESTRIDE_INTS(FRAME_HEIGHT, FRAME_WIDTH), RESTRIDE_INTS(WIDTH, WIDTH), &fit));
+  must(restride_letterbox_fit(
+      RESTRIDE_INTS(FRAME_HEIGHT, FRAME_WIDTH), RESTRIDE_INTS(WIDTH, WIDTH), &fit));
   printf("row r of the tensor is row (r - %zu) / %.3f of the frame\n", fit.offset[0], fit.scale[0]);
   RestrideProgram *program = prepare(gpu, images[0], ring[0].tensor, images[1]);
   // The program has what it needs of them.

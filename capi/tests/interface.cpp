@@ -96,8 +96,8 @@ void every_op(const RestrideContext *gpu) {
   GIVES(restride_full(b, RESTRIDE_U8, INTS(4), RESTRIDE_DENSE, restride_real(2), &y), 0x02020202);
   GIVES(restride_cast(b, y, RESTRIDE_BF16, &y), 0x40004000, 0x40004000);
   GIVES(restride_bitcast(b, y, RESTRIDE_F32, &y), 0x40004000, 0x40004000);
-  GIVES(restride_affine(b, row, {ids, 0}, {0, 0.5}, -8, 9, RESTRIDE_SRGB_NONE, RESTRIDE_F32, &y), bits(-6.5),
-      bits(-7.5), bits(-8));
+  GIVES(restride_affine(b, row, {ids, 0}, {0, 0.5}, -8, 9, RESTRIDE_SRGB_NONE, RESTRIDE_F32, &y),
+      bits(-6.5), bits(-7.5), bits(-8));
   RestrideValue reals = y, half, found[2];
   OK(restride_full(b, RESTRIDE_F32, INTS(1, 1), RESTRIDE_DENSE, restride_real(0.5), &half));
   OK(restride_quantize(b, reals, {half, 0, INTS(1, 4)}, RESTRIDE_I8, &y));
@@ -251,9 +251,11 @@ void resizes(const RestrideContext *gpu) {
   OK(restride_fixed_extent(b, 3, &three));
   OK(restride_resize(b, x, INTS(1), INTS(4), nullptr, &y[0]));
   OK(restride_resize_varying(b, x, INTS(1), {&three, 1}, &nearest, &y[1]));
-  OK(restride_crop_resize(b, x, floats({0, 1, 1, 3}, INTS(1, 4)), INTS(0, 1), INTS(1, 2), 9, 0, &y[2]));
+  OK(restride_crop_resize(
+      b, x, floats({0, 1, 1, 3}, INTS(1, 4)), INTS(0, 1), INTS(1, 2), 9, 0, &y[2]));
   OK(restride_letterbox(b, x, INTS(0, 1), INTS(2, 2), restride_real(9), nullptr, &y[3]));
-  CHECK(restride_letterbox(b, x, INTS(0), INTS(2, 2), restride_real(9), nullptr, &x) != RESTRIDE_OK);
+  CHECK(
+      restride_letterbox(b, x, INTS(0), INTS(2, 2), restride_real(9), nullptr, &x) != RESTRIDE_OK);
   for (RestrideValue &each : y) {
     OK(restride_cast(b, each, RESTRIDE_I32, &each));
     OK(restride_download(b, each, &each));
@@ -292,7 +294,8 @@ void images_in_a_plan(const RestrideContext *gpu) {
   OK(restride_plan_dispatch(plan, 0, &dispatch));
   OK(restride_plan_image_of(plan, to, &written));
   CHECK(restride_plan_dispatch_count(plan) == 1 && dispatch.image_count == 2);
-  CHECK(!dispatch.images[0].writes && dispatch.images[1].binding == 6 && dispatch.images[1].image == written);
+  CHECK(!dispatch.images[0].writes && dispatch.images[1].binding == 6 &&
+        dispatch.images[1].image == written);
   restride_plan_destroy(plan);
   restride_batch_destroy(b);
   restride_image_destroy(from);

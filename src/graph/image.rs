@@ -1,6 +1,6 @@
 //! A batch's uses of a host's images.
 
-use crate::map::ImageRectangle;
+use crate::types::ImageRectangle;
 
 /// A `VkImageLayout`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! The few kinds of node that every op lowers to.
 
 use super::{ImageCopy, KernelOperand, UserDispatch};
-use crate::map::{Formula, ImageRectangle, Indexing, Placing, Resize, Stage, TexelMemory, View};
-use crate::types::{Reduce, Spec, TexelConversion};
+use crate::map::{Formula, Indexing, Placing, Resize, Stage, TexelMemory, View};
+use crate::types::{ImageRectangle, Reduce, Spec, TexelConversion};
 
 /// The position of a node in its graph. Operands come before their users.
 pub type NodeId = usize;

@@ -21,7 +21,7 @@ pub use conversion::{Arithmetic, Conversion, Formula};
 pub use filter::{Resize, ResizedAxis, Taps};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use merge::merge;
-pub use sampler::{ImageRectangle, Resampling, Sampler, TexelMemory, Texels};
+pub use sampler::{Resampling, Sampler, TexelMemory, Texels};
 pub use stage::{Stage, gcd};
 pub use stride::{Span, Stride};
 pub use view::{Placing, Slot, View};

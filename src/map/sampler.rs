@@ -3,22 +3,7 @@
 //! A [`Sampler`] belongs to a [`Conversion`], whose `x` then gives the address that each result is sampled from.
 
 use super::{Axis, Conversion, Formula, Map, Resize, Span, Stage, Stride, View, merge};
-use crate::types::{DType, Filter, Scalar, TexelConversion};
-
-/// A rectangle of an image, by the image's number in its batch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ImageRectangle {
-    pub image: usize,
-    pub corner: [u32; 2],
-    pub size: [u32; 2],
-}
-
-impl ImageRectangle {
-    /// The bits that an address has for the column, so that a shader need not divide.
-    pub fn column_bits(&self) -> u32 {
-        self.size[0].next_power_of_two().ilog2()
-    }
-}
+use crate::types::{DType, Filter, ImageRectangle, Scalar, TexelConversion};
 
 /// Where texels lie: in an image, or densely in what `B` names.
 #[derive(Clone, Debug, PartialEq)]

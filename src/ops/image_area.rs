@@ -3,8 +3,7 @@
 use super::prelude::*;
 use crate::api::{Image, ImageOptions};
 use crate::graph::{ImageCopy, ImageLayout, ImageUse, ImageWay, KernelOperand};
-use crate::map::ImageRectangle;
-use crate::types::{DispatchLimits, TexelConversion, TexelFormat};
+use crate::types::{DispatchLimits, ImageRectangle, TexelConversion, TexelFormat};
 
 /// An address has two bits for the channel, and a rectangle's width counts as the next power of two.
 const MAX_TEXELS: u64 = 1 << 28;

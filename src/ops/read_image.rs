@@ -3,8 +3,8 @@ use super::image_area::ImageArea;
 use super::prelude::*;
 use crate::api::{Image, ImageOptions};
 use crate::graph::ImageWay;
-use crate::map::{ImageRectangle, TexelMemory};
-use crate::types::TexelConversion;
+use crate::map::TexelMemory;
+use crate::types::{ImageRectangle, TexelConversion};
 
 impl Batch {
     /// A rectangle of an image as a dense u8, i8, f16, bf16 or f32 value, with its channels in the order RGBA.

@@ -3,8 +3,7 @@ use super::pad::Pad;
 use super::prelude::*;
 use crate::api::{Image, ImageOptions};
 use crate::graph::ImageWay;
-use crate::map::ImageRectangle;
-use crate::types::TexelConversion;
+use crate::types::{ImageRectangle, TexelConversion};
 
 const NAME: &str = "write_image";
 

@@ -30,4 +30,4 @@ pub use scalar::Scalar;
 pub(crate) use spec::Spec;
 pub use spec::{Layout, MAX_RANK};
 pub use texel::Srgb;
-pub(crate) use texel::{Adjustment, ChannelType, TexelConversion, TexelFormat};
+pub(crate) use texel::{Adjustment, ChannelType, ImageRectangle, TexelConversion, TexelFormat};

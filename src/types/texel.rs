@@ -1,4 +1,4 @@
-//! How texels are stored, and what is done to their values on the way to or from a tensor.
+//! Where and how texels are stored, and what is done to their values on the way to or from a tensor.
 
 use super::DType;
 
@@ -102,5 +102,20 @@ impl TexelConversion {
     /// Whether the texels and the tensor have the same bits.
     pub fn is_copy(&self) -> bool {
         self.adjustment == Adjustment::NONE && self.format.element() == Some(self.dtype)
+    }
+}
+
+/// A rectangle of an image, by the image's number in its batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImageRectangle {
+    pub image: usize,
+    pub corner: [u32; 2],
+    pub size: [u32; 2],
+}
+
+impl ImageRectangle {
+    /// The bits that an address has for the column, so that a shader need not divide.
+    pub fn column_bits(&self) -> u32 {
+        self.size[0].next_power_of_two().ilog2()
     }
 }

@@ -3,8 +3,8 @@
 use ash::vk::{self, AccessFlags as Access, ImageLayout, PipelineStageFlags as Stages};
 
 use super::LentImage;
-use crate::map::ImageRectangle;
 use crate::plan::{ImageBarrier, ImageBinding};
+use crate::types::ImageRectangle;
 
 /// The stages in which a barrier waits and works, and the writes and the reads that those can do.
 pub fn scope(barrier: &ImageBarrier) -> (Stages, Access, Access) {

@@ -2,8 +2,7 @@
 
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
-use crate::map::ImageRectangle;
-use crate::types::{Fault, Result};
+use crate::types::{Fault, ImageRectangle, Result};
 
 /// One level and layer of a 2D image that the host made. See
 /// [`Context::borrow_image`](crate::Context::borrow_image).

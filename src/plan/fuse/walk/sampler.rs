@@ -2,10 +2,10 @@
 
 use super::Walk;
 use crate::graph::{ImageCopy, KernelOperand, NodeId, subresource_of};
-use crate::map::{ImageRectangle, Map, Resize, Sampler, Slot, Stage, TexelMemory, Texels, View};
+use crate::map::{Map, Resize, Sampler, Slot, Stage, TexelMemory, Texels, View};
 use crate::plan::fuse::{TexelWrite, Write};
 use crate::plan::ir::{Binding, Owner};
-use crate::types::TexelConversion;
+use crate::types::{ImageRectangle, TexelConversion};
 
 /// Each tap of a source that is not strided walks its whole map. With more than these, storing it first is faster.
 const MAX_MAPPED_TAPS: i64 = 16;
