@@ -92,7 +92,9 @@ void sample_pixels(Source source, Resize resize, Operand x, Operand position, Op
 
     Filter kind = sampling & 3;
     bool blends = kind != Nearest;
-    precise vec4 sums[4] = {vec4(0), vec4(0), vec4(0), vec4(0)}, total = vec4(0);
+    // Adding this changes nothing, not even a zero's sign, so one tap gives what `nearest` does.
+    vec4 nothing = uintBitsToFloat(uvec4(F32_SIGN));
+    precise vec4 sums[4] = {nothing, nothing, nothing, nothing}, total = vec4(0);
     [[unroll]] for (uint nth_row = 0; nth_row < resize.rows.taps; nth_row++) {
         Tap above = tap_of(kind, has_boxes ? vec2(1, 0) : resize.rows.shape, resize.rows, down, nth_row);
         [[unroll]] for (uint nth_column = 0; nth_column < resize.columns.taps; nth_column++) {
@@ -105,7 +107,7 @@ void sample_pixels(Source source, Resize resize, Operand x, Operand position, Op
             mat4 fetched;
             [[unroll]] for (uint channel = 0; channel < CHANNELS; channel++) {
                 samples[channel] = load_tap(source, address + channel * x.channel_stride, pending, channel, fetched);
-                sums[channel] += mix(vec4(0), weight * uintBitsToFloat(samples[channel].low), counts);
+                sums[channel] += mix(nothing, weight * uintBitsToFloat(samples[channel].low), counts);
             }
         }
     }

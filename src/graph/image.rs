@@ -13,8 +13,14 @@ impl ImageLayout {
     const TRANSFER_SOURCE: Self = Self(6);
     const TRANSFER_DESTINATION: Self = Self(7);
     const DEPTH_READ_ONLY_STENCIL_ATTACHMENT: Self = Self(1_000_117_000);
+    const DEPTH_ATTACHMENT: Self = Self(1_000_241_000);
     const DEPTH_READ_ONLY: Self = Self(1_000_241_001);
     const READ_ONLY: Self = Self(1_000_314_000);
+
+    /// Whether it says nothing of a stencil, which then has a layout of its own.
+    pub fn is_for_depth_alone(self) -> bool {
+        matches!(self, Self::DEPTH_ATTACHMENT | Self::DEPTH_READ_ONLY)
+    }
 }
 
 /// The way in which a command reaches an image.

@@ -35,7 +35,14 @@ pub struct Graph {
 
 impl Graph {
     pub fn push(&mut self, spec: Spec, kind: NodeKind) -> NodeId {
-        self.nodes.push(Node { spec, kind, result_of: None, varies: false, shortened_axis: None });
+        self.nodes.push(Node {
+            spec,
+            kind,
+            result_of: None,
+            varies: false,
+            shortened_axis: None,
+            is_pad: false,
+        });
         self.nodes.len() - 1
     }
 
@@ -97,6 +104,12 @@ impl Graph {
         let needs =
             |node: &Node| matches!(node.kind, Upload { .. } | UserDispatch(_) | ImageCopy(_));
         !self.downloads.is_empty() || self.nodes.iter().any(needs)
+    }
+
+    /// Whether it has an image or a resize.
+    pub fn samples(&self) -> bool {
+        !self.images.is_empty()
+            || self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Resize { .. }))
     }
 
     pub fn spec(&self, id: NodeId) -> &Spec {

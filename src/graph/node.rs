@@ -207,4 +207,6 @@ pub struct Node {
     pub varies: bool,
     /// Set if it is the leading part of its operand along this axis, at every length.
     pub shortened_axis: Option<u8>,
+    /// Whether it is a pad, which may have a border at lengths other than these.
+    pub is_pad: bool,
 }

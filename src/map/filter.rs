@@ -50,7 +50,7 @@ impl Resize {
             Align::Corners => (0, if m > 1 { 2 * (n - 1) } else { 0 }, 2 * (m - 1).max(1)),
             Align::Origin => (0, n, m),
         };
-        let point = Taps { start, step, denominator, count: 1, shape: [0.0; 2] };
+        let point = Taps { start, step, denominator, count: 1, shape: [1.0, 0.0] };
         let widens = self.antialias && n > m;
         let is_on_positions = start % denominator == 0 && step % denominator == 0;
         let radius = match self.filter {

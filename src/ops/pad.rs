@@ -73,14 +73,16 @@ impl Op for Pad {
         let (x, paddings) = (operands[0], &self.paddings);
         let shape = padded(&builder.spec(x).shape, paddings)?;
         let fill = self.value.pattern(builder.spec(x).dtype)?;
-        builder.rearrange(x, shape.clone(), |stage| {
+        let y = builder.rearrange(x, shape.clone(), |stage| {
             stage.fill = fill;
             for (axis, (&extent, &(before, _))) in shape.iter().zip(paddings).enumerate() {
                 // Past these bounds the result is all border anyway, and the clamp prevents overflow.
                 let before = before.clamp(-stage.axes[axis].extent, extent as i64);
                 stage.surround(axis, before, extent as i64, BorderMode::Constant);
             }
-        })
+        })?;
+        builder.graph.nodes[y].is_pad = true;
+        Ok(y)
     }
 }
 

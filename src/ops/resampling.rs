@@ -160,7 +160,10 @@ impl Resizing<'_> {
             true => NodeKind::Constant(0),
             false => NodeKind::Resize { x, boxes: self.boxes, axes, resize: Box::new(resize) },
         };
-        builder.push(spec, kind)
+        let y = builder.push(spec, kind)?;
+        // So that `explain` names the step for each of its passes.
+        builder.graph.nodes[y].result_of = Some(builder.step);
+        Ok(y)
     }
 
     /// Resizes each window of `x` with the resized axes innermost, so that its taps lie together once it is stored.

@@ -24,6 +24,7 @@ pub struct Adapter {
     pub memory: vk::PhysicalDeviceMemoryProperties,
     /// 0 if the queue has no timestamps.
     pub timestamp_bits: u32,
+    pub has_graphics: bool,
 }
 
 impl Instance {
@@ -121,7 +122,17 @@ impl Instance {
             limits: limits.within(limits),
         };
         let timestamp_bits = families[queue_family].timestamp_valid_bits;
+        let has_graphics = families[queue_family].queue_flags.contains(vk::QueueFlags::GRAPHICS);
         let queue_family = queue_family as u32;
-        Some(Adapter { raw, queue_family, info, memory_bytes, properties, memory, timestamp_bits })
+        Some(Adapter {
+            raw,
+            queue_family,
+            info,
+            memory_bytes,
+            properties,
+            memory,
+            timestamp_bits,
+            has_graphics,
+        })
     }
 }

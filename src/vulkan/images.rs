@@ -28,6 +28,7 @@ pub unsafe fn record_barrier(
 ) {
     let (stages, writes, reads) = scope(barrier);
     let [old_layout, new_layout] = barrier.layouts.map(|own| ImageLayout::from_raw(own.0));
+    let aspects = if barrier.leaves_stencil { image.format.aspect() } else { image.format.aspects };
     let barrier = vk::ImageMemoryBarrier {
         src_access_mask: writes,
         dst_access_mask: reads | writes,
@@ -36,7 +37,7 @@ pub unsafe fn record_barrier(
         src_queue_family_index: vk::QUEUE_FAMILY_IGNORED,
         dst_queue_family_index: vk::QUEUE_FAMILY_IGNORED,
         image: image.host.raw,
-        subresource_range: image.subresource(image.format.aspects),
+        subresource_range: image.subresource(aspects),
         ..Default::default()
     };
     // SAFETY: as the caller promises.

@@ -9,6 +9,10 @@ use super::{Device, HostImage, Runtime, VkResultExt};
 use crate::graph::{ImageLayout, ImageWay};
 use crate::types::{Error, Fault, Result};
 
+const NO_DEPTH_COPY: Error = Error::Unsupported {
+    what: "way to copy depth without a queue for graphics; state the usage SAMPLED",
+};
+
 struct View {
     raw: vk::ImageView,
     device: Arc<Device>,
@@ -29,6 +33,8 @@ pub struct LentImage {
     pub placeholder: Option<u64>,
     /// Those of `SAMPLED` and `STORAGE` that both the image and its format have.
     shader_usage: Usage,
+    /// Only a queue for graphics may copy a depth.
+    can_copy: bool,
     view: Option<Arc<View>>,
 }
 
@@ -66,6 +72,7 @@ impl LentImage {
             format,
             placeholder,
             shader_usage: offered & host.usage.unwrap_or_default(),
+            can_copy: device.adapter.has_graphics || format.aspects == vk::ImageAspectFlags::COLOR,
             view: None,
         };
         if placeholder.is_some() || lent.shader_usage.is_empty() {
@@ -95,6 +102,7 @@ impl LentImage {
             .is_some_and(|own| own & (Usage::STORAGE | Usage::TRANSFER_DST) == Usage::STORAGE);
         match writes {
             false if self.shader_usage.contains(Usage::SAMPLED) => Ok(ImageWay::Sample),
+            false if !self.can_copy => Err(NO_DEPTH_COPY),
             false => Ok(ImageWay::CopyFrom),
             true if self.format.aspects != vk::ImageAspectFlags::COLOR => {
                 Err(Error::Unsupported { what: self.format.writing })

@@ -2,14 +2,14 @@
 
 use restride::vk::{self, Format};
 use restride::{
-    AffineOptions, Arguments, Batch, ContextOptions, DType, Fault, ImageOptions, Profile,
-    ResizeOptions, Result, Srgb, Value,
+    AffineOptions, Arguments, Batch, BlockOptions, Call, ContextOptions, DType, Error, Fault,
+    ImageOptions, Layout, Profile, ResizeOptions, Result, Srgb, Value,
 };
 
 use crate::engine::{ANY_USAGE, Engine, Image};
 use crate::guest::{finish, record};
 use crate::loader::{alive, take_calls};
-use crate::{fault, run};
+use crate::{fault, own_kernels, run, strict_driver};
 
 fn filled(engine: &Engine, size @ [width, height]: [u32; 2]) -> Image<'_> {
     let texels = Vec::from_iter((0..4 * width * height).map(|at| (at * at % 251) as u8));
@@ -129,7 +129,7 @@ fn a_shortened_value_fills_the_leading_part_of_an_image_of_any_size() {
 
 #[test]
 fn a_frame_larger_than_a_binding_is_resized_in_one_dispatch() {
-    let gpu = crate::strict_driver::open(Profile::Minimum, |_| {});
+    let gpu = strict_driver::open(Profile::Minimum, |_| {});
     let (frame, mut batch) =
         (gpu.placeholder_image(Format::R16G16B16A16_SFLOAT, 7680, 4320).unwrap(), gpu.batch());
     model_input(&mut batch, &frame, resting()).and_then(|y| batch.output(y)).unwrap();
@@ -171,4 +171,109 @@ fn a_view_lives_until_the_runs_that_use_it_have_finished() {
     finish(&gpu, 0, frame);
     assert_eq!(alive(&take_calls()).get("ImageView"), Some(&-1));
     assert_eq!(engine.take_complaints(), [""; 0]);
+}
+
+#[test]
+fn a_kernel_sees_what_was_written_to_an_image_since_its_last_read() {
+    let engine = Engine::new();
+    let gpu = engine.guest_with_queue(ContextOptions::new());
+    let (image, kernel, mut batch) =
+        (engine.image(Format::R32_SFLOAT, [1, 1]), own_kernels::times(&gpu, 1), gpu.batch());
+    let (lent, options) =
+        (image.lend_directly(&gpu), ImageOptions::new(vk::ImageLayout::UNDEFINED, Image::RESTING));
+    let mut y = batch.upload(&[0.0f32], [1, 1, 1]).unwrap();
+    for _ in 0..3 {
+        batch.write_image(y, &lent, options.bias([1.0; 4])).unwrap();
+        let x = batch.read_image(&lent, DType::F32, resting()).unwrap();
+        let call = Call::new(&kernel).read(x).result(DType::F32, [1, 1, 1]).push([0u32, 1]);
+        y = own_kernels::dispatch(&mut batch, call).unwrap()[0];
+    }
+    let y = batch.download(y).unwrap();
+    assert_eq!(batch.submit().unwrap().to_vec::<f32>(y).unwrap(), [3.0]);
+}
+
+#[test]
+fn a_depth_is_read_as_its_layout_and_its_queue_allow() {
+    use vk::ImageUsageFlags as Usage;
+    strict_driver::use_hardware(strict_driver::Hardware {
+        queue_flags: vk::QueueFlags::COMPUTE,
+        ..Default::default()
+    });
+    let (gpu, layout) = (strict_driver::guest(|_| {}), vk::ImageLayout::DEPTH_ATTACHMENT_OPTIMAL);
+    let [sampled, copied] = [Usage::SAMPLED, Usage::TRANSFER_SRC].map(|usage| {
+        let usage = usage | Usage::DEPTH_STENCIL_ATTACHMENT;
+        strict_driver::Image::new(
+            Format::D32_SFLOAT_S8_UINT,
+            [1, 1],
+            &0.5f32.to_le_bytes(),
+            layout,
+            usage,
+        )
+        .lend(&gpu)
+    });
+    let options = ImageOptions::new(layout, layout);
+    assert_eq!(run::<f32>(&gpu, |batch| batch.read_image(&sampled, DType::F32, options)), [0.5]);
+    assert!(matches!(
+        gpu.batch().read_image(&copied, DType::F32, options),
+        Err(Error::Unsupported { .. })
+    ));
+}
+
+#[test]
+fn usual_chains_reserve_no_scratch_for_other_sizes() {
+    let gpu = strict_driver::guest(|_| {});
+    let [frame, target] =
+        [(); 2].map(|()| gpu.placeholder_image(Format::R16G16B16A16_SFLOAT, 64, 48).unwrap());
+    let planes = gpu.allocate(DType::F16, [1, 12, 24, 32], Layout::Dense).unwrap();
+    let mut batch = gpu.batch();
+    let [width, height] = [32, 24].map(|bound| batch.length(bound));
+    let options = resting().rectangle_varying(0, 0, width, height).channels(3);
+    let mut chains = || -> Result<()> {
+        let x = batch.read_image(&frame, DType::F32, options)?;
+        let (y, _) = batch.letterbox(x, [0, 1], [16, 16], 0.25, ResizeOptions::new())?;
+        let y = batch.affine(y, AffineOptions::new().srgb(Srgb::Encode))?;
+        batch.write_image(y, &target, resting().rectangle(0, 0, 16, 16))?;
+        let bgr = batch.reverse(y, &[2]).and_then(|y| batch.transpose(y, &[2, 0, 1]))?;
+        batch.cast(bgr, DType::F16).and_then(|y| batch.output(y))?;
+        let part = batch.shorten(&planes, 2, height).and_then(|y| batch.shorten(y, 3, width))?;
+        let shuffled = batch.depth_to_space(part, 2, BlockOptions::new())?;
+        batch.write_image(shuffled, &target, resting().channels_first(true))
+    };
+    chains().unwrap();
+    assert_eq!(batch.prepare().unwrap().scratch_bytes(), 0);
+}
+
+#[test]
+fn a_letterbox_in_two_passes_has_its_border_in_the_second() {
+    let gpu = strict_driver::guest(|_| {});
+    let (frame, mut batch) =
+        (gpu.placeholder_image(Format::R16G16B16A16_SFLOAT, 3840, 2160).unwrap(), gpu.batch());
+    let x = batch.read_image(&frame, DType::F32, resting()).unwrap();
+    let (y, _) =
+        batch.letterbox(x, [0, 1], [640, 640], 0, ResizeOptions::new().antialias(true)).unwrap();
+    batch.output(y).unwrap();
+    let text = batch.explain();
+    assert!(text.contains("dispatches: 2,") && text.matches("1 letterbox").count() == 2, "{text}");
+}
+
+#[test]
+fn no_size_of_window_falls_to_the_general_kernel() {
+    let engine = Engine::new();
+    let (gpu, image) =
+        (engine.guest(ContextOptions::new()), engine.image(Format::R8G8B8A8_UNORM, [64, 48]));
+    let mut batch = gpu.batch();
+    let [width, height] = [64, 48].map(|bound| batch.length(bound));
+    let options = resting().rectangle_varying(0, 0, width, height).channels(3).channels_first(true);
+    let x = batch.read_image(&image.lend_directly(&gpu), DType::F32, options).unwrap();
+    batch
+        .letterbox(x, [1, 2], [32, 32], 0, ResizeOptions::new())
+        .and_then(|(y, _)| batch.output(y))
+        .unwrap();
+    let program = batch.prepare().unwrap();
+    for (columns, rows) in (4..=64).flat_map(|columns| (4..=48).map(move |rows| (columns, rows))) {
+        // The general kernel takes each channel apart, and so needs three times the workgroups.
+        let text =
+            program.explain(&Arguments::new().length(width, columns).length(height, rows)).unwrap();
+        assert!(text.contains("sample_image, workgroups: 1,"), "{columns}x{rows}: {text}");
+    }
 }

@@ -140,7 +140,7 @@ functions! {
         next.max_memory_allocation_size = MAX_ALLOCATION_BYTES;
     }
     vkGetPhysicalDeviceQueueFamilyProperties(_: Unused, count: &mut u32, list: Option<&mut vk::QueueFamilyProperties>) {
-        let family = vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::COMPUTE);
+        let family = vk::QueueFamilyProperties::default().queue_flags(driver.hardware.queue_flags);
         list_one(count, list, family.timestamp_valid_bits(36));
     }
     vkGetPhysicalDeviceMemoryProperties(_: Unused, properties: &mut vk::PhysicalDeviceMemoryProperties) {

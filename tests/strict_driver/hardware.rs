@@ -1,6 +1,6 @@
 //! What differs from one real device to another.
 
-use restride::vk::{MemoryPropertyFlags as Flags, PhysicalDeviceType};
+use restride::vk::{Format, MemoryPropertyFlags as Flags, PhysicalDeviceType, QueueFlags};
 
 pub const ATOM_BYTES: u64 = 64;
 pub const MAX_ALLOCATION_BYTES: u64 = 1 << 42;
@@ -11,7 +11,8 @@ pub struct Hardware {
     /// The flags and the heap of each type of memory.
     pub memory_types: Vec<(Flags, usize)>,
     pub heap_bytes: Vec<u64>,
-    pub missing_formats: Vec<restride::vk::Format>,
+    pub queue_flags: QueueFlags,
+    pub missing_formats: Vec<Format>,
     pub max_allocations: u32,
     /// Timestamps of these queries read as 0, as MoltenVK's may.
     pub lost_queries: Vec<u32>,
@@ -27,6 +28,7 @@ impl Default for Hardware {
             device_type: PhysicalDeviceType::CPU,
             memory_types,
             heap_bytes: vec![MAX_ALLOCATION_BYTES],
+            queue_flags: QueueFlags::COMPUTE | QueueFlags::GRAPHICS,
             missing_formats: Vec::new(),
             max_allocations: 4096,
             lost_queries: Vec::new(),

@@ -87,6 +87,11 @@ impl Machine {
             stages.intersects(Stages::COMPUTE_SHADER | Stages::TRANSFER),
             "a barrier that waits for nothing"
         );
+        let is_for_depth = [barrier.old_layout, barrier.new_layout]
+            .contains(&ImageLayout::DEPTH_ATTACHMENT_OPTIMAL);
+        let has_stencil =
+            barrier.subresource_range.aspect_mask.contains(vk::ImageAspectFlags::STENCIL);
+        assert!(!(is_for_depth && has_stencil), "a stencil in a layout for depth");
         image.layout = barrier.new_layout;
         self.memory.accesses.forget(image.addresses());
     }

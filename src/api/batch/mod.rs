@@ -191,6 +191,7 @@ impl Batch {
             merges: true,
             takes_notes: self.context.runtime.has_labels(),
             is_for_export: false,
+            is_for_any_size: false,
             max_early_scratch: 4 << 20,
             takes_times: self.takes_times,
         }

@@ -6,7 +6,7 @@ use super::plan_cache::PlanCache;
 use super::scratch::largest;
 use super::{Arguments, Program};
 use crate::api::Batch;
-use crate::plan::{self, Guarantee, Plan, Stats};
+use crate::plan::{self, Guarantee, Plan, PlanOptions, Stats};
 use crate::types::Result;
 use crate::vulkan::{Replays, WorkspaceSize};
 
@@ -88,10 +88,15 @@ impl Program {
         for lengths in samples(batch.tape.bounds()) {
             // Some lengths may not suit the ops. A run that asks for those is refused.
             if let Ok((graph, table)) = Arguments::new().graph_at(batch, &lengths) {
-                program.provide_for(
-                    &batch.plan(&graph, &table, &options, (None, None))?.0,
-                    &mut needs,
-                )?;
+                for is_for_any_size in
+                    [false, true].into_iter().take(1 + usize::from(graph.samples()))
+                {
+                    let options = PlanOptions { is_for_any_size, ..options };
+                    program.provide_for(
+                        &batch.plan(&graph, &table, &options, (None, None))?.0,
+                        &mut needs,
+                    )?;
+                }
             }
         }
         let guaranteed = program.guarantee.as_ref().map_or(&[][..], Guarantee::sizes);

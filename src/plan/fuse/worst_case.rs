@@ -97,7 +97,7 @@ enum Converted {
 struct Sampled {
     is_resized: bool,
     is_converted: bool,
-    /// Whether a move before its conversion may have a border, in which case none after it may.
+    /// Whether a move may have given it a border. Once it is converted, it can then take no other.
     may_fill: bool,
 }
 
@@ -248,7 +248,9 @@ impl Judge<'_> {
             NodeKind::WriteTexels { x, .. } if self.values[x].exceeds_binding => {
                 self.require(x, Form::Contiguous)
             }
-            NodeKind::WriteTexels { x, .. } => self.require(x, Form::Strided),
+            NodeKind::WriteTexels { x, .. } if !self.permutes_one_stage(x) => {
+                self.require(x, Form::Strided)
+            }
             NodeKind::Gather { indices, .. } | NodeKind::Check { indices, .. } => {
                 self.require(indices, Form::Window)
             }
@@ -267,6 +269,15 @@ impl Judge<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Whether a node takes all of an op's result whose one stage has the axes of its shape, or parts of them, as a
+    /// pixel shuffle does. The two stages then always merge.
+    fn permutes_one_stage(&self, id: NodeId) -> bool {
+        let NodeKind::Rearrange { x, .. } = self.graph.nodes[id].kind else { return false };
+        matches!(&self.graph.nodes[x].kind, NodeKind::Rearrange { stage: Some(own), .. } if own.is_plain())
+            && self.values[x].max_stages == 1
+            && self.graph.spec(x).len() == self.graph.spec(id).len()
     }
 
     /// What holds for a node that varies, and whose map ends in a conversion.
@@ -316,7 +327,7 @@ impl Judge<'_> {
         let is_huge = !self.legality.fits_binding(node.spec.len() as u64);
         let adds_stage =
             |of: &Certain| (stage.is_some() || indices.is_some()) && of.form == Form::Mapped;
-        let of = &self.values[x];
+        let (of, fills) = (&self.values[x], node.is_pad || stage.is_some_and(Stage::is_masked));
         let is_uncertain = match of.converted {
             None => {
                 adds_stage(of)
@@ -326,8 +337,7 @@ impl Judge<'_> {
             Some(Converted::BeforeGather) => indices.is_none(),
             Some(Converted::Alone) => true,
             Some(Converted::Sampled(own)) => {
-                let casts = matches!(node.kind, NodeKind::Cast { .. });
-                (own.is_converted && (casts || own.may_fill && stage.is_some()))
+                (own.is_converted && own.may_fill && fills)
                     || (indices.is_some() || is_huge)
                     || (adds_stage(of) && of.max_stages == MAX_FORCED_STAGES)
             }
@@ -337,8 +347,9 @@ impl Judge<'_> {
         }
         let mut value = self.values[x].clone();
         value.max_stages += usize::from(adds_stage(&value));
+        let is_first_border = fills && value.sampled().is_some_and(|own| !own.may_fill);
         if let Some(Converted::Sampled(own)) = &mut value.converted {
-            own.may_fill |= stage.is_some() && !own.is_converted;
+            own.may_fill |= fills;
             own.is_converted |= matches!(node.kind, NodeKind::Cast { .. });
         }
         value.reads.extend(indices.iter().flat_map(|&indices| &self.values[indices].reads));
@@ -349,6 +360,7 @@ impl Judge<'_> {
             }
             (_, Some(_)) => Form::Window,
             (NodeKind::Cast { .. }, _) => Form::Strided,
+            _ if is_first_border => Form::Strided,
             _ if stage.is_some_and(keeps_axes) => Form::Strided,
             _ if stage.is_none() && indices.is_none() && value.form == Form::Contiguous => {
                 Form::Contiguous

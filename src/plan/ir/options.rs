@@ -21,6 +21,8 @@ pub struct PlanOptions {
     /// Another runtime gives each slot a buffer, and may be unable to bind at an offset. So bindings start
     /// at 0 where they can, and no tasks share a dispatch.
     pub is_for_export: bool,
+    /// Whether sampling kernels are to suit any sizes rather than these, for a program to compile them ahead.
+    pub is_for_any_size: bool,
     /// Running independent tasks together keeps all their scratch alive at once. Past this many bytes,
     /// later tasks wait instead, and reuse the memory.
     pub max_early_scratch: u64,

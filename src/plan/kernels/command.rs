@@ -34,6 +34,8 @@ pub struct ImageBarrier {
     /// The kinds of command with which the plan uses it.
     pub has_transfers: bool,
     pub has_shaders: bool,
+    /// Whether the host keeps any stencil in a layout of its own.
+    pub leaves_stencil: bool,
 }
 
 #[derive(Clone, Debug)]

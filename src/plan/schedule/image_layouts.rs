@@ -32,12 +32,15 @@ pub fn add_barriers(commands: Vec<Noted>, uses: &[ImageUse]) -> Vec<Noted> {
     };
     for &ImageUse { subresource: image, way, layouts, rectangle, .. } in uses {
         let at = find(&states, rectangle.image).unwrap_or_else(|| {
-            let barrier = ImageBarrier { image, layouts, has_transfers: false, has_shaders: false };
+            let (has_transfers, has_shaders, leaves_stencil) = Default::default();
+            let barrier =
+                ImageBarrier { image, layouts, has_transfers, has_shaders, leaves_stencil };
             states.push(State { barrier, was_written: None });
             states.len() - 1
         });
         let barrier = &mut states[at].barrier;
         barrier.layouts[1] = layouts[1];
+        barrier.leaves_stencil |= layouts.iter().any(|own| own.is_for_depth_alone());
         *if way.is_transfer() { &mut barrier.has_transfers } else { &mut barrier.has_shaders } =
             true;
     }

@@ -111,6 +111,7 @@ impl Fixture {
             takes_times: false,
             max_early_scratch: 4 << 20,
             is_for_export: false,
+            is_for_any_size: false,
         }
     }
 

@@ -102,7 +102,8 @@ impl Walk<'_, '_> {
         }
         self.visit(id);
         self.track_pin(id);
-        if self.slots.scratch.len() > slots {
+        // Spilling a resize at once would only part it from the moves that follow.
+        if self.slots.scratch.len() > slots && !matches!(kind, NodeKind::Resize { .. }) {
             self.unpin();
         }
     }

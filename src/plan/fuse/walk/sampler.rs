@@ -1,7 +1,7 @@
 //! Resizes, and the reading and writing of images.
 
 use super::Walk;
-use crate::graph::{ImageCopy, KernelOperand, NodeId, subresource_of};
+use crate::graph::{Graph, ImageCopy, KernelOperand, NodeId, subresource_of};
 use crate::map::{Map, Resize, Sampler, Slot, Stage, TexelMemory, Texels, View};
 use crate::plan::fuse::{TexelWrite, Write};
 use crate::plan::ir::{Binding, Owner};
@@ -57,7 +57,7 @@ impl Walk<'_, '_> {
         }
         let channels = self.graph.spec(x).shape[2] as i64;
         image.into_iter().for_each(|own| self.spill_samplers_of(own.image));
-        let overwrites = image.is_some_and(|own| self.samples(x, own.image));
+        let overwrites = image.is_some_and(|own| samples(self.graph, &self.values[x], own.image));
         let source = self.values[x].as_converted();
         let source = source
             .filter(|own| !overwrites && self.legality.can_write_texels(own, channels))
@@ -94,22 +94,24 @@ impl Walk<'_, '_> {
         self.push(Write::ImageCopy(ImageCopy { rectangle, texels: Binding { writes, ..texels } }));
     }
 
-    fn samples(&self, id: NodeId, image: usize) -> bool {
-        let subresource = |image| subresource_of(&self.graph.images, image);
-        let sampled = self.values[id].sampler().and_then(Sampler::image);
-        sampled.is_some_and(|own| subresource(own.image) == subresource(image))
-    }
-
     /// Before a write to an image, spills the values that sample it and that later nodes need.
     fn spill_samplers_of(&mut self, image: usize) {
+        self.copies.forget_where(|map| samples(self.graph, map, image));
         for id in std::mem::take(&mut self.image_readers) {
             match self.usage[id].last_user > Some(self.now) {
-                true if self.samples(id, image) => _ = self.spill(id),
+                true if samples(self.graph, &self.values[id], image) => _ = self.spill(id),
                 true => self.image_readers.push(id),
                 false => {}
             }
         }
     }
+}
+
+fn samples(graph: &Graph, map: &Map, image: usize) -> bool {
+    let subresource = |image| subresource_of(&graph.images, image);
+    map.sampler()
+        .and_then(Sampler::image)
+        .is_some_and(|own| subresource(own.image) == subresource(image))
 }
 
 /// Scratch always allows transfers, and is aligned for any texel.

@@ -40,6 +40,10 @@ impl OperandCopies {
         self.all.len() - 1
     }
 
+    pub fn forget_where(&mut self, is_stale: impl Fn(&Map) -> bool) {
+        self.all.iter_mut().for_each(|own| _ = own.take_if(|(map, ..)| is_stale(map)));
+    }
+
     pub fn forget(&mut self, at: usize) {
         self.all[at] = None;
     }

@@ -16,7 +16,7 @@ use super::prelude::*;
 use crate::graph::{Graph, ImageWay, NodeKind};
 use crate::map::{Arithmetic, Formula, Sampler, TexelMemory, Texels};
 use crate::plan::split::ConvertedMove;
-use crate::types::{DType, ImageRectangle, TexelFormat};
+use crate::types::{DType, Filter, ImageRectangle, TexelFormat};
 use glsl::pixel_stores::{EACH, TEXELS};
 use glsl::sampled::{Constants, IN_ONE_ROW, RESULT_TYPE_SHIFT, ROUNDS_RESULT};
 use glsl::taps::COMPUTES;
@@ -35,6 +35,8 @@ const OPERAND_FORMS: &[MapForm] = &[
     Form::new(4, MASKS).with_lookup(2).times(1),
     Form::new(4, MASKS).times(2),
 ];
+/// The first of those that takes borders and any of the usual ranks.
+const ANY_SIZE: usize = 4;
 const DESTINATION_FORMS: &[Form] = &[Form::new(1, 0), Form::new(2, 0), Form::new(4, PAIRS)];
 
 /// With texels, `piece` has their channels in order as its destination, and this many for each.
@@ -43,22 +45,26 @@ pub fn dispatch(piece: ConvertedMove, to: Option<(&Texels, i64)>, target: &Targe
     let bound = Bound::new(piece, target);
     let point = Sampler::at_points(bound.x.map.dtype);
     let sampler = conversion.sampler.as_ref().unwrap_or(&point);
-    let in_form = |bound: &Bound| {
+    let in_form = |bound: &Bound, suits_any_size| {
         let pixels = match to {
             Some((_, channels)) => Pixels::of_texels(bound, channels),
             None => Pixels::of_tensor(bound, sampler),
         };
-        Kernel { pixels, sampler, to: to.map(|own| own.0) }.dispatch(conversion.formula, target)
+        Kernel { pixels, sampler, to: to.map(|own| own.0), suits_any_size }
+            .dispatch(conversion.formula, target)
     };
-    Some(in_form(&bound))
-        .filter(|own| target.may_use(&own.pipeline))
-        .unwrap_or_else(|| in_form(&Bound { is_general: true, ..bound }))
+    let mut specialised =
+        [target.options.is_for_any_size, true].into_iter().map(|own| in_form(&bound, own));
+    let usable = specialised.find(|own| target.may_use(&own.pipeline));
+    usable.unwrap_or_else(|| in_form(&Bound { is_general: true, ..bound }, true))
 }
 
 struct Kernel<'a> {
     pixels: Pixels,
     sampler: &'a Sampler,
     to: Option<&'a Texels>,
+    /// Whether it does without what only some sizes allow. It is still specialised to its types and formats.
+    suits_any_size: bool,
 }
 
 impl Kernel<'_> {
@@ -66,7 +72,7 @@ impl Kernel<'_> {
         let Formula::Elementwise { arithmetic, numbers, range } = formula else {
             unreachable!("fusion stores samples before any other conversion")
         };
-        let Self { pixels: Pixels { bound, channels, strides, stores }, sampler, to } = self;
+        let Self { pixels: Pixels { bound, channels, strides, stores }, sampler, to, .. } = self;
         let (sampled, stored) = (sampler.image(), to.and_then(Texels::image));
         // A float that is stored next needs no rounding of its own.
         let is_stored_next = arithmetic == Arithmetic::Cast
@@ -79,7 +85,9 @@ impl Kernel<'_> {
         let written_traits = self.write_stores(stored, words);
         let destination_form = match bound.is_general {
             true => Form::GENERAL,
-            false => Form::choose(DESTINATION_FORMS, &bound.destination),
+            false => {
+                Form::choose(&DESTINATION_FORMS[self.suits_any_size.into()..], &bound.destination)
+            }
         };
         bound.write_destination_as(destination_form, words);
 
@@ -143,17 +151,19 @@ impl Kernel<'_> {
         let resize = sampler.resampling.as_ref().map(|own| &own.resize);
         let computes = sampler.texels.is_some()
             || [bound.x.map.dtype, sampler.dtype] != [sampler.held; 2]
-            || resize.is_some_and(|own| own.blends());
+            || resize.is_some_and(|own| own.filter != Filter::Nearest);
         let rounds = computes && resize.is_some() && sampler.dtype != DType::F32 && !is_stored_next;
         let is_in_one_row = bound.positions.as_ref().zip(resize).is_some_and(|(own, resize)| {
-            let quads = own.map.starts_of(4, Stride::UNIT).filter(|_| self.pixels.are_neighbours());
+            let quads = own.map.starts_of(4, Stride::UNIT).filter(|_| self.has_runs());
             resize.axes[1].to % 4 == 0 && quads.is_some_and(|quads| is_aligned(quads.last(), 4))
         });
-        Traits::NUMBER.with(resize::flags(resize) | self.pixels.shared_texel(sampler)).with_each([
-            (COMPUTES, computes),
-            (IN_ONE_ROW, is_in_one_row),
-            (ROUNDS_RESULT | i64::from(sampler.dtype.bits()) << RESULT_TYPE_SHIFT, rounds),
-        ])
+        Traits::NUMBER
+            .with(resize::flags(resize, self.suits_any_size) | self.pixels.shared_texel(sampler))
+            .with_each([
+                (COMPUTES, computes),
+                (IN_ONE_ROW, is_in_one_row),
+                (ROUNDS_RESULT | i64::from(sampler.dtype.bits()) << RESULT_TYPE_SHIFT, rounds),
+            ])
     }
 
     /// What `next_destination` reads. Returns the constant for the texels that are written.
@@ -172,14 +182,17 @@ impl Kernel<'_> {
         traits
     }
 
+    fn has_runs(&self) -> bool {
+        self.pixels.are_neighbours() && !self.suits_any_size
+    }
+
     /// How far apart the addresses of an invocation's four pixels are, if that is fixed.
     fn step_of(&self, map: &Map) -> Option<i64> {
         if matches!(&map.stages[..], [only] if only.is_plain() && only.span().len() == 1) {
             return Some(0);
         }
         let step = map.last().axes.last()?.stride.linear;
-        (self.pixels.are_neighbours() && map.starts_of(4, Stride::of(step)).is_some())
-            .then_some(step)
+        (self.has_runs() && map.starts_of(4, Stride::of(step)).is_some()).then_some(step)
     }
 
     fn traits_of(&self, operand: Option<&Operand>) -> Traits {
@@ -193,6 +206,9 @@ impl Kernel<'_> {
     fn form_of(&self, operand: Option<&Operand>) -> MapForm {
         match operand {
             _ if self.pixels.bound.is_general => MapForm::GENERAL,
+            Some(own) if self.suits_any_size && self.step_of(&own.map).is_none() => {
+                MapForm::choose(&OPERAND_FORMS[ANY_SIZE..], &own.map)
+            }
             Some(own) => MapForm::choose(OPERAND_FORMS, &own.map),
             None => OPERAND_FORMS[0],
         }

@@ -7,12 +7,18 @@ use glsl::Constant;
 use glsl::sampled::TAPS_SHIFT;
 
 /// The filter and the numbers of taps, for `SAMPLING`.
-pub fn flags(resize: Option<&Resize>) -> i64 {
-    let filter = resize.filter(|own| own.blends()).map_or(Filter::Nearest, |own| own.filter);
-    let [rows, columns] = [0, 1].map(|axis| match resize.map_or(1, |own| own.taps(axis).count) {
-        few @ 1..=2 => few,
-        _ => 0,
-    });
+pub fn flags(resize: Option<&Resize>, suits_any_size: bool) -> i64 {
+    let resize = resize.filter(|own| own.blends() || suits_any_size);
+    let filter = resize.map_or(Filter::Nearest, |own| own.filter);
+    let taps = |axis| match resize.filter(|_| filter != Filter::Nearest) {
+        None => 1,
+        Some(own) if !suits_any_size => {
+            Some(own.taps(axis).count).filter(|&few| few <= 2).unwrap_or(0)
+        }
+        Some(own) if filter == Filter::Linear && !own.widens() => 2,
+        Some(_) => 0,
+    };
+    let [rows, columns] = [0, 1].map(taps);
     i64::from(filter.bits()) | (rows | columns << 2) << TAPS_SHIFT
 }
 
