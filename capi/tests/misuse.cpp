@@ -162,12 +162,12 @@ int main() {
   RestrideValue pixels;
   must(restride_read_image(new_batch(), image, RESTRIDE_U8, nullptr, &pixels));
   must(restride_write_image(batch, pixels, image, nullptr));
-  RestrideImage *sampled;
-  host.usage = VK_IMAGE_USAGE_SAMPLED_BIT;
-  must(restride_image_borrow(gpu, &host, &sampled));
-  failures +=
-      restride_read_image(batch, sampled, RESTRIDE_U8, nullptr, &pixels) != RESTRIDE_BAD_ARGUMENT;
-  destroy(sampled);
+  RestrideImage *write_only;
+  host.usage = VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+  must(restride_image_borrow(gpu, &host, &write_only));
+  failures += restride_read_image(batch, write_only, RESTRIDE_U8, nullptr, &pixels) !=
+              RESTRIDE_BAD_ARGUMENT;
+  destroy(write_only);
   RestrideKernelOptions options = {
       sizeof options, KERNEL, sizeof KERNEL / 4, 2, nullptr, nullptr, 0};
   must(restride_kernel_create(gpu, &options, &kernel));
