@@ -130,11 +130,43 @@ fn after_a_burst(x: &Tensor) -> Result<()> {
     })
 }
 
+/// Weights of distilgpt2's sizes, each into new memory, against a copy of each into a new vector.
+fn loading(gpu: &Context) -> Result<()> {
+    let layer = [768 * 2304, 768 * 768, 768 * 3072, 3072 * 768, 2304, 3072, 768, 768, 768, 768];
+    let floats = layer.into_iter().cycle().take(60).chain([50_257 * 768, 1024 * 768]);
+    let weights = Vec::from_iter(floats.map(|count| vec![1u8; 4 * count]));
+    let load = || {
+        let upload = |data: &Vec<u8>| {
+            gpu.upload_with(DType::U8, [data.len()], Layout::Dense, |offset, part| {
+                part.copy_from_slice(&data[offset as usize..][..part.len()]);
+                Ok(())
+            })
+        };
+        let tensors = weights.iter().map(upload).collect::<Result<Vec<_>>>()?;
+        gpu.batch().submit()?.wait().map(|()| tensors)
+    };
+    gpu.release_memory()?;
+    let (before, tensors) = (gpu.memory_usage().held_bytes, load()?);
+    let bytes = weights.iter().map(Vec::len).sum::<usize>() as u64;
+    let spare = (gpu.memory_usage().held_bytes - before).saturating_sub(bytes);
+    println!("  loading {} MiB holds {} MiB more", bytes >> 20, spare >> 20);
+    drop(tensors);
+    compare("loading it over a plain copy", [true, false], |&is_ours| {
+        gpu.release_memory()?;
+        let start = Instant::now();
+        let kept = if is_ours { (load()?, Vec::new()) } else { (Vec::new(), weights.clone()) };
+        let elapsed = start.elapsed();
+        drop(std::hint::black_box(kept));
+        Ok(elapsed)
+    })
+}
+
 fn main() -> Result<()> {
     for profile in [Profile::Auto, Profile::Gpu] {
         let gpu = Context::with_options(ContextOptions::new().profile(profile))?;
         println!("{}, {profile:?}", gpu.device().name);
         let x = gpu.zeros(DType::F32, [64, 64], Layout::Dense)?;
+        loading(&gpu)?;
         write_token(&gpu)?;
         planning(&x)?;
         host_time(&x)?;

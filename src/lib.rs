@@ -65,7 +65,7 @@ pub use half::{bf16, f16};
 pub use ops::schema;
 pub use ops::{
     AffineOptions, BlockOptions, BlockOrder, Call, Coefficient, CropOptions, GatherOptions,
-    Letterbox, PadMode, ResizeOptions, Scales, ScatterOptions, Slide,
+    Letterbox, OperandOptions, PadMode, ResizeOptions, Scales, ScatterOptions, Slide,
 };
 pub use plan::{ConstantType, Stats};
 pub use types::{
@@ -74,6 +74,6 @@ pub use types::{
     Transfers,
 };
 pub use vulkan::{
-    Accesses, BufferAccess, ContextOptions, Features, HostBuffer, HostDevice, HostImage,
-    ImageAccess, MemoryUsage, Recording,
+    Accesses, BufferAccess, ContextOptions, DeviceFeature, Features, HostBuffer, HostDevice,
+    HostImage, ImageAccess, MemoryUsage, Recording, Semaphores,
 };

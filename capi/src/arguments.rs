@@ -5,6 +5,7 @@ use restride::Arguments;
 use crate::batch::{Named, RestrideValue};
 use crate::images::RestrideImage;
 use crate::raw::{self, RestrideBytes};
+use crate::semaphores::{RestrideSemaphores, read_semaphores};
 use crate::status::{Result, needed};
 use crate::tensor::RestrideTensor;
 
@@ -46,6 +47,8 @@ pub struct RestrideArguments {
     image_count: usize,
     /// A contiguous tensor for the middle results, at a multiple of 256 bytes, that allows transfers.
     scratch: *const RestrideTensor,
+    /// For a run that we submit.
+    semaphores: *const RestrideSemaphores,
 }
 
 /// # Safety
@@ -72,6 +75,7 @@ pub unsafe fn read_arguments<'a>(
             let (old, new) = needed(it.declared.as_ref().zip(it.substitute.as_ref()), "image")?;
             arguments = arguments.image(&old.0, &new.0);
         }
+        arguments = arguments.semaphores(read_semaphores(given.semaphores)?);
         Ok(given
             .scratch
             .as_ref()

@@ -10,6 +10,7 @@ use restride::{Batch, Download, Extent, Length, Operand, Tensor, Value, Variable
 use crate::context::RestrideContext;
 use crate::enums::{self, RestrideDType, RestrideLayout, RestrideTransfers};
 use crate::raw::{self, RestrideBytes, RestrideInts};
+use crate::semaphores::{RestrideSemaphores, read_semaphores};
 use crate::status::{Failure, RestrideStatus, Result, destroy, give, guard, needed};
 use crate::submission::RestrideSubmission;
 use crate::tensor::{RestrideTensor, RestrideTensorInfo};
@@ -310,8 +311,21 @@ pub extern "C" fn restride_batch_submit(
     batch: Option<&mut RestrideBatch>,
     out: Option<&mut MaybeUninit<Box<RestrideSubmission>>>,
 ) -> RestrideStatus {
+    // SAFETY: null stands for no semaphores.
+    unsafe { restride_batch_submit_with(batch, std::ptr::null(), out) }
+}
+
+/// The same, waiting on and signalling the host's timeline semaphores.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_batch_submit_with(
+    batch: Option<&mut RestrideBatch>,
+    semaphores: *const RestrideSemaphores,
+    out: Option<&mut MaybeUninit<Box<RestrideSubmission>>>,
+) -> RestrideStatus {
     give(out, || {
         let (batch, named) = take(batch)?;
-        Ok(Box::new(RestrideSubmission(batch.submit()?, named)))
+        // SAFETY: the struct is the caller's.
+        let semaphores = unsafe { read_semaphores(semaphores) }?;
+        Ok(Box::new(RestrideSubmission(batch.submit_with(semaphores)?, named)))
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use restride::{Context, ContextOptions, DeviceChoice, DeviceInfo, Limits};
 
 use crate::enums::{self, RestrideDeviceKind, RestrideProfile};
-use crate::host::{RestrideFeatures, feature_bits, read_features};
+use crate::features::{RestrideDeviceFeature, RestrideFeatures, read_features};
 use crate::raw::{self, RestrideBytes};
 use crate::status::{Failure, RestrideStatus, Result, destroy, give, guard, needed};
 
@@ -32,6 +32,12 @@ pub struct RestrideContextOptions {
     max_in_flight: u64,
     /// The device's features to enable, if it has them. `restride_context_features` says which it had.
     features: RestrideFeatures,
+    /// The same for any others. See `restride_context_has_feature`.
+    other_features: *const RestrideDeviceFeature,
+    other_feature_count: usize,
+    /// The Vulkan version that your kernels may use, if the device has it. 0 is 1.1.
+    api_version: u32,
+    reserved: u32,
 }
 
 /// # Safety
@@ -51,7 +57,15 @@ pub unsafe fn read_options(options: *const RestrideContextOptions) -> Result<Con
         (ContextOptions::new().device(device).profile(enums::profile(given.profile)?))
             .validate(given.validate != 0)
             .debug_labels(given.debug_labels != 0)
-            .features(read_features(given.features));
+            .features(read_features(given.features))
+            .api_version(given.api_version);
+    raw::check_reserved(given.reserved)?;
+    // SAFETY: so is the array, and the caller vouches for its features.
+    unsafe {
+        for feature in raw::slice(given.other_features, given.other_feature_count)? {
+            options = options.other_feature(feature.get()?);
+        }
+    }
     if given.max_cached_bytes > 0 {
         options = options.max_cached_bytes(given.max_cached_bytes);
     }
@@ -71,10 +85,16 @@ pub struct RestrideDeviceInfo {
     kind: RestrideDeviceKind,
     vulkan_version: [u32; 3],
     max_tensor_bytes: u64,
-    /// The limits on a kernel of yours.
+    /// For our own shaders. Yours may bind at least as much.
     max_binding_bytes: u64,
+    /// The limits on a kernel of yours.
     max_bindings: u32,
     max_workgroups: u32,
+    max_kernel_binding_bytes: u64,
+    /// The invocations in a subgroup, and the least and the most that a kernel may ask for.
+    subgroup_size: u32,
+    subgroup_sizes: [u32; 2],
+    reserved: u32,
 }
 
 impl RestrideDeviceInfo {
@@ -90,6 +110,10 @@ impl RestrideDeviceInfo {
             max_binding_bytes: limits.max_binding_bytes,
             max_bindings: limits.max_bindings as u32,
             max_workgroups: limits.max_workgroups,
+            max_kernel_binding_bytes: limits.max_kernel_binding_bytes,
+            subgroup_size: device.subgroup_size,
+            subgroup_sizes: [*device.subgroup_sizes.start(), *device.subgroup_sizes.end()],
+            reserved: 0,
         }
     }
 }
@@ -176,15 +200,6 @@ pub unsafe extern "C" fn restride_context_memory_usage(
         // SAFETY: the struct is the caller's.
         unsafe { raw::write_sized(out, usage) }
     })
-}
-
-/// The optional parts of Vulkan that are enabled.
-#[unsafe(no_mangle)]
-pub extern "C" fn restride_context_features(
-    context: Option<&RestrideContext>,
-    out: Option<&mut MaybeUninit<RestrideFeatures>>,
-) -> RestrideStatus {
-    give(out, || Ok(feature_bits(needed(context, "context")?.0.features())))
 }
 
 /// Gives back the memory that is only kept for reuse.

@@ -4,41 +4,17 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use restride::vk::{self, Handle};
-use restride::{Context, Features, HostBuffer, HostDevice, Recording};
+use restride::{Context, HostBuffer, HostDevice, Recording};
 
 use crate::arguments::RestrideArguments;
 use crate::context::{RestrideContext, RestrideContextOptions, read_options};
 use crate::enums::{self, RestrideDType, RestrideLayout};
+use crate::features::{RestrideFeatures, read_features};
 use crate::program::{RestrideProgram, with_arguments};
 use crate::raw::{self, RestrideInts};
 use crate::status::{RestrideStatus, Result, give, guard, needed};
 use crate::submission::RestrideSubmission;
 use crate::tensor::RestrideTensor;
-
-/// Optional parts of Vulkan, as bits.
-pub type RestrideFeatures = u64;
-/// The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
-pub const RESTRIDE_FEATURE_DEBUG_UTILS: RestrideFeatures = 1;
-/// `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an unordered f32 sum needs no sort.
-pub const RESTRIDE_FEATURE_FLOAT_ATOMICS: RestrideFeatures = 2;
-
-pub fn read_features(bits: RestrideFeatures) -> Features {
-    let mut features = Features::NONE;
-    features.debug_utils = bits & RESTRIDE_FEATURE_DEBUG_UTILS != 0;
-    features.float_atomics = bits & RESTRIDE_FEATURE_FLOAT_ATOMICS != 0;
-    features
-}
-
-pub fn feature_bits(features: Features) -> RestrideFeatures {
-    RESTRIDE_FEATURE_DEBUG_UTILS * u64::from(features.debug_utils)
-        + RESTRIDE_FEATURE_FLOAT_ATOMICS * u64::from(features.float_atomics)
-}
-
-/// Labels alone. It keeps that value as features are added.
-#[unsafe(no_mangle)]
-pub extern "C" fn restride_wanted_features() -> RestrideFeatures {
-    feature_bits(Features::WANTED)
-}
 
 /// Everything here must stay valid until the context and all that was made from it are destroyed.
 #[repr(C)]

@@ -1,15 +1,15 @@
 //! The caller's own compute shaders.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
-use restride::{Call, Kernel, KernelOptions};
+use restride::{Call, Kernel, KernelOptions, OperandOptions};
 
 use crate::batch::{RestrideBatch, RestrideValue, RestrideValues, add_many};
 use crate::context::RestrideContext;
 use crate::enums::{self, RestrideDType};
 use crate::raw::{self, RestrideBytes};
-use crate::status::{Failure, RestrideStatus, destroy, give, needed};
+use crate::status::{Failure, RestrideStatus, Result, destroy, give, needed};
 use crate::tensor::RestrideTensor;
 
 /// A compute shader of yours.
@@ -28,6 +28,11 @@ pub struct RestrideKernelOptions {
     /// The bits of the specialisation constants, by id.
     constants: *const u32,
     constant_count: usize,
+    /// Names it in explanations, debug labels and timings.
+    name: *const c_char,
+    /// Unless 0, it runs in full subgroups of this size. That needs `RESTRIDE_FEATURE_SUBGROUP_SIZE_CONTROL`.
+    subgroup_size: u32,
+    reserved: u32,
 }
 
 #[unsafe(no_mangle)]
@@ -39,9 +44,17 @@ pub unsafe extern "C" fn restride_kernel_create(
     // SAFETY: the struct is the caller's, who vouches for the shader.
     give(out, || unsafe {
         let given = raw::read_sized(options)?;
-        let options =
+        raw::check_reserved(given.reserved)?;
+        let name = raw::text(given.name).map(CStr::to_string_lossy);
+        let mut options =
             KernelOptions::new(raw::slice(given.spirv, given.word_count)?, given.bindings)
                 .entry_point(raw::text(given.entry_point).unwrap_or(c"main"));
+        if let Some(name) = &name {
+            options = options.name(name);
+        }
+        if given.subgroup_size > 0 {
+            options = options.subgroup_size(given.subgroup_size);
+        }
         let constants = (0..).zip(raw::slice(given.constants, given.constant_count)?);
         let options = constants.fold(options, |options, (id, &bits)| options.constant(id, bits));
         Ok(Box::new(RestrideKernel(needed(context, "context")?.0.kernel(&options)?)))
@@ -62,16 +75,37 @@ pub struct RestrideCallBinding {
     shape: RestrideValues,
 }
 
+/// How an operand is handed to a kernel, as bits. With none, a binding holds all of it from its first byte.
+pub type RestrideOperandOptions = u32;
+/// Takes a dense view as it lies. It pushes a `uint` with the place of its first element in the binding, and an `int`
+/// stride for each axis, all in elements. The kernel must write no byte but those of the view's elements.
+pub const RESTRIDE_OPERAND_STRIDED: RestrideOperandOptions = 1;
+/// Takes no binding. It pushes the 64-bit address of the first element, and if it is strided, a 64-bit stride for
+/// each axis, from a multiple of 8 bytes on. That needs `RESTRIDE_FEATURE_DEVICE_ADDRESSES`.
+pub const RESTRIDE_OPERAND_BY_ADDRESS: RestrideOperandOptions = 2;
+/// Refuses to submit, prepare or run, rather than copy or compute the operand for this call.
+pub const RESTRIDE_OPERAND_FORBID_COPY: RestrideOperandOptions = 4;
+
+fn operand_options(bits: RestrideOperandOptions) -> Result<OperandOptions> {
+    raw::check_reserved(bits / (2 * RESTRIDE_OPERAND_FORBID_COPY))?;
+    Ok(OperandOptions::new()
+        .strided(bits & RESTRIDE_OPERAND_STRIDED != 0)
+        .by_address(bits & RESTRIDE_OPERAND_BY_ADDRESS != 0)
+        .forbid_copy(bits & RESTRIDE_OPERAND_FORBID_COPY != 0))
+}
+
 #[repr(C)]
 pub struct RestrideCall {
     struct_size: usize,
     bindings: *const RestrideCallBinding,
     binding_count: usize,
-    /// The push constants are these bytes, and then a `uint` for each of these extents.
+    /// The push constants are what the operands push, these bytes, and then a `uint` for each of these extents.
     push_constants: RestrideBytes,
     push_extents: RestrideValues,
     /// Extents, where 0 stands for one workgroup.
     workgroups: [RestrideValue; 3],
+    /// Null, or one for each of `bindings`.
+    operand_options: *const RestrideOperandOptions,
 }
 
 /// Runs your kernel as a step. It must end, stay inside its bindings, and write none that it is to read.
@@ -88,15 +122,19 @@ pub unsafe extern "C" fn restride_dispatch(
         add_many(batch, out, |batch, named| {
             let (given, mut call) =
                 (raw::read_sized(call)?, Call::new(&needed(kernel, "kernel")?.0));
+            let count = if given.operand_options.is_null() { 0 } else { given.binding_count };
+            let mut bits = raw::slice(given.operand_options, count)?.iter().copied();
             for binding in raw::slice(given.bindings, given.binding_count)? {
+                let options = operand_options(bits.next().unwrap_or(0))?;
                 call = match (binding.read, binding.write.as_ref()) {
                     (0, None) if out.is_null() => return Err(Failure::bad("`out` is null")),
-                    (0, None) => call.result(
+                    (0, None) => call.result_with(
                         enums::dtype(binding.dtype)?,
                         binding.shape.map(|it| named.extent(it))?,
+                        options,
                     ),
-                    (0, Some(tensor)) => call.write(&tensor.0),
-                    (read, None) => call.read(named.operand(read)?),
+                    (0, Some(tensor)) => call.write_with(&tensor.0, options),
+                    (read, None) => call.read_with(named.operand(read)?, options),
                     _ => return Err(Failure::bad("a binding has both `read` and `write`")),
                 };
             }

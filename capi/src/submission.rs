@@ -1,6 +1,6 @@
 //! Runs that have been started.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use restride::{Stats, Submission};
 
 use crate::batch::{Named, RestrideValue};
 use crate::raw;
-use crate::status::{RestrideStatus, destroy, give, guard, needed};
+use crate::status::{Failure, RestrideStatus, destroy, give, guard, needed};
 
 /// A submitted batch, or one run of a program.
 pub struct RestrideSubmission(pub Submission, pub Arc<Named>);
@@ -134,6 +134,26 @@ pub unsafe extern "C" fn restride_submission_timings(
             needed(submission, "submission")?.0.timings()?.into_iter().map(timing).collect();
         // SAFETY: the caller has that much room.
         Ok(unsafe { raw::fill(timings, capacity, &all) })
+    })
+}
+
+/// Waits, and copies up to `capacity` bytes of the name of the kernel that timing `index` is for, with no final zero.
+/// `size` gets the length of all of it, which is 0 unless that is a kernel of yours with a name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_submission_timing_kernel(
+    submission: Option<&RestrideSubmission>,
+    index: usize,
+    name: *mut c_char,
+    capacity: usize,
+    size: Option<&mut MaybeUninit<usize>>,
+) -> RestrideStatus {
+    give(size, || {
+        let timing = needed(submission, "submission")?.0.timings()?.into_iter().nth(index);
+        let timing = timing.ok_or_else(|| Failure::bad(format!("there is no timing {index}")))?;
+        // SAFETY: the caller has that much room.
+        Ok(unsafe {
+            raw::fill(name.cast(), capacity, timing.kernel.unwrap_or_default().as_bytes())
+        })
     })
 }
 

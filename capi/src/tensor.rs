@@ -74,6 +74,43 @@ pub extern "C" fn restride_tensor_upload(
     })
 }
 
+/// Writes all `size` bytes of a tensor's storage from `offset` on, without reading them. It returns false to give up.
+pub type RestrideFill = Option<
+    unsafe extern "C" fn(
+        user_data: *mut c_void,
+        offset: u64,
+        data: *mut c_void,
+        size: usize,
+    ) -> bool,
+>;
+
+/// A tensor whose storage `fill` writes straight into mapped memory, as when loading weights from a file. It is called
+/// on this thread for each part in order. Each but the last is a multiple of 1 MiB.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_tensor_upload_with(
+    context: Option<&RestrideContext>,
+    fill: RestrideFill,
+    user_data: *mut c_void,
+    dtype: RestrideDType,
+    shape: RestrideInts,
+    layout: RestrideLayout,
+    out: Option<&mut MaybeUninit<Box<RestrideTensor>>>,
+) -> RestrideStatus {
+    give(out, || {
+        let (context, fill) = (&needed(context, "context")?.0, needed(fill, "fill")?);
+        let (dtype, layout) = (enums::dtype(dtype)?, enums::layout(layout)?);
+        let tensor = context.upload_with(dtype, shape.convert()?, layout, |offset, part| {
+            // SAFETY: the function is the caller's, and the part has that size.
+            let is_filled =
+                unsafe { fill(user_data, offset, part.as_mut_ptr().cast(), part.len()) };
+            is_filled
+                .then_some(())
+                .ok_or_else(|| Failure::bad(format!("`fill` gave up at byte {offset}")))
+        });
+        tensor.map(RestrideTensor::new)
+    })
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn restride_tensor_zeros(
     context: Option<&RestrideContext>,

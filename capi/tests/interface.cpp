@@ -355,6 +355,82 @@ void a_kernel_of_our_own(const RestrideContext *gpu) {
   restride_kernel_destroy(kernel);
 }
 
+void weights_and_a_named_kernel_that_takes_no_copy(const RestrideContext *gpu) {
+  auto fill = [](void *succeeds, uint64_t offset, void *data, size_t size) {
+    for (size_t at = 0; at < size / 4; at++) static_cast<int32_t *>(data)[at] = offset / 4 + at;
+    return succeeds != nullptr;
+  };
+  RestrideTensor *x;
+  CHECK(restride_tensor_upload_with(gpu, fill, nullptr, RESTRIDE_I32, INTS(3), RESTRIDE_DENSE,
+            &x) == RESTRIDE_BAD_ARGUMENT);
+  OK(restride_tensor_upload_with(gpu, fill, &x, RESTRIDE_I32, INTS(3), RESTRIDE_DENSE, &x));
+  const uint32_t spirv[] =
+#include "add.inc"
+      ;
+  auto options = sized<RestrideKernelOptions>();
+  options.spirv = spirv, options.word_count = sizeof spirv / 4, options.bindings = 2;
+  options.name = "add";
+  RestrideKernel *kernel;
+  OK(restride_kernel_create(gpu, &options, &kernel));
+  for (RestrideOperandOptions strided : {0u, RestrideOperandOptions{RESTRIDE_OPERAND_STRIDED}}) {
+    auto timed = sized<RestrideBatchOptions>();
+    timed.timestamps = 1;
+    RestrideBatch *b;
+    RestrideValue two, all, tail, y;
+    OK(restride_batch_create(gpu, &timed, &b));
+    OK(restride_fixed_extent(b, 2, &two));
+    OK(restride_use(b, x, &all));
+    OK(restride_slice(b, all, INTS(1), INTS(2), &tail));
+    RestrideCallBinding bindings[] = {
+        {tail, nullptr, 0, {}}, {0, nullptr, RESTRIDE_I32, {&two, 1}}};
+    RestrideOperandOptions ways[] = {strided | RESTRIDE_OPERAND_FORBID_COPY, 0};
+    auto call = sized<RestrideCall>();
+    call.bindings = bindings, call.binding_count = 2, call.operand_options = ways;
+    call.workgroups[0] = two;
+    OK(restride_dispatch(b, kernel, &call, &y));
+    OK(restride_download(b, y, &y));
+    RestrideSubmission *run = nullptr;
+    CHECK(restride_batch_submit(b, &run) == (strided ? RESTRIDE_OK : RESTRIDE_BAD_ARGUMENT));
+    if (strided) {
+      // The kernel takes the view's offset, which is 1, for its addend.
+      CHECK(read(run, y, 2) == Ints({1, 2}));
+      char name[8];
+      size_t size;
+      OK(restride_submission_timing_kernel(run, 0, name, sizeof name, &size));
+      CHECK(std::string(name, size) == "add");
+    }
+    restride_submission_destroy(run);
+    restride_batch_destroy(b);
+  }
+  restride_kernel_destroy(kernel);
+  restride_tensor_destroy(x);
+}
+
+void features_on_request() {
+  // VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2 and `robustBufferAccess`, which every device has.
+  RestrideFeatureField robust{1000059000, 2 * sizeof(void *)};
+  const char *unknown = "VK_NONE_such_extension";
+  RestrideDeviceFeature others[] = {{nullptr, 0, &robust, 1}, {&unknown, 1, nullptr, 0}};
+  auto options = sized<RestrideContextOptions>();
+  options.validate = 1, options.other_features = others, options.other_feature_count = 2;
+  RestrideContext *gpu;
+  OK(restride_context_create(&options, &gpu));
+  bool has[2];
+  for (int at : {0, 1}) OK(restride_context_has_feature(gpu, &others[at], &has[at]));
+  auto info = sized<RestrideDeviceInfo>();
+  OK(restride_context_info(gpu, &info));
+  CHECK(has[0] && !has[1] && info.subgroup_size > 0);
+
+  RestrideSemaphoreValue wait{1, 1};
+  auto semaphores = sized<RestrideSemaphores>();
+  semaphores.waits = &wait, semaphores.wait_count = 1;
+  RestrideBatch *b = new_batch(gpu);
+  RestrideSubmission *run;
+  CHECK(restride_batch_submit_with(b, &semaphores, &run) == RESTRIDE_UNSUPPORTED);
+  restride_batch_destroy(b);
+  restride_context_destroy(gpu);
+}
+
 void mistakes_give_messages(const RestrideContext *gpu) {
   RestrideBatch *b = new_batch(gpu), *other = new_batch(gpu);
   RestrideValue y = 0, x = upload(b, {1, 2}, INTS(2));
@@ -402,6 +478,8 @@ int main() {
   images_in_a_plan(gpu);
   a_plan_as_data(gpu);
   a_kernel_of_our_own(gpu);
+  weights_and_a_named_kernel_that_takes_no_copy(gpu);
+  features_on_request();
   mistakes_give_messages(gpu);
   auto usage = sized<RestrideMemoryUsage>();
   OK(restride_context_memory_usage(gpu, &usage));

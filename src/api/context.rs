@@ -4,8 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Batch, Tensor};
-use crate::types::{DType, DeviceInfo, DeviceKind, Element, Layout, Limits, Profile, Result, Spec};
-use crate::vulkan::{self, ContextOptions, Device, Features, MemoryUsage, Runtime};
+use crate::types::{
+    DType, DeviceInfo, DeviceKind, Element, Error, Layout, Limits, Profile, Result, Spec,
+};
+use crate::vulkan::{
+    self, Block, ContextOptions, Device, DeviceFeature, Features, MemoryUsage, Runtime,
+};
 
 /// Lists the devices that a [`Context`] can use. There is at least one, or an error says what to install.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -57,6 +61,11 @@ impl Context {
     /// The optional parts of Vulkan that are enabled.
     pub fn features(&self) -> Features {
         self.runtime.features()
+    }
+
+    /// Whether all of this is enabled. It never is on an adopted device, whose host knows.
+    pub fn has_feature(&self, feature: &DeviceFeature) -> bool {
+        self.runtime.has_feature(feature)
     }
 
     /// How many pipelines have been compiled so far. Each is made on first use and kept, and none
@@ -126,7 +135,48 @@ impl Context {
     ) -> Result<Tensor> {
         let spec = self.spec_of_data("upload", storage, dtype, shape.as_ref(), layout)?;
         let block = self.runtime.allocate(spec.storage_bytes())?;
-        self.runtime.upload(storage, &block)?;
+        self.fill(spec, block, |offset, part| {
+            part.copy_from_slice(&storage[offset as usize..][..part.len()]);
+            Ok(())
+        })
+    }
+
+    /// A tensor whose storage `fill` writes straight into mapped memory, as when loading weights from a file.
+    ///
+    /// `fill` is given each part in order, with its offset, and must write all of it. It should not read a part, which
+    /// can be very slow. Each but the last is a multiple of 1 MiB. If it fails, so does this call.
+    ///
+    /// ```
+    /// # use restride::{DType, Layout};
+    /// # use std::io::Read;
+    /// # let gpu = restride::Context::new()?;
+    /// let mut file = std::io::Cursor::new([1, 2, 3, 4]);
+    /// let weights = gpu.upload_with(DType::U8, [2, 2], Layout::Dense, |_, part| {
+    ///     file.read_exact(part).map_err(Box::<dyn std::error::Error>::from)
+    /// })?;
+    /// assert_eq!(weights.to_vec::<u8>()?, [1, 2, 3, 4]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn upload_with<E: From<Error>>(
+        &self,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        layout: Layout,
+        fill: impl FnMut(u64, &mut [u8]) -> Result<(), E>,
+    ) -> Result<Tensor, E> {
+        let spec = self.spec("upload", dtype, shape.as_ref(), layout)?;
+        let block = self.runtime.allocate_weights(spec.storage_bytes())?;
+        self.fill(spec, block, fill)
+    }
+
+    fn fill<E: From<Error>>(
+        &self,
+        spec: Spec,
+        block: Arc<Block>,
+        fill: impl FnMut(u64, &mut [u8]) -> Result<(), E>,
+    ) -> Result<Tensor, E> {
+        let may_map = self.tuned_for != DeviceKind::Discrete;
+        self.runtime.upload(&block, spec.storage_bytes(), may_map, fill)?;
         let tensor = Tensor::new(self, spec, block);
         tensor.mark_computed();
         Ok(tensor)

@@ -20,6 +20,8 @@ pub struct Timing {
     pub steps: Vec<(usize, &'static str)>,
     /// From the end of the work before it to its own end. It is zero if the driver took no timestamp there.
     pub duration: Duration,
+    /// The [name](crate::KernelOptions::name) of your kernel, if this is one that has a name.
+    pub kernel: Option<String>,
 }
 
 /// A submitted batch, or one run of a program. Dropping it neither cancels the work nor waits for it.
@@ -111,7 +113,8 @@ impl Submission {
         let ticks: Vec<u64> = self.context.runtime.finish(&self.ticket, |readback| {
             bytemuck::pod_collect_to_vec(part(readback, &self.report.timestamps))
         })?;
-        let timing = |(steps, duration): (&Vec<Step>, _)| Timing {
+        let timing = |((steps, kernel), duration): (&(Vec<Step>, Option<Arc<str>>), _)| Timing {
+            kernel: kernel.as_deref().map(str::to_owned),
             steps: steps.iter().map(|step| (step.index, step.op)).collect(),
             duration,
         };

@@ -17,7 +17,7 @@ pub use length::{Extent, Length, LengthId};
 pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};
-pub use user_kernel::{KernelOperand, UserDispatch};
+pub use user_kernel::{KernelOperand, Passing, UserDispatch};
 
 use crate::map::{Slot, View};
 use crate::types::Spec;

@@ -1,9 +1,11 @@
 //! A step that runs one of the caller's kernels.
 
+use std::sync::Arc;
+
 use super::prelude::*;
 use crate::api::{Kernel, Tensor};
-use crate::graph::{KernelOperand, UserDispatch};
-use crate::types::Limits;
+use crate::graph::{KernelOperand, Passing, UserDispatch};
+use crate::types::{Error, Limits};
 
 #[derive(Clone, Debug)]
 enum Role {
@@ -17,33 +19,78 @@ enum Role {
 struct DispatchKernel {
     /// An index into the batch's list of kernels, set when the call is added.
     kernel: usize,
-    bindings: Vec<Role>,
+    name: Option<Arc<str>>,
+    roles: Vec<Role>,
+    passings: Arc<[Passing]>,
     workgroups: [Extent; 3],
     pushed: Vec<u8>,
     /// The byte offset in `pushed` of each word that follows a length.
     pushed_extents: Vec<(usize, Extent)>,
 }
 
-/// The bindings, push constants and workgroups of one [`Batch::dispatch`].
+/// How a [`Call`] hands an operand to its kernel. By default that is a binding with the whole tensor from its first byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct OperandOptions {
+    strided: bool,
+    by_address: bool,
+    forbid_copy: bool,
+}
+
+impl OperandOptions {
+    /// A plain binding.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes a dense view as it lies. The push constants then gain a `uint` with the place of its first element in the
+    /// binding, and an `int` stride for each axis, all in elements. An axis shorter than 2 may have any stride.
+    ///
+    /// The kernel must write no byte but those of the view's elements.
+    pub fn strided(self, strided: bool) -> Self {
+        Self { strided, ..self }
+    }
+
+    /// Takes no binding, and has no limit on its size. The push constants gain the 64-bit address of the first element,
+    /// and if it is [`strided`](Self::strided), a 64-bit stride for each axis.
+    ///
+    /// That needs [`Features::device_addresses`](crate::Features::device_addresses).
+    pub fn by_address(self, by_address: bool) -> Self {
+        Self { by_address, ..self }
+    }
+
+    /// Refuses to submit, prepare or run, with [`Fault::OperandCopied`], rather than copy or compute the operand for this
+    /// call. It means nothing for a result, which is filled in scratch if it cannot be filled at its destination.
+    pub fn forbid_copy(self, forbid_copy: bool) -> Self {
+        Self { forbid_copy, ..self }
+    }
+}
+
+/// The operands, push constants and workgroups of one [`Batch::dispatch`].
 ///
-/// Bindings are numbered from 0 in the order that they are added. Each holds one whole tensor from its
-/// first byte, row-major or packed, and rounded up to a multiple of 4 bytes. An operand that does not
-/// lie like that in memory is copied for the call.
+/// Bindings are numbered from 0 in the order that they are added. Unless its [`OperandOptions`] say otherwise, each holds
+/// one whole tensor from its first byte, row-major or packed, and rounded up to a multiple of 4 bytes. An operand that
+/// does not lie like that in memory is copied for the call.
+///
+/// Push constants also follow each other in the order that they are added. An operand's begin on a multiple of their size.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Call<'a> {
     kernel: &'a Kernel,
     operands: Vec<Operand<'a>>,
+    /// For each operand and result, with the number of bytes that were pushed before it.
+    options: Vec<(OperandOptions, usize)>,
     op: DispatchKernel,
 }
 
 impl<'a> Call<'a> {
     /// One workgroup of `kernel`, with no bindings yet.
     pub fn new(kernel: &'a Kernel) -> Self {
-        let (bindings, pushed, pushed_extents) = Default::default();
-        let workgroups = [1.into(); 3];
-        let op = DispatchKernel { kernel: 0, bindings, workgroups, pushed, pushed_extents };
-        Self { kernel, operands: Vec::new(), op }
+        let (roles, passings, pushed, pushed_extents) = Default::default();
+        let (name, workgroups) = (kernel.name.clone(), [1.into(); 3]);
+        let op =
+            DispatchKernel { kernel: 0, name, roles, passings, workgroups, pushed, pushed_extents };
+        Self { kernel, operands: Vec::new(), options: Vec::new(), op }
     }
 
     /// The number of workgroups along each axis. If one is 0, the kernel does not run.
@@ -58,26 +105,45 @@ impl<'a> Call<'a> {
     }
 
     /// Binds something that the kernel only reads.
-    pub fn read(mut self, x: impl Into<Operand<'a>>) -> Self {
+    pub fn read(self, x: impl Into<Operand<'a>>) -> Self {
+        self.read_with(x, OperandOptions::new())
+    }
+
+    /// [`read`](Self::read) with options.
+    pub fn read_with(mut self, x: impl Into<Operand<'a>>, options: OperandOptions) -> Self {
         self.operands.push(x.into());
-        self.op.bindings.push(Role::Read);
-        self
+        self.add(Role::Read, options)
     }
 
     /// Binds a tensor or view that the kernel writes, and may read as well.
-    pub fn write(mut self, destination: &'a Tensor) -> Self {
+    pub fn write(self, destination: &'a Tensor) -> Self {
+        self.write_with(destination, OperandOptions::new())
+    }
+
+    /// [`write`](Self::write) with options.
+    pub fn write_with(mut self, destination: &'a Tensor, options: OperandOptions) -> Self {
         self.operands.push(destination.into());
-        self.op.bindings.push(Role::Written);
-        self
+        self.add(Role::Written, options)
     }
 
     /// Binds a new dense value for the kernel to fill. Its memory is shared with other middle results.
-    pub fn result(
-        mut self,
+    pub fn result(self, dtype: DType, shape: impl IntoIterator<Item = impl Into<Extent>>) -> Self {
+        self.result_with(dtype, shape, OperandOptions::new())
+    }
+
+    /// [`result`](Self::result) with options.
+    pub fn result_with(
+        self,
         dtype: DType,
         shape: impl IntoIterator<Item = impl Into<Extent>>,
+        options: OperandOptions,
     ) -> Self {
-        self.op.bindings.push(Role::Result(dtype, Extent::collect(shape)));
+        self.add(Role::Result(dtype, Extent::collect(shape)), options.forbid_copy(false))
+    }
+
+    fn add(mut self, role: Role, options: OperandOptions) -> Self {
+        self.op.roles.push(role);
+        self.options.push((options, self.op.pushed.len()));
         self
     }
 
@@ -100,14 +166,57 @@ impl Batch {
     ///
     /// # Safety
     /// With these operands, push constants and workgroups, and at every length that a run is given, the
-    /// kernel must end, stay inside its bindings, and write none that is bound by [`Call::read`].
+    /// kernel must end, stay inside its operands, and write none that is given by [`Call::read`].
     #[allow(unsafe_code, reason = "the caller vouches for a kernel")]
     pub unsafe fn dispatch(&mut self, call: Call) -> Result<Vec<Value>> {
-        let Call { kernel, operands, op } = call;
+        let Call { kernel, operands, options, op } = call;
         let refuse = |fault: Fault| fault.in_op("dispatch");
         let number = self.kernel_number(kernel).map_err(refuse)?;
-        Fault::check_length("bindings", op.bindings.len(), kernel.bindings).map_err(refuse)?;
-        self.add_any(DispatchKernel { kernel: number, ..op }, operands)
+        let bindings = options.iter().filter(|own| !own.0.by_address).count();
+        if bindings < options.len() && !self.context.features().device_addresses {
+            return Err(Error::Unsupported { what: "device addresses" });
+        }
+        Fault::check_length("bindings", bindings, kernel.bindings).map_err(refuse)?;
+        let ids = operands.into_iter().map(|operand| self.operand("dispatch", operand));
+        let ids = ids.collect::<Result<Vec<_>>>()?;
+        let ranks = ids.iter().map(|&id| self.graph().spec(id).rank());
+        let op = DispatchKernel { kernel: number, ..op }.with_passings(&options, ranks);
+        self.add_on_nodes(op, &ids)
+    }
+}
+
+impl DispatchKernel {
+    /// Makes room among the push constants for each operand's words. `ranks` leaves out the results.
+    fn with_passings(
+        mut self,
+        options: &[(OperandOptions, usize)],
+        mut ranks: impl Iterator<Item = usize>,
+    ) -> Self {
+        let (mut passings, mut added) = (Vec::new(), 0);
+        for (role, &(options, before)) in self.roles.iter().zip(options) {
+            let rank = match role {
+                Role::Result(_, shape) => shape.len(),
+                _ => ranks.next().unwrap_or(0),
+            };
+            let OperandOptions { strided, by_address, forbid_copy } = options;
+            let mut passing = Passing {
+                is_strided: strided,
+                is_by_address: by_address,
+                forbids_copy: forbid_copy,
+                pushed_at: 0,
+            };
+            if passing.word_count(rank) > 0 {
+                let at = before + added;
+                passing.pushed_at = at.next_multiple_of(passing.word_bytes());
+                let room = passing.pushed_at - at + passing.word_count(rank) * passing.word_bytes();
+                self.pushed.splice(at..at, std::iter::repeat_n(0, room));
+                let later = self.pushed_extents.iter_mut().filter(|own| own.0 >= at);
+                later.for_each(|own| own.0 += room);
+                added += room;
+            }
+            passings.push(passing);
+        }
+        Self { passings: passings.into(), ..self }
     }
 }
 
@@ -129,7 +238,7 @@ impl AnyOp for DispatchKernel {
         let workgroups = [x?, y?, z?];
 
         let (mut operands, mut results, mut bindings) = (operands.iter(), Vec::new(), Vec::new());
-        for binding in &self.bindings {
+        for (binding, passing) in self.roles.iter().zip(self.passings.iter()) {
             let id = match binding {
                 Role::Read | Role::Written => *operands.next().ok_or(Fault::NoOperands)?,
                 Role::Result(dtype, shape) => {
@@ -142,16 +251,30 @@ impl AnyOp for DispatchKernel {
                     id
                 }
             };
-            let (bytes, writes) =
-                (builder.spec(id).storage_bytes(), !matches!(binding, Role::Read));
-            Fault::check_count("bytes in one binding", bytes, builder.limits.max_binding_bytes)?;
+            let (spec, writes) = (builder.spec(id), !matches!(binding, Role::Read));
+            if !passing.is_by_address {
+                let most = builder.limits.max_kernel_binding_bytes;
+                Fault::check_count("bytes in one binding", spec.storage_bytes(), most)?;
+            }
+            if passing.is_strided && spec.layout != Layout::Dense {
+                let (layout, expected) = (spec.layout, Layout::Dense);
+                return Err(Fault::WrongLayout { argument: "a strided operand", layout, expected });
+            }
             if let (NodeKind::Input(view), true) = (&builder.graph.nodes[id].kind, writes) {
                 view.check_writable()?;
             }
             bindings.push(KernelOperand { id, writes });
         }
 
-        let dispatch = UserDispatch { kernel: self.kernel, bindings, pushed, workgroups };
+        let dispatch = UserDispatch {
+            kernel: self.kernel,
+            name: self.name.clone(),
+            bindings,
+            passings: self.passings.clone(),
+            pushed,
+            workgroups,
+            forbidden_copy: None,
+        };
         // A kernel that does not run still takes a node, so that later ones keep their ids.
         let runs = !workgroups.contains(&0);
         builder.push_effect(if runs {

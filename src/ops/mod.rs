@@ -52,7 +52,7 @@ pub mod write_image;
 pub use affine::{AffineOptions, Coefficient};
 pub use crop_resize::CropOptions;
 pub use depth_to_space::{BlockOptions, BlockOrder};
-pub use dispatch::Call;
+pub use dispatch::{Call, OperandOptions};
 pub use indexed::{GatherOptions, ScatterOptions};
 pub use letterbox::Letterbox;
 pub use pad::PadMode;

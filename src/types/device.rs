@@ -1,6 +1,7 @@
 //! Describing and choosing a device.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use super::{Error, Limits, Result};
 
@@ -40,6 +41,10 @@ pub struct DeviceInfo {
     pub vulkan_version: [u32; 3],
     /// Its own limits. A profile may lower them.
     pub limits: Limits,
+    /// The invocations in a subgroup, unless a kernel asks for another number.
+    pub subgroup_size: u32,
+    /// A kernel may [ask for](crate::KernelOptions::subgroup_size) any power of two among these.
+    pub subgroup_sizes: RangeInclusive<u32>,
 }
 
 /// Which device a context uses.
@@ -89,6 +94,8 @@ mod tests {
                 kind,
                 vulkan_version: [1, 1, 0],
                 limits: Limits::GUARANTEED,
+                subgroup_size: 32,
+                subgroup_sizes: 32..=32,
             })
             .collect();
         let chosen = |choice: DeviceChoice, count: usize| {

@@ -205,6 +205,20 @@ pub enum Fault {
 
     #[error("the image is a placeholder, so a run must name a real one for it")]
     PlaceholderImage,
+
+    #[error(
+        "offset {offset} of structure type {structure} is no feature: name a VkBool32 of \
+         VkPhysicalDeviceFeatures2, or of an extension's structure"
+    )]
+    #[non_exhaustive]
+    NotAFeature { structure: i32, offset: usize },
+
+    #[error("operand {operand} of step {step} would have to be copied, which its options forbid")]
+    #[non_exhaustive]
+    OperandCopied { step: usize, operand: usize },
+
+    #[error("a recorded run takes no semaphores, since the host submits it")]
+    SemaphoresInRecording,
 }
 
 type Checked = Result<(), Fault>;

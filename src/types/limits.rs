@@ -22,7 +22,7 @@ pub enum Profile {
 pub struct Limits {
     /// The largest allocation, and so the largest tensor.
     pub max_tensor_bytes: u64,
-    /// The most bytes of one operand that one dispatch sees. At least 4 KiB and at most 1 GiB.
+    /// The most bytes of one operand that one of our own dispatches sees. At least 4 KiB and at most 1 GiB.
     pub max_binding_bytes: u64,
     /// The most workgroups along one axis of a dispatch. At least 2.
     pub max_workgroups: u32,
@@ -32,6 +32,9 @@ pub struct Limits {
     pub binding_alignment: u64,
     /// The most bindings of one of your own [`Kernel`](crate::Kernel)s. From 4 to 32.
     pub max_bindings: usize,
+    /// The most bytes in one binding of your own kernel: all that the device can bind, and at least
+    /// [`max_binding_bytes`](Self::max_binding_bytes).
+    pub max_kernel_binding_bytes: u64,
 }
 
 impl Limits {
@@ -43,6 +46,7 @@ impl Limits {
         max_workgroup_size: 128,
         binding_alignment: 256,
         max_bindings: 4,
+        max_kernel_binding_bytes: 1 << 27,
     };
 
     pub(crate) const MAX_BINDINGS: usize = 32;
@@ -53,7 +57,9 @@ impl Limits {
         let alignment = self.binding_alignment.max(other.binding_alignment);
         // 1 GiB keeps shader arithmetic below 2^31.
         let binding = self.max_binding_bytes.min(other.max_binding_bytes).clamp(1 << 12, 1 << 30);
+        let for_kernels = self.max_kernel_binding_bytes.min(other.max_kernel_binding_bytes);
         Self {
+            max_kernel_binding_bytes: for_kernels.max(binding) & !15,
             max_tensor_bytes: self.max_tensor_bytes.min(other.max_tensor_bytes) & !15,
             max_binding_bytes: binding & !15,
             max_workgroups: self.max_workgroups.min(other.max_workgroups).clamp(2, 65_535),
@@ -81,6 +87,8 @@ pub enum Transfers {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DispatchLimits {
     pub binding_bytes: i64,
+    /// The same for a caller's kernel.
+    pub kernel_binding_bytes: u64,
     pub alignment: i64,
     /// The most units that one dispatch may move.
     pub units: i64,
@@ -98,6 +106,7 @@ impl DispatchLimits {
         let units = i64::from(limits.max_workgroups).pow(2) * 64;
         Self {
             binding_bytes: limits.max_binding_bytes as i64,
+            kernel_binding_bytes: limits.max_kernel_binding_bytes,
             alignment: limits.binding_alignment as i64,
             units: units.min(Self::MAX_UNITS),
         }

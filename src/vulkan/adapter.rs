@@ -1,6 +1,6 @@
 //! What an instance's devices offer.
 
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 
 use super::instance::{Instance, lists};
 use super::{ContextOptions, VkResultExt};
@@ -17,6 +17,8 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 pub struct Adapter {
     pub raw: vk::PhysicalDevice,
     pub queue_family: u32,
+    /// A family whose queues only transfer, and so run beside the others.
+    pub transfer_family: Option<u32>,
     pub info: DeviceInfo,
     /// The size of its largest device-local heap.
     pub memory_bytes: u64,
@@ -25,6 +27,7 @@ pub struct Adapter {
     /// 0 if the queue has no timestamps.
     pub timestamp_bits: u32,
     pub has_graphics: bool,
+    pub can_require_subgroup_size: bool,
 }
 
 impl Instance {
@@ -77,7 +80,14 @@ impl Instance {
                 && family.is_none_or(|family| family == at)
         })?;
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
+        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut subgroups)
+            .push_next(&mut maintenance);
+        let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+        if lists(extensions, ext::subgroup_size_control::NAME) {
+            chain = chain.push_next(&mut control);
+        }
         let mut buffers =
             vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         if lists(extensions, khr::maintenance4::NAME) {
@@ -98,6 +108,7 @@ impl Instance {
                 .min(memory_bytes)
                 .min(1 << 42),
             max_binding_bytes: own.max_storage_buffer_range.into(),
+            max_kernel_binding_bytes: own.max_storage_buffer_range.into(),
             max_workgroups: own.max_compute_work_group_count[0]
                 .min(own.max_compute_work_group_count[1]),
             max_workgroup_size: own
@@ -107,6 +118,8 @@ impl Instance {
             max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
         };
         let name = properties.device_name_as_c_str().unwrap_or_default();
+        let can_require_subgroup_size =
+            control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         let info = DeviceInfo {
             index,
             name: name.to_string_lossy().into_owned(),
@@ -120,13 +133,23 @@ impl Instance {
             vulkan_version: [vk::api_version_major, vk::api_version_minor, vk::api_version_patch]
                 .map(|part| part(version)),
             limits: limits.within(limits),
+            subgroup_size: subgroups.subgroup_size,
+            subgroup_sizes: match can_require_subgroup_size {
+                true => control.min_subgroup_size..=control.max_subgroup_size,
+                false => subgroups.subgroup_size..=subgroups.subgroup_size,
+            },
         };
         let timestamp_bits = families[queue_family].timestamp_valid_bits;
         let has_graphics = families[queue_family].queue_flags.contains(vk::QueueFlags::GRAPHICS);
         let queue_family = queue_family as u32;
+        let work = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER;
+        let transfer_family =
+            families.iter().position(|own| own.queue_flags & work == vk::QueueFlags::TRANSFER);
         Some(Adapter {
             raw,
             queue_family,
+            transfer_family: transfer_family.map(|family| family as u32),
+            can_require_subgroup_size,
             info,
             memory_bytes,
             properties,

@@ -33,7 +33,16 @@ impl Buffer {
     pub fn new(heap: &Arc<Heap>, size: u64, location: Location) -> Result<Self> {
         let device = &heap.device.raw;
         log::debug!("allocating {size} bytes, {location:?}");
-        let info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE);
+        let addresses = match heap.device.features.device_addresses {
+            true => Usage::SHADER_DEVICE_ADDRESS,
+            false => Usage::empty(),
+        };
+        let mut info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE | addresses);
+        let families =
+            heap.device.transfer_queue.map(|own| [heap.device.adapter.queue_family, own.1]);
+        if let Some(families) = &families {
+            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
+        }
         // SAFETY: the device is alive, and callers never ask for size 0.
         let raw = unsafe { device.create_buffer(&info, None) }.context("vkCreateBuffer")?;
         let mut buffer = Self { raw, memory: None, heap: heap.clone() };
@@ -55,12 +64,16 @@ impl Buffer {
         self.memory.as_ref()?.allocation.mapped_ptr().map(NonNull::cast)
     }
 
+    /// Whether it is mapped, and needs no flush.
+    pub fn is_coherent(&self) -> bool {
+        let flags = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
+        self.memory.as_ref().is_some_and(|own| own.allocation.memory_properties().contains(flags))
+    }
+
     /// Lets the host see what the device has written in a mapped range, which must start on an atom.
     pub fn invalidate(&self, offset: u64, size: u64) -> Result<()> {
-        let is_stale = |own: &&Memory| {
-            !own.allocation.memory_properties().contains(vk::MemoryPropertyFlags::HOST_COHERENT)
-        };
-        let Some(Memory { allocation, .. }) = self.memory.as_ref().filter(is_stale) else {
+        let Some(Memory { allocation, .. }) = self.memory.as_ref().filter(|_| !self.is_coherent())
+        else {
             return Ok(());
         };
         let range = vk::MappedMemoryRange::default()

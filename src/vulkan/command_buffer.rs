@@ -20,11 +20,11 @@ pub struct CommandBuffer {
 }
 
 impl CommandBuffer {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
+    pub fn new(device: &Arc<Device>, family: u32) -> Result<Self> {
         let (pool, commands, fence) = Default::default();
         let workspace = Workspace::new(device);
         let mut own = Self { pool, commands, fence, workspace, device: device.clone() };
-        let (family, device) = (device.adapter.queue_family, &device.raw);
+        let device = &device.raw;
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
         // SAFETY: the device is alive and has a queue of this family.
         unsafe {

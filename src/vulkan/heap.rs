@@ -10,9 +10,10 @@ use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, Me
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Device, lock};
-use crate::types::{Error, Result};
+use crate::types::{DeviceKind, Error, Result};
 
 const MIB: u64 = 1 << 20;
+const LEAST_BLOCK_BYTES: u64 = 4 * MIB;
 const OUT_OF_MEMORY: Error = Error::OutOfMemory { call: "vkAllocateMemory" };
 
 /// Who reads and writes some memory.
@@ -25,7 +26,7 @@ pub enum Location {
 
 impl Location {
     /// The place of a type of memory in the order of preference, if it will do at all.
-    fn rank(self, flags: Flags) -> Option<(bool, bool, bool)> {
+    fn rank(self, flags: Flags, is_unified: bool) -> Option<(bool, bool, bool)> {
         let plain =
             Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
         let [local, visible, coherent, cached] =
@@ -34,6 +35,8 @@ impl Location {
         match self {
             // Any other flag needs a feature, or is not for buffers.
             _ if !plain.contains(flags) => None,
+            // An upload can then be written in place.
+            Self::Device if is_unified => local.then_some((!(visible && coherent), cached, false)),
             Self::Device => local.then_some((visible, false, false)),
             Self::ToDevice => (visible && coherent).then_some((!local, false, false)),
             // Reading uncached memory is tens of times slower than invalidating a cache.
@@ -43,9 +46,10 @@ impl Location {
 }
 
 struct State {
-    /// The first grows its blocks from 4 MiB, since the device may be shared with a renderer, and gives whatever
-    /// exceeds them an allocation of its own. The second has large blocks, for when allocations run short.
-    allocators: [Allocator; 2],
+    /// The first grows its blocks from 4 MiB, since the device may be shared with a renderer. The second's are so small
+    /// that each of its buffers gets an allocation of its own, with no slack. The third has large blocks, for when
+    /// allocations run short.
+    allocators: [Allocator; 3],
     /// How many buffers each `VkDeviceMemory` holds.
     users: FxHashMap<vk::DeviceMemory, usize>,
     /// Each allocator may also keep one empty block of each type of memory that it has used.
@@ -71,16 +75,16 @@ impl Heap {
                 device: device.raw.clone(),
                 physical_device: device.adapter.raw,
                 debug_settings: AllocatorDebugSettings::default(),
-                buffer_device_address: false,
+                buffer_device_address: device.features.device_addresses,
                 allocation_sizes,
             };
             Allocator::new(&description).map_err(allocation_error)
         };
-        let growing = AllocationSizes::new(4 * MIB, 4 * MIB)
-            .with_max_device_memblock_size(256 * MIB)
-            .with_max_host_memblock_size(64 * MIB);
-        let allocators =
-            [allocator(growing)?, allocator(AllocationSizes::new(256 * MIB, 256 * MIB))?];
+        let least = AllocationSizes::new(LEAST_BLOCK_BYTES, LEAST_BLOCK_BYTES);
+        let growing =
+            least.with_max_device_memblock_size(32 * MIB).with_max_host_memblock_size(32 * MIB);
+        let large = AllocationSizes::new(256 * MIB, 256 * MIB);
+        let allocators = [allocator(growing)?, allocator(least)?, allocator(large)?];
         let (users, types_used) = Default::default();
         Ok(Self { state: Mutex::new(State { allocators, users, types_used }), device })
     }
@@ -88,21 +92,23 @@ impl Heap {
     /// Tries each type of memory that suits, until one has room.
     pub fn allocate(&self, needs: vk::MemoryRequirements, location: Location) -> Result<Memory> {
         let (adapter, state) = (&self.device.adapter, &mut *lock(&self.state));
+        let is_unified = adapter.info.kind == DeviceKind::Integrated;
         let types = adapter.memory.memory_types_as_slice().iter().enumerate();
         let allowed = types.filter(|(at, _)| needs.memory_type_bits >> at & 1 == 1);
         let mut ranked: Vec<_> = allowed
-            .filter_map(|(at, own)| Some((location.rank(own.property_flags)?, at)))
+            .filter_map(|(at, own)| Some((location.rank(own.property_flags, is_unified)?, at)))
             .collect();
         ranked.sort_unstable();
 
         let limit = adapter.properties.limits.max_memory_allocation_count as usize;
         let (count, mut error) = (state.users.len() + state.types_used.len(), OUT_OF_MEMORY);
+        let usual = usize::from(needs.size > LEAST_BLOCK_BYTES);
         let order: &[usize] = if count >= limit {
             &[]
         } else if count >= limit / 4 {
-            &[1, 0]
+            &[2, usual]
         } else {
-            &[0]
+            &[usual]
         };
         for (memory_type, &allocator) in
             ranked.iter().flat_map(|own| order.iter().map(|allocator| (own.1, allocator)))

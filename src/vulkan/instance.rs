@@ -33,7 +33,7 @@ impl Instance {
 
         let application = vk::ApplicationInfo::default()
             .engine_name(c"restride")
-            .api_version(vk::API_VERSION_1_1);
+            .api_version(options.api_version.max(vk::API_VERSION_1_1));
         let mut info = vk::InstanceCreateInfo::default().application_info(&application);
         let mut extensions = Vec::new();
         // MoltenVK is listed only on request.

@@ -41,6 +41,8 @@ pub struct MemoryUsage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Tensor,
+    /// A tensor that is likely to stay, so that its size is not rounded up for reuse.
+    Weights,
     Scratch,
     ToDevice,
     ToHost,
@@ -49,7 +51,7 @@ pub enum Purpose {
 impl Purpose {
     fn location(self) -> Location {
         match self {
-            Self::Tensor | Self::Scratch => Location::Device,
+            Self::Tensor | Self::Weights | Self::Scratch => Location::Device,
             Self::ToDevice => Location::ToDevice,
             Self::ToHost => Location::ToHost,
         }
@@ -70,7 +72,7 @@ struct Slabs {
     by_id: FxHashMap<u64, Slab>,
     next_id: u64,
     /// The room in the shared slabs of each purpose.
-    free: [FreeRanges; 4],
+    free: [FreeRanges; 5],
     /// The slabs with no block, oldest first.
     idle: VecDeque<u64>,
     idle_bytes: u64,
@@ -135,9 +137,11 @@ impl MemoryPool {
 
     /// At least `bytes`, rounded up to a multiple of 16, with unspecified contents.
     pub fn allocate(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Block> {
-        let size = self.block_size(bytes);
-        let find =
-            if size <= LARGEST_SHARED_BLOCK { Slabs::find_shared } else { Slabs::find_whole };
+        let size = self.block_size(purpose, bytes);
+        let is_small = size <= LARGEST_SHARED_BLOCK;
+        let purpose =
+            if is_small && purpose == Purpose::Weights { Purpose::Tensor } else { purpose };
+        let find = if is_small { Slabs::find_shared } else { Slabs::find_whole };
         let slabs = &mut *lock(&self.slabs);
         let (id, offset) = find(slabs, &self.heap, purpose, size)?;
         slabs.by_id.entry(id).and_modify(|slab| slab.blocks += 1);
@@ -165,11 +169,12 @@ impl MemoryPool {
     }
 
     /// Large sizes come in few classes, so that buffers can be reused. That wastes at most an eighth.
-    fn block_size(&self, bytes: u64) -> u64 {
+    fn block_size(&self, purpose: Purpose, bytes: u64) -> u64 {
         if bytes <= LARGEST_SHARED_BLOCK {
             return bytes.max(1).next_multiple_of(ALIGNMENT);
         }
-        let class = bytes.next_multiple_of(bytes.next_power_of_two() / 16);
+        let step = if purpose == Purpose::Weights { 16 } else { bytes.next_power_of_two() / 16 };
+        let class = bytes.next_multiple_of(step);
         class.min(self.largest_block).max(bytes.next_multiple_of(16))
     }
 }
@@ -198,19 +203,32 @@ impl Block {
         matches!(self.purpose, Purpose::ToDevice | Purpose::ToHost)
     }
 
-    /// The host's view of the block. It may be empty unless the block is for staging.
+    /// The host's view of the block. It is empty if the memory is not mapped.
     fn mapped(&self) -> *mut [u8] {
         let Some(start) = self.buffer.mapped() else { return &mut [] };
         let start = start.as_ptr().wrapping_add(self.offset as usize);
         std::ptr::slice_from_raw_parts_mut(start, self.size as usize)
     }
 
+    pub(super) fn is_coherent(&self) -> bool {
+        self.buffer.is_coherent()
+    }
+
+    /// Lends the first `len` bytes to `fill`.
+    ///
+    /// # Safety
+    /// The block must be coherent, and neither the device nor another thread may be using it.
+    pub(super) unsafe fn fill<T>(&self, len: u64, fill: impl FnOnce(&mut [u8]) -> T) -> T {
+        // SAFETY: the mapping lasts as long as the block, and the caller rules out other accesses.
+        fill(&mut unsafe { &mut *self.mapped() }[..len as usize])
+    }
+
     /// # Safety
     /// The block must be for uploads, and neither the device nor another thread may be using it.
     pub(super) unsafe fn write(&self, offset: u64, data: &[u8]) {
-        // SAFETY: the mapping lasts as long as the block, and the caller rules out other accesses.
-        let bytes = unsafe { &mut *self.mapped() };
-        bytes[offset as usize..][..data.len()].copy_from_slice(data);
+        let end = offset + data.len() as u64;
+        // SAFETY: as the caller promises, and memory for uploads is coherent.
+        unsafe { self.fill(end, |bytes| bytes[offset as usize..].copy_from_slice(data)) };
     }
 
     /// # Safety

@@ -10,6 +10,8 @@ mod cache;
 mod command_buffer;
 mod descriptors;
 mod device;
+mod feature_chain;
+mod features;
 mod heap;
 mod host;
 mod host_frames;
@@ -28,6 +30,7 @@ mod replay;
 mod resources;
 mod runtime;
 mod staging;
+mod uploads;
 mod validation;
 mod workspace;
 
@@ -39,9 +42,10 @@ pub use accesses::accesses;
 pub use adapter::devices;
 pub use buffer::BUFFER_USAGE;
 pub use device::Device;
+pub use features::{DeviceFeature, Features};
 pub use host::{
-    Accesses, BufferAccess, Features, HostBuffer, HostDevice, HostImage, ImageAccess, ImageFormat,
-    Recording, check_usage,
+    Accesses, BufferAccess, HostBuffer, HostDevice, HostImage, ImageAccess, ImageFormat, Recording,
+    Semaphores, check_usage,
 };
 pub use lent_image::LentImage;
 pub use memory::{Block, MemoryUsage};

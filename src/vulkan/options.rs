@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ash::vk;
 
-use super::Features;
+use super::{DeviceFeature, Features};
 use crate::types::{DeviceChoice, Limits, Profile};
 
 /// How to make a [`Context`](crate::Context).
@@ -16,6 +16,8 @@ pub struct ContextOptions {
     pub(crate) validate: bool,
     pub(crate) debug_labels: bool,
     pub(crate) features: Features,
+    pub(crate) other_features: Vec<DeviceFeature>,
+    pub(crate) api_version: u32,
     pub(crate) limits: Option<Limits>,
     pub(crate) max_cached_bytes: Option<u64>,
     pub(crate) max_in_flight: Option<usize>,
@@ -59,6 +61,24 @@ impl ContextOptions {
         Self { features, ..self }
     }
 
+    /// Also enables this if the device has all of it, and [`Context::has_feature`](crate::Context::has_feature) says
+    /// whether it did.
+    ///
+    /// # Safety
+    /// Each structure must be one that `vkGetPhysicalDeviceFeatures2` fills. The feature must name all the extensions
+    /// and fields that its parts depend on, and conflict with no other that is enabled.
+    #[allow(unsafe_code, reason = "the caller vouches for a structure")]
+    pub unsafe fn other_feature(mut self, feature: DeviceFeature) -> Self {
+        self.other_features.push(feature);
+        self
+    }
+
+    /// Lets your kernels use a later Vulkan than 1.1, such as `vk::API_VERSION_1_3`, and so a later SPIR-V. They get
+    /// the lower of this and the [device's own](crate::DeviceInfo::vulkan_version).
+    pub fn api_version(self, api_version: u32) -> Self {
+        Self { api_version, ..self }
+    }
+
     /// Keeps to these limits as well as to the device's and the profile's.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
@@ -73,7 +93,7 @@ impl ContextOptions {
     /// Lets at most this many submissions be unfinished, and at least 1. Submitting or running another first waits for
     /// the oldest, which bounds the memory that they hold. By default there is no limit.
     ///
-    /// Uploads and downloads count too. Runs that are recorded into a host's command buffer do not, and never wait.
+    /// Downloads count too, and uploads that go through the same queue. Runs that are recorded into a host's command buffer do not, and never wait.
     pub fn max_in_flight(self, count: usize) -> Self {
         Self { max_in_flight: Some(count.max(1)), ..self }
     }

@@ -32,6 +32,8 @@ pub struct ShaderSource<'a> {
     pub spirv: &'a [u32],
     pub entry_point: &'a CStr,
     pub constants: &'a [(u32, u32)],
+    /// If set, subgroups are full and of this size, which the device must allow.
+    pub subgroup_size: Option<u32>,
 }
 
 pub struct Pipelines {
@@ -84,8 +86,12 @@ impl Pipelines {
         if let Some(pipeline) = lock(&self.compiled).get(key) {
             return Ok(pipeline.clone());
         }
-        let source =
-            ShaderSource { spirv: &key.specialised(), entry_point: c"main", constants: &[] };
+        let source = ShaderSource {
+            spirv: &key.specialised(),
+            entry_point: c"main",
+            constants: &[],
+            subgroup_size: None,
+        };
         let layout = self.own_layout(key.images())?.clone();
         log::debug!("compiling {} with {:?}", key.shader.name(), key.constants);
         // Compiling is slow, so other threads go on meanwhile, and one of them may get there first.
@@ -103,7 +109,8 @@ impl Pipelines {
         source: &ShaderSource,
         bindings: usize,
     ) -> Result<Arc<Pipeline>> {
-        let layout = self.layout(vec![STORAGE; bindings])?;
+        // A kernel that takes only addresses gets a binding that it ignores, since a pool cannot be empty.
+        let layout = self.layout(vec![STORAGE; bindings.max(1)])?;
         // SAFETY: as the caller promises.
         unsafe { self.compile(source, layout) }
     }
@@ -147,11 +154,20 @@ impl Pipelines {
         let constants = vk::SpecializationInfo::default()
             .map_entries(&entries)
             .data(bytemuck::cast_slice(&values));
-        let stage = vk::PipelineShaderStageCreateInfo::default()
+        let mut subgroups = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module)
             .name(source.entry_point)
             .specialization_info(&constants);
+        if let Some(size) = source.subgroup_size {
+            stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+            // Otherwise it is the device's only size.
+            if self.device.adapter.can_require_subgroup_size {
+                subgroups.required_subgroup_size = size;
+                stage = stage.push_next(&mut subgroups);
+            }
+        }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw);
         // SAFETY: as the caller promises, and a pipeline does not need its module afterwards.
         let created = self.cache.with(|cache| unsafe {

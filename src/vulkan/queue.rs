@@ -7,7 +7,8 @@ use std::time::Duration;
 use ash::vk;
 
 use super::command_buffer::CommandBuffer;
-use super::{Device, Resources, VkResultExt, lock};
+use super::host::QueueLock;
+use super::{Device, Resources, Semaphores, VkResultExt, lock};
 use crate::types::{Error, Result};
 
 /// More finished command buffers than this are destroyed rather than kept for reuse.
@@ -44,31 +45,45 @@ impl State {
 
 pub struct Queue {
     state: Mutex<State>,
+    /// A host need not lend one.
+    raw: Option<(vk::Queue, Option<QueueLock>)>,
+    family: u32,
     max_pending: usize,
     device: Arc<Device>,
 }
 
 impl Queue {
     pub fn new(device: Arc<Device>, max_pending: usize) -> Self {
-        Self { state: Mutex::default(), max_pending, device }
+        let (raw, family) = (device.queue.clone(), device.adapter.queue_family);
+        Self { state: Mutex::default(), raw, family, max_pending, device }
     }
 
-    /// A host need not lend one.
+    /// The queue that only transfers, if the device has one.
+    pub fn for_transfers(device: Arc<Device>) -> Option<Self> {
+        let (raw, family) = device.transfer_queue?;
+        let raw = Some((raw, None));
+        Some(Self { state: Mutex::default(), raw, family, max_pending: usize::MAX, device })
+    }
+
     pub fn exists(&self) -> bool {
-        self.device.queue.is_some()
+        self.raw.is_some()
+    }
+
+    pub fn check_exists(&self) -> Result<()> {
+        self.exists().then_some(()).ok_or(NO_QUEUE)
     }
 
     pub fn spare_command_buffer(&self) -> Result<CommandBuffer> {
-        self.device.queue.as_ref().ok_or(NO_QUEUE)?;
+        self.check_exists()?;
         self.retire()?;
         let spare = lock(&self.state).spare.pop();
-        spare.map_or_else(|| CommandBuffer::new(&self.device), Ok)
+        spare.map_or_else(|| CommandBuffer::new(&self.device, self.family), Ok)
     }
 
     /// Submits a command buffer that has been recorded for `resources` and whose fence is reset, and keeps both
     /// until it has finished. Returns its serial, or `None` if too many are pending.
     pub fn submit(&self, buffer: Arc<CommandBuffer>, resources: Resources) -> Result<Option<u64>> {
-        let (queue, host_lock) = self.device.queue.as_ref().ok_or(NO_QUEUE)?;
+        let (queue, host_lock) = self.raw.as_ref().ok_or(NO_QUEUE)?;
         let work = (buffer, resources);
         let Some(under_lock) = host_lock else { return self.submit_to(*queue, work) };
         // The host's lock comes before ours, since its holder may be calling us.
@@ -84,9 +99,20 @@ impl Queue {
         if state.pending.len() >= self.max_pending {
             return Ok(None);
         }
-        let info =
+        let Semaphores { waits, signals } = &resources.semaphores;
+        let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; waits.0.len()];
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&waits.1)
+            .signal_semaphore_values(&signals.1);
+        let mut info =
             vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&buffer.commands));
-        // SAFETY: the locks guard the queue, and `pending` keeps all that the commands use.
+        if !resources.semaphores.is_empty() {
+            info = (info.wait_semaphores(&waits.0).wait_dst_stage_mask(&stages))
+                .signal_semaphores(&signals.0)
+                .push_next(&mut values);
+        }
+        // SAFETY: the locks guard the queue, `pending` keeps all that the commands use, and the host has vouched for
+        // its semaphores.
         let submitted = unsafe { self.device.raw.queue_submit(queue, &[info], buffer.fence) };
         self.device.noting_loss(submitted.context("vkQueueSubmit"))?;
         state.pending.push_back((buffer, resources));

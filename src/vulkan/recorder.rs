@@ -7,6 +7,7 @@ use ash::vk;
 
 use super::workspace::Workspace;
 use super::{Block, Buffers, Pipeline, Resources, Runtime, images};
+use crate::graph::UserDispatch;
 use crate::plan::{
     Area, Binding, Command, CopyRegion, Dispatch, ImageBinding, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
     Verdict,
@@ -169,14 +170,7 @@ impl<'a> Recorder<'a> {
                 )
             },
             Command::Dispatch(dispatch) => self.own_dispatch(dispatch)?,
-            Command::UserDispatch(call) => {
-                let mut buffers = [vk::DescriptorBufferInfo::default(); Limits::MAX_BINDINGS];
-                for (to, binding) in buffers.iter_mut().zip(&call.bindings) {
-                    *to = self.range(binding);
-                }
-                let pipeline = &self.bound.resources.kernels[call.kernel];
-                self.dispatch(pipeline, (&buffers, &[]), &call.pushed, call.workgroups)?;
-            }
+            Command::UserDispatch(call) => self.user_dispatch(call)?,
         }
         Ok(())
     }
@@ -197,6 +191,29 @@ impl<'a> Recorder<'a> {
             // another reads or writes.
             unsafe { self.device.cmd_copy_buffer(self.commands, from, to, regions) };
         }
+    }
+
+    fn user_dispatch(&mut self, call: &UserDispatch<Binding<Area>>) -> Result<()> {
+        let (buffer, offset) = self.runtime.dummy.location();
+        let dummy = vk::DescriptorBufferInfo { buffer, offset, range: 16 };
+        let (mut buffers, mut count) = ([dummy; Limits::MAX_BINDINGS], 0);
+        let mut pushed = [0; Limits::PUSH_CONSTANT_BYTES];
+        pushed[..call.pushed.len()].copy_from_slice(&call.pushed);
+        for (binding, passing) in call.bindings.iter().zip(call.passings.iter()) {
+            let range = self.range(binding);
+            if passing.is_by_address {
+                let word = &mut pushed[passing.pushed_at..][..8];
+                // SAFETY: the planner passes by address only what lies in a buffer that has one.
+                let start = unsafe { self.runtime.device.address_of(range.buffer) } + range.offset;
+                let address = start + bytemuck::pod_read_unaligned::<u64>(word);
+                word.copy_from_slice(&address.to_ne_bytes());
+            } else {
+                buffers[count] = range;
+                count += 1;
+            }
+        }
+        let pipeline = &self.bound.resources.kernels[call.kernel];
+        self.dispatch(pipeline, (&buffers, &[]), &pushed, call.workgroups)
     }
 
     fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::{Block, LentImage, Pipeline};
+use super::{Block, LentImage, Pipeline, Semaphores};
 
 /// The handles that a plan's numbers stand for. It keeps only our views of the images alive.
 #[derive(Clone, Default)]
@@ -44,4 +44,5 @@ pub struct Resources {
     pub images: Arc<[LentImage]>,
     /// The caller's kernels.
     pub kernels: Arc<[Arc<Pipeline>]>,
+    pub semaphores: Semaphores,
 }

@@ -15,7 +15,8 @@ use super::queue::Queue;
 use super::recorder::Recorder;
 use super::workspace::RunResults;
 use super::{
-    Block, BoundPlan, ContextOptions, Device, MemoryUsage, Replays, Resources, WorkspaceSize, lock,
+    Block, BoundPlan, ContextOptions, Device, DeviceFeature, MemoryUsage, Replays, Resources,
+    Semaphores, WorkspaceSize, lock,
 };
 use crate::plan::{OVERFLOW_BYTES, PipelineKey};
 use crate::types::{DeviceInfo, Error, Result};
@@ -35,19 +36,26 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    /// `None` for a run in a host's command buffer.
+    pub(super) fn serial(&self) -> Option<u64> {
+        if let Progress::Serial(serial) = self.progress { Some(serial) } else { None }
+    }
+
     pub(super) fn directly_follows(&self, other: &Self) -> bool {
-        matches!((self.progress, other.progress), (Progress::Serial(own), Progress::Serial(last)) if own == last + 1)
+        other.serial().is_some_and(|last| self.serial() == Some(last + 1))
     }
 }
 
 pub struct Runtime {
     // Declared first, because dropping it waits for the work that uses the rest.
     pub(super) queue: Queue,
+    /// For large uploads, so that they do not wait behind that work.
+    pub(super) transfers: Option<Queue>,
     pub frames: HostFrames,
     pub pipelines: Pipelines,
     pub(super) programs: Mutex<Vec<Weak<Replays>>>,
     memory: Arc<MemoryPool>,
-    timeout: Duration,
+    pub(super) timeout: Duration,
     /// Bound for reading wherever a kernel declares what it does not use.
     pub(super) dummy: Block,
     pub(super) device: Arc<Device>,
@@ -65,6 +73,7 @@ impl Runtime {
         );
         Ok(Self {
             queue: Queue::new(device.clone(), options.max_in_flight.unwrap_or(usize::MAX)),
+            transfers: Queue::for_transfers(device.clone()),
             programs: Mutex::default(),
             frames: HostFrames::default(),
             pipelines: Pipelines::new(device.clone())?,
@@ -88,6 +97,15 @@ impl Runtime {
         self.device.features
     }
 
+    pub fn has_feature(&self, feature: &DeviceFeature) -> bool {
+        self.device.enabled.includes(feature)
+    }
+
+    pub fn check_semaphores(&self, semaphores: &Semaphores) -> Result<()> {
+        let is_supported = semaphores.is_empty() || self.features().timeline_semaphores;
+        is_supported.then_some(()).ok_or(Error::Unsupported { what: "timeline semaphores" })
+    }
+
     pub fn has_labels(&self) -> bool {
         self.device.labels.is_some()
     }
@@ -102,6 +120,11 @@ impl Runtime {
         self.allocate_for(Purpose::Tensor, bytes).map(Arc::new)
     }
 
+    /// The same for a tensor that is likely to stay, which takes no more than its size.
+    pub fn allocate_weights(&self, bytes: u64) -> Result<Arc<Block>> {
+        self.allocate_for(Purpose::Weights, bytes).map(Arc::new)
+    }
+
     pub fn allocate_scratch(&self, sizes: &[u64]) -> Result<Arc<[Block]>> {
         self.queue.retire()?;
         sizes.iter().map(|&bytes| self.allocate_for(Purpose::Scratch, bytes)).collect()
@@ -114,6 +137,7 @@ impl Runtime {
             Err(Error::OutOfMemory { .. }) => {
                 // A guest may be recording, which never waits.
                 if self.is_guest() { self.queue.retire() } else { self.queue.drain(self.timeout) }?;
+                self.transfers.iter().try_for_each(|queue| queue.drain(self.timeout))?;
                 let programs: Vec<_> =
                     lock(&self.programs).iter().filter_map(Weak::upgrade).collect();
                 programs.iter().for_each(|replays| replays.release_idle_memory());
@@ -129,7 +153,7 @@ impl Runtime {
     }
 
     pub fn release_memory(&self) -> Result<()> {
-        self.queue.retire()?;
+        self.transfers.iter().chain([&self.queue]).try_for_each(Queue::retire)?;
         self.memory.release_idle();
         Ok(())
     }

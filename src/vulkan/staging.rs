@@ -1,4 +1,4 @@
-//! Uploads and downloads, through staging memory.
+//! Copies through staging memory.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::plan::{Area, Binding, Command, CopyRegion, Plan};
 use crate::types::{Element, Error, Result};
 
 /// Two parts are in use at a time: the host works on one while the device copies the other.
-const PART_BYTES: usize = 8 << 20;
+pub(super) const PART_BYTES: usize = 8 << 20;
 
 impl Runtime {
     /// A copy of `data` that the device can read.
@@ -18,20 +18,6 @@ impl Runtime {
         // SAFETY: the block is new.
         unsafe { block.write(0, data) };
         Ok(Arc::new(block))
-    }
-
-    /// Returns once `data` has been read, which may be before it has all arrived.
-    pub fn upload(&self, data: &[u8], to: &Arc<Block>) -> Result<()> {
-        let mut in_flight = None;
-        for (part, offset) in data.chunks(PART_BYTES).zip((to.offset..).step_by(PART_BYTES)) {
-            let staged = self.stage(part)?;
-            let region = CopyRegion { from: staged.offset, to: offset, size: part.len() as u64 };
-            let ticket = self.copy(&[staged, to.clone()], Area::Buffer(1), region)?;
-            if let Some(earlier) = in_flight.replace(ticket) {
-                self.finish(&earlier, |_| ())?;
-            }
-        }
-        Ok(())
     }
 
     /// Fills `data` from `offset` in a block, as that is at one moment in the order of submission.
@@ -92,7 +78,12 @@ impl Runtime {
     }
 
     /// Copies from the buffer of the first block.
-    fn copy(&self, blocks: &[Arc<Block>], to: Area, region: CopyRegion) -> Result<Ticket> {
+    pub(super) fn copy(
+        &self,
+        blocks: &[Arc<Block>],
+        to: Area,
+        region: CopyRegion,
+    ) -> Result<Ticket> {
         let binding = |slot, offset| Binding { slot, offset, size: region.size, writes: false };
         let mut plan = Plan::of(vec![Command::Copy {
             from: binding(Area::Buffer(0), region.from),

@@ -8,7 +8,7 @@ use super::descriptors::Descriptors;
 use super::memory::Purpose;
 use super::queries::Queries;
 use super::{Block, BoundPlan, Device, Resources, Runtime, lock};
-use crate::plan::{Command, OVERFLOW_BYTES, Plan};
+use crate::plan::{OVERFLOW_BYTES, Plan};
 use crate::types::{Error, Result, try_to_vec};
 
 /// The sizes of a workspace's parts.
@@ -27,7 +27,6 @@ impl WorkspaceSize {
     pub fn of(plan: &Plan) -> Self {
         // A dispatch binds a whole uniform block, however few words it has there.
         let spare = if plan.parameters.words.is_empty() { 0 } else { OVERFLOW_BYTES };
-        let is_user_dispatch = |command: &&_| matches!(command, Command::UserDispatch(_));
         Self {
             upload: plan.parameters.end() + spare,
             readback: plan.readback_bytes,
@@ -35,7 +34,7 @@ impl WorkspaceSize {
             queries: plan.report.timestamp_count(),
             sets: [0, 1, 2, 3]
                 .map(|images| plan.pipelines().filter(|key| key.images() == images).count()),
-            user_sets: plan.commands.iter().filter(is_user_dispatch).count(),
+            user_sets: plan.user_dispatches().count(),
         }
     }
 

@@ -3,8 +3,10 @@
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 
-use ash::{ext, vk};
-use restride::{Context, ContextOptions, DType, HostBuffer, HostDevice, HostImage, Layout, Tensor};
+use ash::{ext, khr, vk};
+use restride::{
+    Context, ContextOptions, DType, Features, HostBuffer, HostDevice, HostImage, Layout, Tensor,
+};
 
 use crate::loader::{ENTRY, instance_function};
 
@@ -24,6 +26,7 @@ pub struct Engine {
     pub device: ash::Device,
     queue: Arc<Mutex<vk::Queue>>,
     complaints: &'static Mutex<Vec<String>>,
+    has_timelines: bool,
 }
 
 unsafe extern "system" fn complain(
@@ -41,15 +44,20 @@ unsafe extern "system" fn complain(
 
 impl Engine {
     pub fn new() -> Self {
-        Self::open(true)
+        Self::open(true, false)
+    }
+
+    #[allow(dead_code, reason = "only the tests use it")]
+    pub fn with_timeline_semaphores() -> Self {
+        Self::open(true, true)
     }
 
     #[allow(dead_code, reason = "benchmarks use it")]
     pub fn without_validation() -> Self {
-        Self::open(false)
+        Self::open(false, false)
     }
 
-    fn open(validates: bool) -> Self {
+    fn open(validates: bool, has_timelines: bool) -> Self {
         let complaints: &Mutex<_> = Box::leak(Box::default());
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
         let layers = [LAYER.as_ptr()];
@@ -96,10 +104,16 @@ impl Engine {
                 .create_debug_utils_messenger(&messenger, None)
                 .unwrap();
             let physical = instance.enumerate_physical_devices().unwrap()[0];
-            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let mut timelines =
+                vk::PhysicalDeviceTimelineSemaphoreFeatures::default().timeline_semaphore(true);
+            let extensions = [khr::timeline_semaphore::NAME.as_ptr()];
+            if has_timelines {
+                info = info.enabled_extension_names(&extensions).push_next(&mut timelines);
+            }
             let device = instance.create_device(physical, &info, None).unwrap();
             let queue = Arc::new(Mutex::new(device.get_device_queue(0, 0)));
-            Self { instance, physical, device, queue, complaints }
+            Self { instance, physical, device, queue, complaints, has_timelines }
         }
     }
 
@@ -122,12 +136,26 @@ impl Engine {
 
     pub fn guest_with_queue(&self, options: ContextOptions) -> Context {
         let (lock, queue) = (self.queue.clone(), *self.queue.lock().unwrap());
-        let host = self.handles(vk::API_VERSION_1_1, 0).queue(queue, move |submit| {
-            let _guard = lock.lock().unwrap();
-            submit();
-        });
+        let mut features = Features::NONE;
+        features.timeline_semaphores = self.has_timelines;
+        let host =
+            self.handles(vk::API_VERSION_1_1, 0).features(features).queue(queue, move |submit| {
+                let _guard = lock.lock().unwrap();
+                submit();
+            });
         // SAFETY: the device is never destroyed, and the queue is used only under that lock.
         unsafe { Context::adopt(host, options) }.unwrap()
+    }
+
+    /// A new timeline semaphore, at 0, and the functions for it.
+    #[allow(dead_code, reason = "only the tests use it")]
+    pub fn timeline(&self) -> (khr::timeline_semaphore::Device, vk::Semaphore) {
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        // SAFETY: the device is alive, and the tests call this only where it has the feature.
+        let semaphore = unsafe { self.device.create_semaphore(&info, None) }.unwrap();
+        (khr::timeline_semaphore::Device::new(&self.instance, &self.device), semaphore)
     }
 
     pub fn take_complaints(&self) -> Vec<String> {

@@ -31,8 +31,10 @@ pub struct Driver {
     last_handle: u64,
     modules: FxHashMap<u64, Rc<Shader>>,
     recorded: FxHashMap<u64, Vec<Command>>,
+    /// The queue family of each command pool.
+    families: FxHashMap<u64, u32>,
     /// Command buffers, each with its fence.
-    pending: VecDeque<(u64, u64)>,
+    pub pending: VecDeque<(u64, u64)>,
 }
 
 thread_local! {
@@ -47,7 +49,12 @@ impl Driver {
     }
 
     fn record(&mut self, commands: u64, command: impl Fn(&mut Machine) + 'static) {
-        self.recorded.entry(commands).or_default().push(Box::new(command));
+        let recorded = self.recorded.entry(commands).or_default();
+        assert!(
+            self.families[&commands] == 0 || recorded.is_empty(),
+            "more than a copy on the transfer queue"
+        );
+        recorded.push(Box::new(command));
     }
 
     fn is_pending(&self, fence: u64) -> bool {
@@ -55,8 +62,10 @@ impl Driver {
     }
 
     fn run_until(&mut self, fence: u64) {
-        while self.is_pending(fence) {
-            let (commands, _) = self.pending.pop_front().unwrap();
+        while let Some(&(last, _)) = self.pending.iter().find(|own| own.1 == fence) {
+            let on_same_queue = |own: &(u64, u64)| self.families[&own.0] == self.families[&last];
+            let first = self.pending.iter().position(on_same_queue).unwrap();
+            let (commands, _) = self.pending.remove(first).unwrap();
             self.recorded[&commands].iter().for_each(|command| command(&mut self.machine));
             assert!(!self.machine.memory.hides_writes, "no barrier shows these writes to the host");
         }
@@ -135,13 +144,18 @@ functions! {
         };
     }
     vkGetPhysicalDeviceProperties2(_: Unused, chain: &mut vk::PhysicalDeviceProperties2) {
-        // SAFETY: without extensions, this is the one structure that a context asks for.
+        // SAFETY: without extensions, this is the first structure that a context asks for.
         let next = unsafe { &mut *chain.p_next.cast::<vk::PhysicalDeviceMaintenance3Properties>() };
         next.max_memory_allocation_size = MAX_ALLOCATION_BYTES;
     }
-    vkGetPhysicalDeviceQueueFamilyProperties(_: Unused, count: &mut u32, list: Option<&mut vk::QueueFamilyProperties>) {
-        let family = vk::QueueFamilyProperties::default().queue_flags(driver.hardware.queue_flags);
-        list_one(count, list, family.timestamp_valid_bits(36));
+    vkGetPhysicalDeviceQueueFamilyProperties(_: Unused, count: &mut u32, list: *mut vk::QueueFamilyProperties) {
+        let family = |flags| vk::QueueFamilyProperties::default().queue_flags(flags).timestamp_valid_bits(36);
+        let families = [driver.hardware.queue_flags, vk::QueueFlags::TRANSFER].map(family);
+        *count = 1 + u32::from(driver.hardware.has_transfer_queue);
+        if !list.is_null() {
+            // SAFETY: the caller has asked for the count first.
+            unsafe { list.copy_from(families.as_ptr(), *count as usize) };
+        }
     }
     vkGetPhysicalDeviceMemoryProperties(_: Unused, properties: &mut vk::PhysicalDeviceMemoryProperties) {
         let Hardware { memory_types, heap_bytes, .. } = &driver.hardware;
@@ -158,9 +172,14 @@ functions! {
         let features = texel.map_or(Feature::empty(), |own| Feature::SAMPLED_IMAGE | storage(own));
         *properties = vk::FormatProperties::default().optimal_tiling_features(features);
     }
-    vkGetDeviceQueue(_: Unused, _: u32, _: u32, queue: &mut u64) { *queue = 1 }
+    vkGetDeviceQueue(_: Unused, family: u32, _: u32, queue: &mut u64) { *queue = 1 + u64::from(family) }
+    vkCreateCommandPool(_: Unused, info: &vk::CommandPoolCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        let result = driver.make(made);
+        driver.families.insert(*made, info.queue_family_index);
+        result
+    }
 
-    vkCreateDevice | vkCreateCommandPool | vkCreateDescriptorPool | vkCreateDescriptorSetLayout | vkCreateFence
+    vkCreateDevice | vkCreateDescriptorPool | vkCreateDescriptorSetLayout | vkCreateFence
     | vkCreateQueryPool
     | vkCreatePipelineCache | vkCreatePipelineLayout(_: Unused, _: Unused, _: Unused, made: &mut u64) -> vk::Result {
         driver.make(made)
@@ -195,6 +214,8 @@ functions! {
     }
     vkUnmapMemory(_: Unused, _: u64) {}
     vkCreateBuffer(_: Unused, info: &vk::BufferCreateInfo, _: Unused, made: &mut u64) -> vk::Result {
+        let is_shared = info.sharing_mode == vk::SharingMode::CONCURRENT && info.queue_family_index_count == 2;
+        assert_eq!(is_shared, driver.hardware.has_transfer_queue, "a buffer that only one family may use");
         let result = driver.make(made);
         driver.machine.buffers.insert(*made, 0..info.size);
         result
@@ -251,7 +272,10 @@ functions! {
         *made = info.command_pool.as_raw();
         DONE
     }
-    vkDestroyCommandPool(_: Unused, pool: u64, _: Unused) { driver.recorded.remove(&pool); }
+    vkDestroyCommandPool(_: Unused, pool: u64, _: Unused) {
+        driver.recorded.remove(&pool);
+        driver.families.remove(&pool);
+    }
     vkResetCommandPool(_: Unused, pool: u64, _: u32) -> vk::Result {
         driver.recorded.insert(pool, Vec::new());
         DONE
@@ -310,9 +334,11 @@ functions! {
         driver.record(commands, move |machine| machine.dispatch([x, y]));
     }
 
-    vkQueueSubmit(_: Unused, _: u32, info: &vk::SubmitInfo, fence: u64) -> vk::Result {
+    vkQueueSubmit(queue: usize, _: u32, info: &vk::SubmitInfo, fence: u64) -> vk::Result {
         // SAFETY: a context submits one command buffer at a time.
-        driver.pending.push_back((unsafe { *info.p_command_buffers }.as_raw(), fence));
+        let commands = unsafe { *info.p_command_buffers }.as_raw();
+        assert_eq!(driver.families[&commands] as usize + 1, queue, "commands of another queue's family");
+        driver.pending.push_back((commands, fence));
         DONE
     }
     vkResetFences(_: Unused, _: u32, _: Unused) -> vk::Result { DONE }

@@ -12,6 +12,8 @@ pub struct Hardware {
     pub memory_types: Vec<(Flags, usize)>,
     pub heap_bytes: Vec<u64>,
     pub queue_flags: QueueFlags,
+    /// A second family, which only transfers.
+    pub has_transfer_queue: bool,
     pub missing_formats: Vec<Format>,
     pub max_allocations: u32,
     /// Timestamps of these queries read as 0, as MoltenVK's may.
@@ -29,6 +31,7 @@ impl Default for Hardware {
             memory_types,
             heap_bytes: vec![MAX_ALLOCATION_BYTES],
             queue_flags: QueueFlags::COMPUTE | QueueFlags::GRAPHICS,
+            has_transfer_queue: false,
             missing_formats: Vec::new(),
             max_allocations: 4096,
             lost_queries: Vec::new(),

@@ -68,6 +68,10 @@ pub fn use_hardware(hardware: Hardware) {
     functions::DRIVER.with_borrow_mut(|driver| driver.hardware = hardware);
 }
 
+pub fn pending_submissions() -> usize {
+    functions::DRIVER.with_borrow(|driver| driver.pending.len())
+}
+
 /// How many atomic operations there have been on mapped memory.
 pub fn mapped_atomics() -> usize {
     functions::DRIVER.with_borrow(|driver| driver.machine.memory.mapped_atomics)

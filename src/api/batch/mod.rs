@@ -17,7 +17,9 @@ use crate::graph::{AnyOp, Builder, Extent, Graph, Length, NodeId, NodeKind, Op, 
 use crate::map::View;
 use crate::plan::{self, Compiled, Guarantee, Plan, PlanOptions};
 use crate::types::{Error, Fault, Result, Transfers};
-use crate::vulkan::{Block, BoundPlan, Buffers, Pipeline, Resources, Ticket, WorkspaceSize};
+use crate::vulkan::{
+    Block, BoundPlan, Buffers, Pipeline, Resources, Semaphores, Ticket, WorkspaceSize,
+};
 
 /// Any number of ops that run as one submission.
 ///
@@ -157,7 +159,13 @@ impl Batch {
 
     /// Plans the batch and hands it to the device, without waiting for it.
     pub fn submit(self) -> Result<Submission> {
+        self.submit_with(Semaphores::new())
+    }
+
+    /// The same, waiting on and signalling the host's timeline semaphores.
+    pub fn submit_with(self, semaphores: Semaphores) -> Result<Submission> {
         let runtime = &self.context.runtime;
+        runtime.check_semaphores(&semaphores)?;
         if !self.tensors.missing(self.graph()).is_empty() {
             return Err(Error::NotComputed);
         }
@@ -165,7 +173,8 @@ impl Batch {
         let (plan, mut buffers) =
             self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
         let scratch = runtime.allocate_scratch(&plan.scratch)?;
-        let resources = Resources { images: buffers.images.clone(), ..self.resources(scratch) };
+        let images = buffers.images.clone();
+        let resources = Resources { images, semaphores, ..self.resources(scratch) };
         buffers.scratch = resources.scratch.iter().map(Block::location).collect();
         let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
         let ticket = runtime.submit(bound, self.variables.iter().map(Vec::as_slice))?;
@@ -206,6 +215,7 @@ impl Batch {
     ) -> Result<(Plan, Buffers)> {
         let (buffers, slots) = table.slots();
         let plan = plan::plan(graph, &slots, options, compiled, guarantee);
+        plan.check_copies().map_err(|fault| fault.in_op("dispatch"))?;
         let bytes = WorkspaceSize::of(&plan).largest_block();
         let limit = self.context.device().limits.max_tensor_bytes;
         Fault::check_count("bytes of downloads or variables", bytes, limit)
@@ -240,7 +250,11 @@ impl Batch {
     ) -> Result<Vec<Value>> {
         let ids = operands.into_iter().map(|operand| self.operand(op.name(), operand));
         let ids = ids.collect::<Result<Vec<_>>>()?;
-        let results = self.tape.add(op, &ids)?;
+        self.add_on_nodes(op, &ids)
+    }
+
+    pub(crate) fn add_on_nodes(&mut self, op: impl AnyOp, ids: &[NodeId]) -> Result<Vec<Value>> {
+        let results = self.tape.add(op, ids)?;
         Ok(results.into_iter().map(|id| Value { batch: self.serial(), id }).collect())
     }
 

@@ -58,7 +58,7 @@ impl Batch {
         }
     }
 
-    pub(super) fn operand(&mut self, op: &'static str, operand: Operand) -> Result<NodeId> {
+    pub(crate) fn operand(&mut self, op: &'static str, operand: Operand) -> Result<NodeId> {
         match operand {
             Operand::Value(value) if value.batch == self.serial() => Ok(value.id),
             Operand::Value(_) => Err(Fault::ForeignValue.in_op(op)),

@@ -27,6 +27,9 @@ impl Program {
     pub unsafe fn record(&self, recording: Recording, arguments: &Arguments) -> Result<Submission> {
         let (context, frame) = (self.context(), recording.frame);
         context.check_adopted()?;
+        if !arguments.semaphores.is_empty() {
+            return Err(Fault::SemaphoresInRecording.in_op("record"));
+        }
         if let Some(finished) = context.runtime.frames.finished().filter(|&last| frame <= last) {
             return Err(Fault::FrameFinished { frame, finished }.in_op("record"));
         }

@@ -8,7 +8,7 @@ use crate::api::{Batch, Image, Tensor, Variable};
 use crate::graph::{Graph, Length, LengthId, Substitution};
 use crate::map::{Slot, Stage};
 use crate::types::{DType, Element, Error, Fault, Result, TexelFormat};
-use crate::vulkan::Block;
+use crate::vulkan::{Block, Semaphores};
 
 /// The lengths, variables and tensors of one run. Whatever is not given here is as the batch declared
 /// it, whatever earlier runs were given. If something is given twice, the last counts.
@@ -20,6 +20,7 @@ pub struct Arguments<'a> {
     tensors: Vec<(&'a Tensor, &'a Tensor)>,
     images: Vec<(&'a Image, &'a Image)>,
     pub(super) scratch: Option<&'a Tensor>,
+    pub(crate) semaphores: Semaphores,
 }
 
 /// All that a run's plan depends on, by which a cached one is found. It keeps no tensor alive.
@@ -80,6 +81,12 @@ impl<'a> Arguments<'a> {
     /// [`Program::scratch_bytes`](crate::Program::scratch_bytes). Any number of programs may share it.
     pub fn scratch(self, scratch: &'a Tensor) -> Self {
         Self { scratch: Some(scratch), ..self }
+    }
+
+    /// Waits on and signals the host's timeline semaphores. That is for [`Program::run_with`](crate::Program::run_with),
+    /// and costs no planning or recording.
+    pub fn semaphores(self, semaphores: Semaphores) -> Self {
+        Self { semaphores, ..self }
     }
 
     /// The memory of ours that the run uses and the batch does not hold.

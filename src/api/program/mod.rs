@@ -56,6 +56,7 @@ impl Program {
     /// recorded. One like a recent run may be recorded again, and any other is planned first. A run
     /// that is refused changes nothing.
     pub fn run_with(&self, arguments: &Arguments) -> Result<Submission> {
+        self.context().runtime.check_semaphores(&arguments.semaphores)?;
         self.start(arguments, |id, bound, data| {
             self.replays.submit(&self.context().runtime, id, bound, data)
         })
@@ -143,7 +144,9 @@ impl Program {
         };
         let (substitutes, scratch) = (arguments.blocks(), planned.scratch.clone());
         let images = planned.buffers.images.clone();
-        let resources = &Resources { substitutes, scratch, images, ..self.resources.clone() };
+        let semaphores = arguments.semaphores.clone();
+        let resources =
+            &Resources { substitutes, scratch, images, semaphores, ..self.resources.clone() };
         work(&planned, BoundPlan { plan: &planned.plan, buffers: &planned.buffers, resources })
     }
 

@@ -44,6 +44,9 @@ impl Program {
         self.batch.check_own(given.context())?;
         let transfers = BufferUsageFlags::TRANSFER_SRC | BufferUsageFlags::TRANSFER_DST;
         check_usage(given.storage.memory.usage(), transfers)?;
+        if plan.passes_addresses() {
+            check_usage(given.storage.memory.usage(), BufferUsageFlags::SHADER_DEVICE_ADDRESS)?;
+        }
         let range = given.try_buffer_range()?;
         Fault::check_aligned("scratch", range.offset, SCRATCH_ALIGNMENT)?;
         let (offsets, needed) = end_to_end(&plan.scratch);

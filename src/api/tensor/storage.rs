@@ -25,7 +25,8 @@ impl Backing {
 
     pub fn usage(&self) -> vk::BufferUsageFlags {
         match self {
-            Self::Own(_) => BUFFER_USAGE,
+            // Nothing asks for an address unless the context has them.
+            Self::Own(_) => BUFFER_USAGE | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS,
             Self::Borrowed(buffer) => buffer.usage,
         }
     }
@@ -81,6 +82,7 @@ impl Storage {
             is_staging,
             is_borrowed: self.memory.block().is_none(),
             forbids_copy_from: !usage.contains(vk::BufferUsageFlags::TRANSFER_SRC),
+            lacks_address: !usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS),
             forbids_copy_to: !usage.contains(vk::BufferUsageFlags::TRANSFER_DST),
         }
     }

@@ -26,6 +26,8 @@ impl Destination {
 
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
+    /// Whether a caller's kernel must take it, or a view of it, where it lies.
+    pub forbids_copy: bool,
     /// `None` if nothing needs the node's value.
     pub last_user: Option<NodeId>,
     users: usize,
@@ -94,6 +96,11 @@ fn count_users(graph: &Graph) -> Vec<Usage> {
                     .iter()
                     .filter(|own| own.writes)
                     .for_each(|own| usage[own.id].users -= 1);
+                for (own, passing) in dispatch.bindings.iter().zip(dispatch.passings.iter()) {
+                    usage[own.id].forbids_copy |= passing.forbids_copy;
+                }
+            } else if let NodeKind::Rearrange { x, .. } | NodeKind::Bitcast { x } = node.kind {
+                usage[x].forbids_copy |= usage[id].forbids_copy;
             }
         }
     }

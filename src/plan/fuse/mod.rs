@@ -104,6 +104,9 @@ pub trait Legality {
         written: Option<&View>,
         slots: &SlotTable,
     ) -> Option<View>;
+
+    /// The range by which a caller's kernel reaches a view, if one binding can hold it or it is `is_by_address`.
+    fn kernel_range(&self, view: &View, is_by_address: bool) -> Option<Binding>;
 }
 
 #[derive(Clone, Copy)]

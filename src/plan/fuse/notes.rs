@@ -1,5 +1,7 @@
 //! Which steps a write is for. `explain`, debug labels and timings show that.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Graph, NodeId, Step};
@@ -14,11 +16,17 @@ pub struct Note {
     pub kind: NoteKind,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum NoteKind {
-    Moves { bytes: usize },
+    Moves {
+        bytes: usize,
+    },
     ChecksIndices,
-    RunsUserKernel,
+    /// To or from the scratch that a caller's kernel binds in its place.
+    CopiesOperand {
+        bytes: usize,
+    },
+    RunsUserKernel(Option<Arc<str>>),
 }
 
 impl Note {
@@ -29,10 +37,23 @@ impl Note {
         own.steps.sort();
         own.steps.dedup();
         if let (NoteKind::Moves { bytes }, NoteKind::Moves { bytes: more }) =
-            (&mut own.kind, other.kind)
+            (&mut own.kind, &other.kind)
         {
             *bytes += more;
         }
+    }
+
+    /// A move's note, as a copy of a kernel's operand.
+    pub fn for_kernel(self) -> Self {
+        match self.kind {
+            NoteKind::Moves { bytes } => Self { kind: NoteKind::CopiesOperand { bytes }, ..self },
+            _ => self,
+        }
+    }
+
+    /// The name of the caller's kernel that it runs.
+    pub fn kernel(&self) -> Option<Arc<str>> {
+        if let NoteKind::RunsUserKernel(name) = &self.kind { name.clone() } else { None }
     }
 
     /// For moving `value` on behalf of `user`. It lists the steps that are fused into the value: those back to

@@ -264,7 +264,17 @@ impl Judge<'_> {
                     self.require(updates, Form::Window);
                 }
             }
-            NodeKind::Bitcast { .. } | NodeKind::ImageCopy(_) | NodeKind::UserDispatch(_) => {
+            // A run that would copy an operand against its options is refused.
+            NodeKind::UserDispatch(ref call) => {
+                let operands = call.bindings.iter().zip(call.passings.iter());
+                for (own, passing) in operands.filter(|own| !own.1.forbids_copy) {
+                    self.require(
+                        own.id,
+                        if passing.is_strided { Form::Window } else { Form::Contiguous },
+                    );
+                }
+            }
+            NodeKind::Bitcast { .. } | NodeKind::ImageCopy(_) => {
                 kind.operands().for_each(|operand| self.require(operand, Form::Contiguous));
             }
             _ => {}

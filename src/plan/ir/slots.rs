@@ -24,6 +24,7 @@ pub struct TensorSlot {
     pub is_borrowed: bool,
     pub forbids_copy_from: bool,
     pub forbids_copy_to: bool,
+    pub lacks_address: bool,
 }
 
 /// Aligned ranges, one after another in a staging buffer.
@@ -134,6 +135,17 @@ impl<'a> SlotTable<'a> {
 
     pub fn is_borrowed(&self, slot: Slot) -> bool {
         self.tensor(slot).is_borrowed
+    }
+
+    pub fn has_address(&self, slot: Slot) -> bool {
+        !self.tensor(slot).lacks_address
+    }
+
+    /// Whether a slot holds a value only because that could not be read through its map.
+    pub fn is_spill(&self, slot: Slot) -> bool {
+        let Slot::Scratch(slot) = slot else { return false };
+        let at = self.owners.binary_search_by_key(&slot, |own| own.0);
+        at.is_ok_and(|at| matches!(self.owners[at].1, Owner::Spill(_)))
     }
 
     /// Whether a transfer command may go from one slot, or from nothing, to another.

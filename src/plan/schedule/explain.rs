@@ -46,10 +46,15 @@ impl fmt::Display for Note {
             [step] => write!(f, "step {step}")?,
             steps => write!(f, "fused steps {}", steps.join(", "))?,
         }
-        match self.kind {
+        match &self.kind {
             NoteKind::Moves { bytes } => write!(f, ": moves {bytes} bytes"),
             NoteKind::ChecksIndices => write!(f, ": checks its indices"),
-            NoteKind::RunsUserKernel => Ok(()),
+            NoteKind::CopiesOperand { bytes } => {
+                write!(f, ": copies {bytes} bytes for your kernel")
+            }
+            NoteKind::RunsUserKernel(name) => {
+                name.iter().try_for_each(|name| write!(f, ": {name}"))
+            }
         }
     }
 }

@@ -26,11 +26,11 @@ use placement::{Placement, UploadedWords};
 pub use report::{Report, Stats};
 pub use reservation::Reservation;
 
-use crate::graph::ImageUse;
+use crate::graph::{ImageUse, UserDispatch};
 use crate::plan::fuse::{Note, NoteId};
-use crate::plan::ir::STAGING_ALIGNMENT;
+use crate::plan::ir::{Binding, STAGING_ALIGNMENT};
 use crate::plan::kernels::{Command, PipelineKey, Target, Tasks};
-use crate::types::Spec;
+use crate::types::{Fault, Spec};
 
 /// Commands over numbered areas of memory. It is plain data, and names no Vulkan object.
 #[derive(Debug, Default)]
@@ -79,7 +79,7 @@ pub fn schedule(
         stats: Stats::of(&commands, scratch_bytes),
         verdicts,
         downloads: downloads.iter().cloned().zip(readback.0.iter().cloned()).collect(),
-        timed: timed.into_iter().map(|note| notes[note].steps.clone()).collect(),
+        timed: timed.into_iter().map(|at| (notes[at].steps.clone(), notes[at].kernel())).collect(),
         timestamps: readback.0[timestamps].clone(),
     };
     Plan {
@@ -121,6 +121,23 @@ impl Plan {
     /// A plan of commands that need nothing but buffers.
     pub fn of(commands: Vec<Command<Area>>) -> Self {
         Self { commands, ..Self::default() }
+    }
+
+    /// Refuses a plan that copies an operand of a caller's kernel against its options.
+    pub fn check_copies(&self) -> Result<(), Fault> {
+        let first = self.user_dispatches().filter_map(|call| call.forbidden_copy).min();
+        first.map_or(Ok(()), |(step, operand)| Err(Fault::OperandCopied { step, operand }))
+    }
+
+    pub fn passes_addresses(&self) -> bool {
+        self.user_dispatches().any(|call| call.passings.iter().any(|own| own.is_by_address))
+    }
+
+    pub fn user_dispatches(&self) -> impl Iterator<Item = &UserDispatch<Binding<Area>>> {
+        self.commands.iter().filter_map(|command| match command {
+            Command::UserDispatch(call) => Some(call),
+            _ => None,
+        })
     }
 
     /// The pipeline of each dispatch of our own kernels.

@@ -1,6 +1,7 @@
 //! What the host needs to know of a plan once it has run.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Area;
 use crate::graph::Step;
@@ -43,8 +44,8 @@ pub struct Report {
     pub verdicts: Vec<Verdict>,
     /// Each download, and where it lies in the readback buffer.
     pub downloads: Vec<(Spec, Range<u64>)>,
-    /// The steps that run between each timestamp and the next.
-    pub timed: Vec<Vec<Step>>,
+    /// The steps that run between each timestamp and the next, and the name of any kernel of the caller's.
+    pub timed: Vec<(Vec<Step>, Option<Arc<str>>)>,
     /// Where the timestamps lie in the readback buffer, 8 bytes each.
     pub timestamps: Range<u64>,
 }

@@ -73,6 +73,17 @@ impl Legality for DispatchLimits {
         });
         (shares_nothing && start % self.alignment == 0 && value.is_stored_in(&view)).then_some(view)
     }
+
+    fn kernel_range(&self, view: &View, is_by_address: bool) -> Option<Binding> {
+        let exact = Binding::exact(view.slot, view.stage.span(), view.dtype.bytes());
+        let offset = exact.offset & !(self.alignment as u64 - 1);
+        let size = exact.end().next_multiple_of(4) - offset;
+        (is_by_address || size <= self.kernel_binding_bytes).then_some(Binding {
+            offset,
+            size,
+            ..exact
+        })
+    }
 }
 
 /// Whether a kernel that reads `source` loads no byte of `to`, which lies between its rows.

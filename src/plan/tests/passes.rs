@@ -45,6 +45,9 @@ impl Legality for Allows {
     fn bindable(&self, _: &Spec, _: &Map, _: Option<&View>, _: &SlotTable) -> Option<View> {
         None
     }
+    fn kernel_range(&self, _: &View, _: bool) -> Option<Binding> {
+        None
+    }
     fn would_overlap(&self, _: &Map, _: &View) -> bool {
         false
     }

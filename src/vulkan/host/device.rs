@@ -6,28 +6,10 @@ use std::sync::Arc;
 
 use ash::vk;
 
+use crate::vulkan::features::Features;
+
 /// Runs its argument while no other thread uses the queue.
 pub(crate) type QueueLock = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
-
-/// Optional parts of Vulkan that a host has enabled, or that a context is to enable. No op needs any.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Features {
-    /// The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
-    pub debug_utils: bool,
-    /// `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an
-    /// [`unordered`](crate::ScatterOptions::unordered) f32 sum needs no sort. An element with a single operand
-    /// may then lose the sign of a zero, a subnormal, or a NaN's payload.
-    pub float_atomics: bool,
-}
-
-impl Features {
-    /// What we assume unless told otherwise.
-    pub const NONE: Self = Self { debug_utils: false, float_atomics: false };
-    /// Labels alone. It keeps that value as features are added, so set the fields one by one to say what you
-    /// enabled.
-    pub const WANTED: Self = Self { debug_utils: true, ..Self::NONE };
-}
 
 /// The handles of a device that the host made. See [`Context::adopt`](crate::Context::adopt).
 #[derive(Clone)]

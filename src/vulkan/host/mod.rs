@@ -5,10 +5,12 @@ mod device;
 mod format;
 mod image;
 mod recording;
+mod semaphores;
 
 pub use buffer::{HostBuffer, check_usage};
+pub use device::HostDevice;
 pub(crate) use device::QueueLock;
-pub use device::{Features, HostDevice};
 pub use format::ImageFormat;
 pub use image::HostImage;
 pub use recording::{Accesses, BufferAccess, ImageAccess, Recording};
+pub use semaphores::Semaphores;

@@ -120,7 +120,8 @@ impl Walk<'_, '_> {
 
     fn unpin(&mut self) {
         for id in self.pins.take(self.now, &self.slots.scratch) {
-            if self.options.forced.is_none() && !self.is_stored[id] {
+            if self.options.forced.is_none() && !self.is_stored[id] && !self.usage[id].forbids_copy
+            {
                 self.spill(id);
             }
         }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Walk;
-use crate::graph::{KernelOperand, NodeId, NodeKind, UserDispatch};
+use crate::graph::{KernelOperand, NodeId, NodeKind, Passing, UserDispatch};
 use crate::map::{Map, Slot, Stage, View};
 use crate::plan::fuse::{CHUNK_ALIGNMENT, Note, NoteKind, Write};
 use crate::plan::ir::{Binding, Owner};
@@ -73,50 +73,80 @@ impl Walk<'_, '_> {
                 self.spill_if_overwritten(read.id, view);
             }
         }
-        let results =
-            dispatch.bindings.iter().filter(|operand| operand.writes && tensor(operand).is_none());
-        results.for_each(|result| self.place_result(result.id, &dispatch.bindings));
+        let operands = || dispatch.bindings.iter().zip(dispatch.passings.iter().copied());
+        for (result, passing) in operands().filter(|own| own.0.writes && tensor(own.0).is_none()) {
+            self.place_result(result.id, passing, &dispatch.bindings);
+        }
 
-        let mut copies_back = Vec::new();
+        let (mut copies_back, mut pushed, mut copied) = (Vec::new(), dispatch.pushed.clone(), None);
+        let mut passings = dispatch.passings.iter().copied().enumerate();
         let bound = dispatch.map(|operand @ &KernelOperand { id, writes }| {
             let (spec, written) = (graph.spec(id), tensor(operand));
+            let (number, passing) = passings.next().unwrap_or_default();
             if spec.is_empty() {
                 // Vulkan has no empty binding.
                 return Binding { slot: self.slots.new_scratch(4), offset: 0, size: 16, writes };
             }
-            let view = self
-                .legality
-                .bindable(spec, &self.values[id], written, self.slots)
-                .unwrap_or_else(|| {
-                    let copy = self.copy_operand(id, writes);
-                    copies_back.extend(written.map(|to| (id, to.clone(), Map::read(&copy))));
-                    copy
-                });
-            let offset = (view.stage.offset * spec.dtype.bytes()) as u64;
-            Binding {
-                slot: view.slot,
-                offset,
-                size: spec.storage_bytes().next_multiple_of(4),
-                writes,
+            let found = self.locate(spec, &self.values[id], written, passing);
+            if passing.forbids_copy
+                && found.as_ref().is_none_or(|own| self.slots.is_spill(own.0.slot))
+            {
+                copied.get_or_insert(number);
             }
+            let (view, range) = found.unwrap_or_else(|| {
+                let copy = self.copy_operand(id, writes);
+                copies_back.extend(written.map(|to| (id, to.clone(), Map::read(&copy))));
+                // A shared copy may have been made for another shape.
+                let copy = View::whole(spec, copy.slot);
+                let range = whole_range(&copy, spec);
+                (copy, range)
+            });
+            push_place(&mut pushed, passing, &view, range);
+            Binding { writes, ..range }
         });
-        let steps = graph.nodes[self.now].result_of;
-        self.note(|_| Note { steps: Vec::from_iter(steps), kind: NoteKind::RunsUserKernel });
-        self.push(Write::UserDispatch(bound));
+        let step = graph.nodes[self.now].result_of;
+        let forbidden_copy = step.map(|step| step.index).zip(copied);
+        let kind = NoteKind::RunsUserKernel(dispatch.name.clone());
+        self.note(|_| Note { steps: Vec::from_iter(step), kind });
+        self.push(Write::UserDispatch(UserDispatch { pushed, forbidden_copy, ..bound }));
         for (id, to, copy) in copies_back {
-            self.note_move(id, None);
+            self.note_copy(id);
             self.push(Write::Map(to, copy));
         }
     }
 
+    /// Where a value lies and the range that holds it, if a kernel can take it there. `written` is its view if the
+    /// kernel writes it.
+    fn locate(
+        &self,
+        spec: &Spec,
+        value: &Map,
+        written: Option<&View>,
+        passing: Passing,
+    ) -> Option<(View, Binding)> {
+        let (view, range) = if passing.is_strided {
+            let view = value.as_view(&spec.shape).filter(|view| view.stage.is_strided())?;
+            let range = self.legality.kernel_range(&view, passing.is_by_address)?;
+            (view, range)
+        } else {
+            let view = self.legality.bindable(spec, value, written, self.slots)?;
+            let range = whole_range(&view, spec);
+            (view, range)
+        };
+        (!passing.is_by_address || self.slots.has_address(view.slot)).then_some((view, range))
+    }
+
+    fn note_copy(&mut self, id: NodeId) {
+        self.note(|walk| Note::of_move(walk.graph, &walk.is_stored, id, None).for_kernel());
+    }
+
     /// Moves a result to its destination, if the kernel can bind that and binds it for nothing else.
-    fn place_result(&mut self, id: NodeId, operands: &[KernelOperand]) {
+    fn place_result(&mut self, id: NodeId, passing: Passing, operands: &[KernelOperand]) {
         let Some(destination) = self.usage[id].destination.take() else { return };
         let (view, spec) = (&destination.view, self.graph.spec(id));
         let is_bound =
             |other: &KernelOperand| self.legality.would_overlap(&self.values[other.id], view);
-        let is_bindable =
-            self.legality.bindable(spec, &Map::read(view), Some(view), self.slots).is_some();
+        let is_bindable = self.locate(spec, &Map::read(view), Some(view), passing).is_some();
         if is_bindable && !view.is_whole_packed && !operands.iter().any(is_bound) {
             self.spill_readers(view);
             self.mark_stored(id, destination);
@@ -132,7 +162,7 @@ impl Walk<'_, '_> {
             return copy;
         }
         let copy = self.slots.new_scratch_tensor(spec);
-        self.note_move(id, None);
+        self.note_copy(id);
         self.push(Write::Map(copy.clone(), map.clone()));
         if is_shared {
             // Copies are readers too, numbered after the nodes.
@@ -142,5 +172,30 @@ impl Walk<'_, '_> {
             reads.into_iter().for_each(|read| self.readers.insert(reader, read));
         }
         copy
+    }
+}
+
+fn whole_range(view: &View, spec: &Spec) -> Binding {
+    let offset = (view.stage.offset * spec.dtype.bytes()) as u64;
+    Binding {
+        slot: view.slot,
+        offset,
+        size: spec.storage_bytes().next_multiple_of(4),
+        writes: false,
+    }
+}
+
+/// Writes where a view begins in its range, and its strides, if the kernel takes those.
+fn push_place(pushed: &mut [u8], passing: Passing, view: &View, range: Binding) {
+    let start = view.stage.offset * view.dtype.bytes() - range.offset as i64;
+    let start = if passing.is_by_address { start } else { start / view.dtype.bytes() };
+    let words = [start].into_iter().chain(view.stage.axes.iter().map(|axis| axis.stride.linear));
+    let places = pushed[passing.pushed_at..].chunks_exact_mut(passing.word_bytes());
+    for (to, word) in places.zip(words).take(passing.word_count(view.stage.axes.len())) {
+        match passing.is_by_address {
+            true => to.copy_from_slice(&word.to_ne_bytes()),
+            // A shader's arithmetic wraps in the same way.
+            false => to.copy_from_slice(&(word as i32).to_ne_bytes()),
+        }
     }
 }
