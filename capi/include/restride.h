@@ -87,6 +87,23 @@ typedef struct RestrideTensorInfo {
   int64_t further_shape[16];
 } RestrideTensorInfo;
 
+// A timeline `VkSemaphore` of the context's device, which must live until the submission has finished.
+typedef struct RestrideSemaphoreValue {
+  uint64_t semaphore;
+  uint64_t value;
+} RestrideSemaphoreValue;
+
+// What one submission waits on and signals. It needs an adopted device with a queue, and
+// `RESTRIDE_FEATURE_TIMELINE_SEMAPHORES`.
+typedef struct RestrideSemaphores {
+  size_t struct_size;
+  // These hold back all later work on the queue too, so something must bring each to its value.
+  const struct RestrideSemaphoreValue *waits;
+  size_t wait_count;
+  const struct RestrideSemaphoreValue *signals;
+  size_t signal_count;
+} RestrideSemaphores;
+
 typedef uint32_t RestrideDeviceKind;
 
 typedef struct RestrideDeviceInfo {
@@ -95,16 +112,39 @@ typedef struct RestrideDeviceInfo {
   RestrideDeviceKind kind;
   uint32_t vulkan_version[3];
   uint64_t max_tensor_bytes;
-  // The limits on a kernel of yours.
+  // For our own shaders. Yours may bind at least as much.
   uint64_t max_binding_bytes;
+  // The limits on a kernel of yours.
   uint32_t max_bindings;
   uint32_t max_workgroups;
+  uint64_t max_kernel_binding_bytes;
+  // The invocations in a subgroup, and the least and the most that a kernel may ask for.
+  uint32_t subgroup_size;
+  uint32_t subgroup_sizes[2];
+  uint32_t reserved;
 } RestrideDeviceInfo;
 
 typedef uint32_t RestrideProfile;
 
 // Optional parts of Vulkan, as bits.
 typedef uint64_t RestrideFeatures;
+
+// A `VkBool32` of a structure that `vkGetPhysicalDeviceFeatures2` fills. Vulkan 1.0's are in
+// `VkPhysicalDeviceFeatures2`, and later ones in their extension's structure.
+typedef struct RestrideFeatureField {
+  // A `VkStructureType`.
+  int32_t structure;
+  // From `offsetof`.
+  uint32_t offset;
+} RestrideFeatureField;
+
+// Device extensions and feature fields, which are all enabled or none. It must name all that they depend on.
+typedef struct RestrideDeviceFeature {
+  const char *const *extensions;
+  size_t extension_count;
+  const struct RestrideFeatureField *fields;
+  size_t field_count;
+} RestrideDeviceFeature;
 
 typedef struct RestrideContextOptions {
   size_t struct_size;
@@ -123,6 +163,12 @@ typedef struct RestrideContextOptions {
   uint64_t max_in_flight;
   // The device's features to enable, if it has them. `restride_context_features` says which it had.
   RestrideFeatures features;
+  // The same for any others. See `restride_context_has_feature`.
+  const struct RestrideDeviceFeature *other_features;
+  size_t other_feature_count;
+  // The Vulkan version that your kernels may use, if the device has it. 0 is 1.1.
+  uint32_t api_version;
+  uint32_t reserved;
 } RestrideContextOptions;
 
 typedef struct RestrideMemoryUsage {
@@ -184,6 +230,8 @@ typedef struct RestrideArguments {
   size_t image_count;
   // A contiguous tensor for the middle results, at a multiple of 256 bytes, that allows transfers.
   const struct RestrideTensor *scratch;
+  // For a run that we submit.
+  const struct RestrideSemaphores *semaphores;
 } RestrideArguments;
 
 typedef uint32_t RestrideBufferRole;
@@ -386,6 +434,11 @@ typedef struct RestrideKernelOptions {
   // The bits of the specialisation constants, by id.
   const uint32_t *constants;
   size_t constant_count;
+  // Names it in explanations, debug labels and timings.
+  const char *name;
+  // Unless 0, it runs in full subgroups of this size. That needs `RESTRIDE_FEATURE_SUBGROUP_SIZE_CONTROL`.
+  uint32_t subgroup_size;
+  uint32_t reserved;
 } RestrideKernelOptions;
 
 typedef struct RestrideValues {
@@ -401,15 +454,20 @@ typedef struct RestrideCallBinding {
   struct RestrideValues shape;
 } RestrideCallBinding;
 
+// How an operand is handed to a kernel, as bits. With none, a binding holds all of it from its first byte.
+typedef uint32_t RestrideOperandOptions;
+
 typedef struct RestrideCall {
   size_t struct_size;
   const struct RestrideCallBinding *bindings;
   size_t binding_count;
-  // The push constants are these bytes, and then a `uint` for each of these extents.
+  // The push constants are what the operands push, these bytes, and then a `uint` for each of these extents.
   struct RestrideBytes push_constants;
   struct RestrideValues push_extents;
   // Extents, where 0 stands for one workgroup.
   RestrideValue workgroups[3];
+  // Null, or one for each of `bindings`.
+  const RestrideOperandOptions *operand_options;
 } RestrideCall;
 
 typedef uint32_t RestridePadMode;
@@ -464,6 +522,9 @@ typedef struct RestrideTiming {
   int64_t step;
   uint64_t nanoseconds;
 } RestrideTiming;
+
+// Writes all `size` bytes of a tensor's storage from `offset` on, without reading them. It returns false to give up.
+typedef bool (*RestrideFill)(void *user_data, uint64_t offset, void *data, size_t size);
 
 #define RESTRIDE_BOOL 0
 
@@ -607,6 +668,47 @@ typedef struct RestrideTiming {
 // `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an unordered f32 sum needs no sort.
 #define RESTRIDE_FEATURE_FLOAT_ATOMICS 2
 
+// `storageBuffer8BitAccess`.
+#define RESTRIDE_FEATURE_STORAGE_8BIT 4
+
+// `storageBuffer16BitAccess`.
+#define RESTRIDE_FEATURE_STORAGE_16BIT 8
+
+// `shaderFloat16`.
+#define RESTRIDE_FEATURE_FLOAT16 16
+
+// `shaderInt8`.
+#define RESTRIDE_FEATURE_INT8 32
+
+// `shaderInt16`.
+#define RESTRIDE_FEATURE_INT16 64
+
+// `shaderInt64`.
+#define RESTRIDE_FEATURE_INT64 128
+
+// `subgroupSizeControl` and `computeFullSubgroups`.
+#define RESTRIDE_FEATURE_SUBGROUP_SIZE_CONTROL 256
+
+// `cooperativeMatrix` of `VK_KHR_cooperative_matrix`, with `vulkanMemoryModel` and its device scope.
+#define RESTRIDE_FEATURE_COOPERATIVE_MATRICES 512
+
+// `bufferDeviceAddress`.
+#define RESTRIDE_FEATURE_DEVICE_ADDRESSES 1024
+
+// `timelineSemaphore`.
+#define RESTRIDE_FEATURE_TIMELINE_SEMAPHORES 2048
+
+// Takes a dense view as it lies. It pushes a `uint` with the place of its first element in the binding, and an `int`
+// stride for each axis, all in elements. The kernel must write no byte but those of the view's elements.
+#define RESTRIDE_OPERAND_STRIDED 1
+
+// Takes no binding. It pushes the 64-bit address of the first element, and if it is strided, a 64-bit stride for
+// each axis, from a multiple of 8 bytes on. That needs `RESTRIDE_FEATURE_DEVICE_ADDRESSES`.
+#define RESTRIDE_OPERAND_BY_ADDRESS 2
+
+// Refuses to submit, prepare or run, rather than copy or compute the operand for this call.
+#define RESTRIDE_OPERAND_FORBID_COPY 4
+
 #define RESTRIDE_REAL 0
 
 #define RESTRIDE_SIGNED 1
@@ -714,6 +816,11 @@ RestrideStatus restride_batch_explain(struct RestrideBatch *batch,
 // Runs the batch, without waiting for it. Nothing more can be added, even if this fails.
 RestrideStatus restride_batch_submit(struct RestrideBatch *batch, struct RestrideSubmission **out);
 
+// The same, waiting on and signalling the host's timeline semaphores.
+RestrideStatus restride_batch_submit_with(struct RestrideBatch *batch,
+                                          const struct RestrideSemaphores *semaphores,
+                                          struct RestrideSubmission **out);
+
 RestrideStatus restride_device_count(size_t *out);
 
 RestrideStatus restride_device_info(size_t index, struct RestrideDeviceInfo *out);
@@ -731,10 +838,6 @@ RestrideStatus restride_context_info(const struct RestrideContext *context,
 
 RestrideStatus restride_context_memory_usage(const struct RestrideContext *context,
                                              struct RestrideMemoryUsage *out);
-
-// The optional parts of Vulkan that are enabled.
-RestrideStatus restride_context_features(const struct RestrideContext *context,
-                                         RestrideFeatures *out);
 
 // Gives back the memory that is only kept for reuse.
 RestrideStatus restride_context_release_memory(const struct RestrideContext *context);
@@ -832,6 +935,15 @@ void restride_plan_destroy(struct RestridePlan *plan);
 
 // Labels alone. It keeps that value as features are added.
 RestrideFeatures restride_wanted_features(void);
+
+// The optional parts of Vulkan that are enabled.
+RestrideStatus restride_context_features(const struct RestrideContext *context,
+                                         RestrideFeatures *out);
+
+// Whether all of a feature is enabled. It never is on an adopted device, whose host knows.
+RestrideStatus restride_context_has_feature(const struct RestrideContext *context,
+                                            const struct RestrideDeviceFeature *feature,
+                                            bool *out);
 
 // Works on the host's device. It never destroys the host's objects, or waits for the device to be idle.
 RestrideStatus restride_context_adopt(const struct RestrideHostDevice *host,
@@ -1277,6 +1389,14 @@ RestrideStatus restride_submission_timings(const struct RestrideSubmission *subm
                                            size_t capacity,
                                            size_t *count);
 
+// Waits, and copies up to `capacity` bytes of the name of the kernel that timing `index` is for, with no final zero.
+// `size` gets the length of all of it, which is 0 unless that is a kernel of yours with a name.
+RestrideStatus restride_submission_timing_kernel(const struct RestrideSubmission *submission,
+                                                 size_t index,
+                                                 char *name,
+                                                 size_t capacity,
+                                                 size_t *size);
+
 // This neither cancels the work nor waits for it, unless it is the last object of its context.
 void restride_submission_destroy(struct RestrideSubmission *submission);
 
@@ -1287,6 +1407,16 @@ RestrideStatus restride_tensor_upload(const struct RestrideContext *context,
                                       struct RestrideInts shape,
                                       RestrideLayout layout,
                                       struct RestrideTensor **out);
+
+// A tensor whose storage `fill` writes straight into mapped memory, as when loading weights from a file. It is called
+// on this thread for each part in order. Each but the last is a multiple of 1 MiB.
+RestrideStatus restride_tensor_upload_with(const struct RestrideContext *context,
+                                           RestrideFill fill,
+                                           void *user_data,
+                                           RestrideDType dtype,
+                                           struct RestrideInts shape,
+                                           RestrideLayout layout,
+                                           struct RestrideTensor **out);
 
 RestrideStatus restride_tensor_zeros(const struct RestrideContext *context,
                                      RestrideDType dtype,

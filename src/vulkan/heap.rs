@@ -10,7 +10,7 @@ use gpu_allocator::{AllocationError, AllocationSizes, AllocatorDebugSettings, Me
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Device, lock};
-use crate::types::{DeviceKind, Error, Result};
+use crate::types::{Error, Result};
 
 const MIB: u64 = 1 << 20;
 const LEAST_BLOCK_BYTES: u64 = 4 * MIB;
@@ -64,11 +64,13 @@ pub struct Memory {
 pub struct Heap {
     // Declared first, because dropping it frees memory through the device.
     state: Mutex<State>,
+    /// Whether tensors should lie in memory that the host can map.
+    is_unified: bool,
     pub device: Arc<Device>,
 }
 
 impl Heap {
-    pub fn new(device: Arc<Device>) -> Result<Self> {
+    pub fn new(device: Arc<Device>, is_unified: bool) -> Result<Self> {
         let allocator = |allocation_sizes| {
             let description = AllocatorCreateDesc {
                 instance: device.instance.raw.clone(),
@@ -86,17 +88,16 @@ impl Heap {
         let large = AllocationSizes::new(256 * MIB, 256 * MIB);
         let allocators = [allocator(growing)?, allocator(least)?, allocator(large)?];
         let (users, types_used) = Default::default();
-        Ok(Self { state: Mutex::new(State { allocators, users, types_used }), device })
+        Ok(Self { state: Mutex::new(State { allocators, users, types_used }), is_unified, device })
     }
 
     /// Tries each type of memory that suits, until one has room.
     pub fn allocate(&self, needs: vk::MemoryRequirements, location: Location) -> Result<Memory> {
         let (adapter, state) = (&self.device.adapter, &mut *lock(&self.state));
-        let is_unified = adapter.info.kind == DeviceKind::Integrated;
         let types = adapter.memory.memory_types_as_slice().iter().enumerate();
         let allowed = types.filter(|(at, _)| needs.memory_type_bits >> at & 1 == 1);
         let mut ranked: Vec<_> = allowed
-            .filter_map(|(at, own)| Some((location.rank(own.property_flags, is_unified)?, at)))
+            .filter_map(|(at, own)| Some((location.rank(own.property_flags, self.is_unified)?, at)))
             .collect();
         ranked.sort_unstable();
 

@@ -20,7 +20,7 @@ layout(local_size_x = 1) in;
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 layout(buffer_reference, buffer_reference_align = 4) buffer Element { int value; };
 struct View { int64_t address, down, across; };
-#define AT(view) Element(view.address + 4 * (i * view.down + j * view.across)).value
+#define AT(view) Element(uint64_t(view.address + 4 * (i * view.down + j * view.across))).value
 #else
 layout(binding = 0) readonly buffer From { int from_data[]; };
 layout(binding = 1) buffer To { int to_data[]; };
@@ -189,13 +189,19 @@ fn a_kernel_binds_more_than_our_own_shaders_do() {
     let gpu =
         strict_driver::open(Profile::Gpu, |limits| limits.max_kernel_binding_bytes = u64::MAX);
     assert_eq!(gpu.limits().max_kernel_binding_bytes, (1 << 32) - 16);
-    let (x, kernel) = (gpu.allocate(DType::I32, [3 << 28], Layout::Dense).unwrap(), times(&gpu, 5));
-    let mut batch = gpu.batch();
-    let seven = batch.upload(&[7], [1]).unwrap();
-    dispatch(&mut batch, Call::new(&kernel).read(seven).write(&x).push([0u32, 1])).unwrap();
+    let x = gpu.allocate(DType::I32, [3 << 28], Layout::Dense).unwrap();
+    let code = spirv(
+        "layout(local_size_x = 32) in;
+        layout(binding = 0) buffer X { int x[]; };
+        void main() { x[800000000u + gl_LocalInvocationID.x] = 35; }",
+    );
+    // SAFETY: the shader needs no feature, and has one binding.
+    let (kernel, mut batch) =
+        (unsafe { gpu.kernel(&KernelOptions::new(&code, 1)) }.unwrap(), gpu.batch());
+    dispatch(&mut batch, Call::new(&kernel).write(&x)).unwrap();
     assert!(batch.explain().contains("[0..3221225472]"), "{}", batch.explain());
     batch.submit().unwrap().wait().unwrap();
-    assert_eq!(x.window([0], [1]).unwrap().to_vec::<i32>().unwrap(), [35]);
+    assert_eq!(x.window([800_000_000], [1]).unwrap().to_vec::<i32>().unwrap(), [35]);
 }
 
 #[test]

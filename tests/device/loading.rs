@@ -10,7 +10,7 @@ use restride::{
 
 use crate::engine::Engine;
 use crate::strict_driver::{self, Hardware};
-use crate::{fault, iota, profiles};
+use crate::{AUTO, fault, iota, profiles};
 
 /// Counts from 0 in each word. Also gives the number of parts.
 fn load(gpu: &Context, words: usize) -> (Tensor, usize) {
@@ -33,6 +33,10 @@ fn a_caller_fills_a_tensor_in_parts() {
         for words in [0, 1, 70_001, (5 << 20) + 3] {
             assert!(load(gpu, words).0.to_vec::<i32>().unwrap() == iota(words));
         }
+        assert!(
+            std::ptr::eq(gpu, &*AUTO) || load(gpu, 5 << 20).1 > 1,
+            "only `auto` may skip staging"
+        );
         let failed = gpu.upload_with(DType::U8, [20 << 20], Layout::Dense, |offset, part| {
             let is_last = offset + part.len() as u64 == 20 << 20;
             if is_last { Err(Error::TimedOut) } else { Ok(()) }

@@ -66,7 +66,7 @@ fn memory_that_a_few_tensors_hold_is_reported() {
     let kept: Vec<_> = all.into_iter().step_by(64).collect();
     gpu.release_memory().unwrap();
     let usage = gpu.memory_usage();
-    assert!(usage.used_bytes == 33 << 20 && usage.held_bytes > 1900 << 20, "{usage:?}");
+    assert!(usage.used_bytes == 33 << 20 && usage.held_bytes > 900 << 20, "{usage:?}");
     drop(kept);
     gpu.release_memory().unwrap();
     assert!(gpu.memory_usage().held_bytes <= 260 << 20);

@@ -114,7 +114,7 @@ fn what_many_kernels_read_is_computed_once_until_its_source_changes() {
             through(&mut batch, &kernel, x, 16);
         }
     }
-    assert_eq!(batch.explain().matches("moves").count(), 2);
+    assert_eq!(batch.explain().matches("bytes for your kernel").count(), 2);
     batch.full(DType::I32, [8, 8], Layout::Dense, 5).and_then(|y| batch.write(y, &x)).unwrap();
     let ys = [rows.into(), Operand::from(&columns)].map(|x| through(&mut batch, &kernel, x, 2));
     let (ys, run) = (ys.map(|y| batch.download(y).unwrap()), batch.submit().unwrap());
