@@ -52,7 +52,8 @@ impl<'a> KernelOptions<'a> {
         Self { name: Some(name), ..self }
     }
 
-    /// Runs in full subgroups of this size, so the workgroup's x must be a multiple of it. That needs
+    /// Runs in full subgroups of this size, so the workgroup's x must be a multiple of it, and the workgroup have at most
+    /// `maxComputeWorkgroupSubgroups` of them. That needs
     /// [`Features::subgroup_size_control`](crate::Features::subgroup_size_control), and one of the
     /// [device's sizes](crate::DeviceInfo::subgroup_sizes).
     pub fn subgroup_size(self, size: u32) -> Self {

@@ -42,6 +42,7 @@ impl Graph {
             varies: false,
             shortened_axis: None,
             is_pad: false,
+            is_roll: false,
         });
         self.nodes.len() - 1
     }

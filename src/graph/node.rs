@@ -209,4 +209,6 @@ pub struct Node {
     pub shortened_axis: Option<u8>,
     /// Whether it is a pad, which may have a border at lengths other than these.
     pub is_pad: bool,
+    /// The same for a roll, whose shift may be a multiple of just these lengths.
+    pub is_roll: bool,
 }

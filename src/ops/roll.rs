@@ -45,13 +45,15 @@ impl Op for Roll {
         for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
             totals[axes::axis(axis, shape.len())?] += i128::from(shift);
         }
-        builder.rearrange(x, shape, |stage| {
+        let y = builder.rearrange(x, shape, |stage| {
             for (axis, total) in totals.into_iter().enumerate() {
                 let extent = stage.axes[axis].extent;
                 let shift = total.rem_euclid(extent.into()) as i64;
                 stage.surround(axis, shift, extent, BorderMode::Wrap);
             }
-        })
+        })?;
+        builder.graph.nodes[y].is_roll = true;
+        Ok(y)
     }
 }
 

@@ -41,7 +41,8 @@ pub struct DeviceInfo {
     pub vulkan_version: [u32; 3],
     /// Its own limits. A profile may lower them.
     pub limits: Limits,
-    /// The invocations in a subgroup, unless a kernel asks for another number.
+    /// The invocations in a subgroup, unless a kernel asks for another number. From SPIR-V 1.6 on, one that does not ask
+    /// may get any of [`subgroup_sizes`](Self::subgroup_sizes).
     pub subgroup_size: u32,
     /// A kernel may [ask for](crate::KernelOptions::subgroup_size) any power of two among these.
     pub subgroup_sizes: RangeInclusive<u32>,

@@ -30,6 +30,20 @@ pub struct Adapter {
     pub can_require_subgroup_size: bool,
 }
 
+impl Adapter {
+    /// Some integrated GPUs let the host map only a small heap, which a renderer may need.
+    pub fn has_unified_memory(&self) -> bool {
+        use vk::MemoryPropertyFlags as Flags;
+        let mapped = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
+        let is_whole = |own: &vk::MemoryType| {
+            own.property_flags.contains(mapped)
+                && self.memory.memory_heaps[own.heap_index as usize].size == self.memory_bytes
+        };
+        self.info.kind == DeviceKind::Integrated
+            && self.memory.memory_types_as_slice().iter().any(is_whole)
+    }
+}
+
 impl Instance {
     pub fn adapters(&self) -> Result<Vec<Adapter>> {
         // SAFETY: the instance is alive.

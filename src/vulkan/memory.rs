@@ -210,6 +210,10 @@ impl Block {
         std::ptr::slice_from_raw_parts_mut(start, self.size as usize)
     }
 
+    pub(super) fn holds_weights(&self) -> bool {
+        self.purpose == Purpose::Weights
+    }
+
     pub(super) fn is_coherent(&self) -> bool {
         self.buffer.is_coherent()
     }

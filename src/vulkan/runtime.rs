@@ -19,7 +19,7 @@ use super::{
     Semaphores, WorkspaceSize, lock,
 };
 use crate::plan::{OVERFLOW_BYTES, PipelineKey};
-use crate::types::{DeviceInfo, DeviceKind, Error, Profile, Result};
+use crate::types::{DeviceInfo, Error, Profile, Result};
 
 /// What says that a run has finished.
 #[derive(Clone, Copy)]
@@ -66,8 +66,7 @@ impl Runtime {
         let device = Arc::new(device);
         let max_cached =
             if device.instance.is_ours { device.adapter.memory_bytes / 8 } else { 16 << 20 };
-        let is_unified =
-            options.profile == Profile::Auto && device.adapter.info.kind == DeviceKind::Integrated;
+        let is_unified = options.profile == Profile::Auto && device.adapter.has_unified_memory();
         let memory = MemoryPool::new(
             Heap::new(device.clone(), is_unified)?,
             device.adapter.info.limits.max_tensor_bytes,

@@ -11,7 +11,7 @@ use super::{Block, Resources, Runtime};
 use crate::plan::{Area, CopyRegion};
 use crate::types::{Error, Result};
 
-/// Up to this size an upload is one submission that nothing waits for, which is faster than a round trip.
+/// Up to this size even weights go in one submission that nothing waits for, which is faster than a round trip.
 const SMALL_BYTES: u64 = 1 << 20;
 
 impl Runtime {
@@ -33,7 +33,9 @@ impl Runtime {
             // SAFETY: the block is new.
             return unsafe { to.fill(len, |bytes| fill(0, bytes)) };
         }
-        let apart = self.transfers.as_ref().filter(|_| len > SMALL_BYTES);
+        // Other uploads may be part of a frame, and never wait if they fit one part.
+        let small = if to.holds_weights() { SMALL_BYTES } else { PART_BYTES as u64 };
+        let apart = self.transfers.as_ref().filter(|_| len > small);
         // The last part's copy is waited for there, so it should be a small share.
         let part_bytes = apart.map_or(PART_BYTES as u64, |_| {
             (len / 8).next_power_of_two().clamp(SMALL_BYTES, PART_BYTES as u64)

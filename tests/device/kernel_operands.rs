@@ -118,25 +118,42 @@ fn a_kernel_reads_and_writes_any_view_where_it_lies() {
 
 #[test]
 fn a_shortened_cache_is_read_in_place_at_every_length() {
-    for (kernel, options) in doublers() {
+    let ways = [(true, true), (true, false), (false, true)];
+    for ((kernel, options), (forbids, fuses)) in
+        doublers().into_iter().flat_map(|doubler| ways.map(|way| (doubler.clone(), way)))
+    {
         let (cache, mut batch) =
             (FEATURED.upload(&iota(4 * 256), [4, 256]).unwrap(), FEATURED.batch());
+        batch.set_fusion(fuses);
         let tokens = batch.length(256);
         let live = batch.shorten(&cache, 1, tokens).unwrap();
         let live = batch.transpose(live, &[1, 0]).unwrap();
-        let doubler = (kernel, options.forbid_copy(true));
+        let doubler = (kernel, options.forbid_copy(forbids));
         let y = doubled(&mut batch, &doubler, live, [tokens.into(), 4.into()]);
         let y = doubled(&mut batch, &doubler, y, [tokens.into(), 4.into()]);
         let (y, program) = (batch.download(y).unwrap(), batch.prepare().unwrap());
         assert!(program.scratch_bytes() <= 2 * 4096 + 512, "{}", program.scratch_bytes());
         for length in [256, 0, 1, 77] {
             let arguments = Arguments::new().length(tokens, length as usize);
-            assert!(!program.explain(&arguments).unwrap().contains("for your kernel"));
+            let text = program.explain(&arguments).unwrap();
+            assert!(!text.contains("for your kernel") && !text.contains("transpose"), "{text}");
             let expected = (0..4 * length).map(|at| 4 * (at % 4 * 256 + at / 4));
             let run = program.run_with(&arguments).unwrap();
             assert_eq!(run.to_vec::<i32>(y).unwrap(), Vec::from_iter(expected));
         }
     }
+}
+
+#[test]
+fn scratch_allows_for_what_is_a_view_only_at_the_bound() {
+    let (x, mut batch) = (FEATURED.upload(&iota(1024), [1, 1024]).unwrap(), FEATURED.batch());
+    let columns = batch.length(1024);
+    let rolled = batch.shorten(&x, 1, columns).and_then(|y| batch.roll(y, &[1024], &[1])).unwrap();
+    doubled(&mut batch, &doublers()[0], rolled, [1.into(), columns.into()]);
+    let program = batch.prepare().unwrap();
+    let reserved = program.scratch_bytes();
+    program.run_with(&Arguments::new().length(columns, 1023)).unwrap().wait().unwrap();
+    assert!(reserved >= 2 * 4096 && program.scratch_bytes() == reserved, "{reserved}");
 }
 
 #[test]

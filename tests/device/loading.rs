@@ -69,6 +69,8 @@ fn a_large_upload_passes_the_work_in_flight() {
     let running = gpu.batch().submit().unwrap();
     let (x, parts) = load(&gpu, words);
     assert_eq!((parts, running.poll(), strict_driver::pending_submissions()), (4, Ok(false), 1));
+    let _frame = gpu.upload(&iota(words), [words]).unwrap();
+    assert_eq!(strict_driver::pending_submissions(), 2, "a plain upload of one part does not wait");
     assert!(x.to_vec::<i32>().unwrap() == iota(words));
 }
 

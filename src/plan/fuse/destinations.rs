@@ -56,10 +56,12 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<U
         if usage[id].last_user.is_none() || node.spec.is_empty() {
             continue;
         }
+        let stays_a_view = usage[id].forbids_copy
+            && matches!(node.kind, NodeKind::Rearrange { .. } | NodeKind::Bitcast { .. });
         let needs_memory = node.kind.is_assembled()
             || (options.is_forced(id) && !matches!(node.kind, NodeKind::WriteTexels { .. }))
             || matches!(node.kind, NodeKind::Upload { .. })
-            || (!fuses && node.result_of.is_some() && is_computed(&node.kind));
+            || (!fuses && !stays_a_view && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].destination.is_none() && needs_memory {
             let view = slots.new_scratch_for(Owner::Destination(id), &node.spec);
             usage[id].destination = Destination::new(view, None, false);

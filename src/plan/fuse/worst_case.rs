@@ -79,6 +79,8 @@ struct Certain {
     /// Ranges that cover all that it reads.
     reads: Vec<Binding>,
     exceeds_binding: bool,
+    /// Set if it only slices, reverses or permutes the axes of a window, and so is a view too.
+    is_view: bool,
     /// Set if it ends in a conversion.
     converted: Option<Converted>,
 }
@@ -142,7 +144,14 @@ impl Certain {
         let reads: Vec<_> = Binding::read_by(map, map.dtype.bytes(), CHUNK_ALIGNMENT).collect();
         let exceeds_binding = reads.iter().any(|read| !legality.fits_binding(read.size));
         let converted = Converted::of(map, exceeds_binding);
-        Self { form, max_stages: map.stages.len(), reads, exceeds_binding, converted }
+        Self {
+            form,
+            max_stages: map.stages.len(),
+            reads,
+            exceeds_binding,
+            is_view: false,
+            converted,
+        }
     }
 }
 
@@ -268,10 +277,15 @@ impl Judge<'_> {
             NodeKind::UserDispatch(ref call) => {
                 let operands = call.bindings.iter().zip(call.passings.iter());
                 for (own, passing) in operands.filter(|own| !own.1.forbids_copy) {
-                    self.require(
-                        own.id,
-                        if passing.is_strided { Form::Window } else { Form::Contiguous },
-                    );
+                    let Certain { is_view, exceeds_binding, .. } = self.values[own.id];
+                    let form = match passing.is_strided {
+                        true if is_view && (passing.is_by_address || !exceeds_binding) => {
+                            Form::Strided
+                        }
+                        true => Form::Window,
+                        false => Form::Contiguous,
+                    };
+                    self.require(own.id, form);
                 }
             }
             NodeKind::Bitcast { .. } | NodeKind::ImageCopy(_) => {
@@ -318,6 +332,7 @@ impl Judge<'_> {
             max_stages,
             reads,
             exceeds_binding: false,
+            is_view: false,
             converted: Some(Converted::Sampled(sampled)),
         }
     }
@@ -363,7 +378,9 @@ impl Judge<'_> {
             own.is_converted |= matches!(node.kind, NodeKind::Cast { .. });
         }
         value.reads.extend(indices.iter().flat_map(|&indices| &self.values[indices].reads));
-        let keeps_axes = |stage: &Stage| stage.is_plain() && stage.axes.len() == node.spec.rank();
+        let keeps_axes = |stage: &Stage| {
+            stage.is_plain() && !node.is_roll && stage.axes.len() == node.spec.rank()
+        };
         let form = match (&node.kind, node.shortened_axis) {
             (_, Some(axis)) if node.spec.shape[..axis.into()].iter().all(|&length| length == 1) => {
                 Form::Contiguous
@@ -377,7 +394,11 @@ impl Judge<'_> {
             }
             _ => Form::Mapped,
         };
-        Certain { form: form.max(value.form), ..value }
+        let is_view = (value.form <= Form::Window || value.is_view)
+            && value.converted.is_none()
+            && !node.is_pad
+            && (node.shortened_axis.is_some() || stage.is_some_and(keeps_axes));
+        Certain { form: form.max(value.form), is_view, ..value }
     }
 }
 
