@@ -169,7 +169,7 @@ int main() {
               RESTRIDE_BAD_ARGUMENT;
   destroy(write_only);
   RestrideKernelOptions options = {
-      sizeof options, KERNEL, sizeof KERNEL / 4, 2, nullptr, nullptr, 0};
+      sizeof options, KERNEL, sizeof KERNEL / 4, 2, nullptr, nullptr, 0, nullptr, 0, 0};
   must(restride_kernel_create(gpu, &options, &kernel));
   must(restride_batch_export(new_batch(), nullptr, &plan));
   must(restride_batch_prepare(new_batch(), nullptr, &program));
