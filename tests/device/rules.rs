@@ -71,7 +71,10 @@ fn specialised_kernels() {
 #[test]
 fn the_tiles_of_an_integrated_gpu() {
     let device_type = vk::PhysicalDeviceType::INTEGRATED_GPU;
-    strict_driver::use_hardware(strict_driver::Hardware { device_type, ..Default::default() });
+    let mut hardware = strict_driver::Hardware { device_type, ..Default::default() };
+    // This driver takes any write to mapped memory for a readback, so tensors must not lie there.
+    hardware.memory_types.remove(1);
+    strict_driver::use_hardware(hardware);
     let gpu = strict_driver::open(Profile::Auto, |_| {});
     for (seed, build) in
         seeds().step_by(20).zip([fast_paths::tiles, fast_paths::short_concats].iter().cycle())
