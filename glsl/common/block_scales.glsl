@@ -41,6 +41,7 @@ Team find_scale() {
     team.block = invocation_index();
     team.members = next_divisor();
     team.member = divmod(team.block, team.members);
+    team.block = enter_box(uvec4(team.block)).x;
     bvec4 is_served = bvec4(team.block < next_word());
     team.elements = next_word();
     float per_magnitude = uintBitsToFloat(next_word());

@@ -1,6 +1,7 @@
 // What the kernels that convert share. Each operand follows a map of its own, from the index of a result.
 // `convert/bound.rs` writes the parameters.
 #include "common/stage.glsl"
+#include "common/live.glsl"
 #include "common/chunk.glsl"
 #include "common/elements.glsl"
 #include "common/float16.glsl"
@@ -35,7 +36,8 @@ const uint GROUPS = QUADS == 0 ? 0 : 4;
 uvec4 indices_of_lanes(Traits destination) {
     uint together = QUADS == 0 ? max(4 / bytes_of(type_of(destination)), 1) : 1, threads = gl_WorkGroupSize.x;
     uvec4 later = together == 1 ? LANE : together == 2 ? LANE / 2 : uvec4(0);
-    return 4 * threads * workgroup_index() + (later * threads + gl_LocalInvocationID.x) * together + LANE - later * together;
+    uvec4 in_workgroup = (later * threads + gl_LocalInvocationID.x) * together + LANE - later * together;
+    return enter_box(4 * threads * workgroup_index() + in_workgroup);
 }
 
 // The lanes that are `pending` are to be written. Of tuples with one destination, only the last is.
@@ -45,7 +47,7 @@ Lanes follow_destination(Form form, Traits traits, uvec4 index) {
     // The results of one tuple, and the number of later tuples to look through, which the host keeps small.
     uvec2 duplicates = looks_up(form) ? next_pair() : uvec2(0);
     uint stage = cursor;
-    Lanes own = start_lanes(index, lessThan(index, uvec4(count)));
+    Lanes own = start_lanes(index_on_side(COMPACT_DESTINATION, index), lessThan(index, uvec4(count)));
     apply_stage(form, side, own);
     uint after = cursor;
     for (uint later = 0; later < duplicates.y; later++) {
@@ -63,7 +65,7 @@ Lanes follow_destination(Form form, Traits traits, uvec4 index) {
 Lanes follow(MapForm form, Traits traits, uvec4 index, inout bvec4 written) {
     uint stages = form >> STAGES_SHIFT;
     bool side = !has(traits, INDICES_IN_FOURTH);
-    Lanes lanes = start_lanes(index, written);
+    Lanes lanes = start_lanes(index_on_side(COMPACT_SOURCE, index), written);
     // As in `follow_map`.
     uint looped = stages == 0 ? next_word() : stages - 1;
     [[unroll]] for (uint stage = 0; stage < looped; stage++) apply_stage(stages == 0 ? form : without_lookup(form), side, lanes);

@@ -23,6 +23,8 @@ layout(push_constant) uniform Pushed { uint pushed[PUSHED_WORDS]; };
 layout(binding = 4, std140) uniform Overflow { uvec4 overflow[OVERFLOW_WORDS / 4]; };
 
 uint cursor = 0;
+// The words of the uniform buffer that come before the parameters.
+uint overflow_start = 0;
 
 // A table kernel reads its parameters from a storage buffer instead. See `move_table.comp`.
 #ifdef TABLED
@@ -50,7 +52,7 @@ uint next_word() {
 // finishes.
 uint next_word() {
     uint at = cursor++;
-    uint later = (max(at, PUSHED_WORDS) - PUSHED_WORDS) & (OVERFLOW_WORDS - 1);
+    uint later = (max(at, PUSHED_WORDS) - PUSHED_WORDS + overflow_start) & (OVERFLOW_WORDS - 1);
     return mix(overflow[later >> 2][later & 3], pushed[at & (PUSHED_WORDS - 1)], at < PUSHED_WORDS);
 }
 #endif

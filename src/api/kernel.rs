@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Context;
+use crate::plan::measures_arrays;
 use crate::types::{Error, Fault, Result};
 use crate::vulkan::{Pipeline, ShaderSource};
 
@@ -89,6 +90,8 @@ pub struct Kernel {
     pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) bindings: usize,
     pub(crate) name: Option<Arc<str>>,
+    /// Whether the shader asks how long a binding is, so that each must be as long as a run's operand.
+    pub(crate) measures_bindings: bool,
     pub(crate) context: Context,
 }
 
@@ -111,7 +114,13 @@ impl Context {
         let pipeline = unsafe { self.runtime.pipelines.compile_foreign(&source, bindings) }?;
         // A label is a C string.
         let name = name.map(|name| name.replace('\0', " ").into());
-        Ok(Kernel { pipeline, bindings, name, context: self.clone() })
+        Ok(Kernel {
+            pipeline,
+            bindings,
+            name,
+            measures_bindings: measures_arrays(spirv),
+            context: self.clone(),
+        })
     }
 }
 

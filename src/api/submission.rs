@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::{Context, Download};
@@ -32,6 +32,10 @@ pub struct Submission {
     pub(crate) ticket: Ticket,
     pub(crate) report: Arc<Report>,
     pub(crate) ignores_bad_indices: bool,
+    /// The lengths that the host chose, if the report needs them.
+    pub(crate) lengths: Vec<usize>,
+    /// Each download at this run's lengths, and where it lies in the readback buffer.
+    pub(crate) downloads: OnceLock<Vec<(Spec, Range<u64>)>>,
 }
 
 impl Submission {
@@ -98,10 +102,19 @@ impl Submission {
     pub fn ignoring_bad_indices(&self) -> Self {
         let (context, ticket, report) =
             (self.context.clone(), self.ticket.clone(), self.report.clone());
-        Self { context, batch: self.batch, ticket, report, ignores_bad_indices: true }
+        let (lengths, downloads) = (self.lengths.clone(), self.downloads.clone());
+        Self {
+            context,
+            batch: self.batch,
+            ticket,
+            report,
+            ignores_bad_indices: true,
+            lengths,
+            downloads,
+        }
     }
 
-    /// The logical shape of a download, at this run's lengths.
+    /// The logical shape of a download, at this run's lengths. If some of those are on the device, it waits for the run.
     pub fn shape(&self, download: Download) -> Result<&[usize]> {
         Ok(&self.find(download)?.0.shape)
     }
@@ -127,13 +140,42 @@ impl Submission {
     }
 
     fn verdict(&self, readback: &[u8]) -> Result<()> {
-        if self.ignores_bad_indices { Ok(()) } else { self.report.verdict(readback) }
+        if self.ignores_bad_indices {
+            return Ok(());
+        }
+        self.report
+            .verdict(readback)
+            .and_then(|()| self.report.late.verdict(&self.lengths, readback))
     }
 
     fn find(&self, download: Download) -> Result<&(Spec, Range<u64>)> {
-        let found =
-            self.report.downloads.get(download.index).filter(|_| download.batch == self.batch);
+        let found = self.downloads()?.get(download.index).filter(|_| download.batch == self.batch);
         found.ok_or(Error::Invalid { op: "download", fault: Fault::ForeignValue })
+    }
+
+    fn downloads(&self) -> Result<&[(Spec, Range<u64>)]> {
+        let Report { downloads: at_bounds, late, .. } = &*self.report;
+        if let Some(known) = self.downloads.get().or((!late.is_needed()).then_some(at_bounds)) {
+            return Ok(known);
+        }
+        let shortened = |readback: &[u8]| {
+            let mut all = at_bounds.clone();
+            for (at, shape) in late.shapes(&self.lengths, readback) {
+                let (spec, range) = &mut all[at];
+                // A frame that was discarded may have left any lengths.
+                spec.shape
+                    .iter_mut()
+                    .zip(shape)
+                    .for_each(|(whole, live)| *whole = live.min(*whole));
+                range.end = range.start + spec.storage_bytes();
+            }
+            all
+        };
+        let all = match late.loaded.is_empty() {
+            true => shortened(&[]),
+            false => self.context.runtime.finish(&self.ticket, shortened)?,
+        };
+        Ok(self.downloads.get_or_init(|| all))
     }
 
     fn read<T: Element>(&self, download: Download) -> Result<Vec<T>> {

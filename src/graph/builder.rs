@@ -1,5 +1,6 @@
 //! What an op uses to add its nodes to a graph.
 
+use super::following::Following;
 use super::length::LengthValues;
 use super::{AnyOp, Extent, Graph, Node, NodeId, NodeKind, Step};
 use crate::map::Stage;
@@ -16,19 +17,35 @@ pub struct Builder {
     pub(super) lengths: LengthValues,
     /// For [`Tape::widest`](super::Tape::widest), the least values. `lengths` then has the greatest.
     pub(super) least_lengths: Option<LengthValues>,
+    /// Set for [`Tape::follow`](super::Tape::follow).
+    pub(super) following: Option<Following>,
 }
 
 impl Builder {
     pub fn new(batch: u64, limits: Limits) -> Self {
-        let (graph, lengths) = Default::default();
-        Self { graph, batch, limits, step: Step { index: 0, op: "" }, lengths, least_lengths: None }
+        let (graph, lengths, least_lengths, following) = Default::default();
+        Self {
+            graph,
+            batch,
+            limits,
+            step: Step { index: 0, op: "" },
+            lengths,
+            least_lengths,
+            following,
+        }
     }
 
     /// Adds the nodes of one op and returns its results. A refused op adds none.
     pub fn add(&mut self, op: &dyn AnyOp, operands: &[NodeId]) -> Result<Vec<NodeId>> {
         self.step.op = op.name();
         let len = self.graph.nodes.len();
-        let results = (op.lower_all(self, operands))
+        let follows = self.following.as_ref().is_some_and(|own| {
+            operands.iter().any(|&id| self.is_live(id))
+                || op.extents().iter().any(|&extent| own.symbols.of(extent).fixed().is_none())
+        });
+        let results =
+            if follows { op.follow_all(self, operands) } else { op.lower_all(self, operands) };
+        let results = results
             .inspect_err(|_| self.graph.nodes.truncate(len))
             .map_err(|fault| fault.in_op(op.name()))?;
         let nodes = &mut self.graph.nodes;

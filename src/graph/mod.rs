@@ -1,23 +1,33 @@
 //! What a batch has been asked to do, as data: nodes in program order.
 //!
 //! An [`Op`] adds nodes through a [`Builder`]. A [`Tape`] keeps the ops, and builds the graph again for
-//! other lengths.
+//! other lengths, or as one that *follows* them: its shapes are those at the bounds, and each node says what part is live.
 
 mod builder;
+mod call;
+mod evaluator;
+mod expr;
+mod following;
 mod image;
 mod length;
+mod live_box;
 mod node;
+mod routine;
 mod substitute;
 mod tape;
-mod user_kernel;
 
 pub use builder::Builder;
+pub use call::{Callee, KernelCall, KernelOperand, LiveCall, Passing};
+pub use evaluator::{Evaluator, Instruction, Register};
+pub use expr::{Expr, Operator, Unknown};
+pub use following::{Followed, cannot_follow, checked};
 pub use image::{ImageCopy, ImageLayout, ImageUse, ImageWay, subresource_of};
 pub use length::{Extent, Length, LengthId};
+pub use live_box::{Compact, LiveBox};
 pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
+pub use routine::{LengthLoad, Positions, Resolution, ResolvedAxis, Routine};
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};
-pub use user_kernel::{KernelOperand, Passing, UserDispatch};
 
 use crate::map::{Slot, View};
 use crate::types::Spec;
@@ -31,6 +41,7 @@ pub struct Graph {
     pub downloads: Vec<Spec>,
     /// In program order.
     pub images: Vec<ImageUse>,
+    pub followed: Followed,
 }
 
 impl Graph {
@@ -41,8 +52,8 @@ impl Graph {
             result_of: None,
             varies: false,
             shortened_axis: None,
-            is_pad: false,
-            is_roll: false,
+            possible_border: None,
+            live: None,
         });
         self.nodes.len() - 1
     }
@@ -62,7 +73,7 @@ impl Graph {
     pub fn destinations(&self, id: NodeId) -> impl Iterator<Item = &View> {
         let (to, bindings) = match &self.nodes[id].kind {
             NodeKind::Store { to, .. } => (Some(to), &[][..]),
-            NodeKind::UserDispatch(dispatch) => (None, &dispatch.bindings[..]),
+            NodeKind::Call(dispatch) => (None, &dispatch.bindings[..]),
             _ => (None, &[][..]),
         };
         let written = bindings.iter().filter_map(|operand| match &self.nodes[operand.id].kind {
@@ -72,38 +83,49 @@ impl Graph {
         to.into_iter().chain(written)
     }
 
-    /// The views that are read or written, leaving out those that only unused nodes read.
-    pub fn used_views(&self) -> Vec<&View> {
+    /// The views that are read or written and their nodes, leaving out those that only unused nodes read.
+    pub fn used_views(&self) -> Vec<(&View, &Node)> {
         let (mut is_needed, mut views) = (vec![false; self.nodes.len()], Vec::new());
         for (id, node) in self.nodes.iter().enumerate().rev() {
-            if (is_needed[id] || node.kind.has_effect()) && !node.spec.is_empty() {
+            if (is_needed[id] || node.kind.must_run(|id| is_needed[id])) && !node.spec.is_empty() {
                 node.kind.operands().for_each(|operand| is_needed[operand] = true);
                 if let NodeKind::Input(view) | NodeKind::Store { to: view, .. } = &node.kind {
-                    views.push(view);
+                    views.push((view, node));
                 }
             }
         }
         views
     }
 
-    /// How many of each variable's leading bytes are read.
-    pub fn variable_bytes(&self) -> Vec<usize> {
-        let mut bytes = vec![0; self.variables.len()];
-        for view in if bytes.is_empty() { Vec::new() } else { self.used_views() } {
-            if let Slot::Variable(at) = view.slot {
-                let end = (view.stage.span().high + 1) as usize * view.dtype.size();
-                let whole = || self.variables[at].storage_bytes() as usize;
-                bytes[at] = if view.is_whole_packed { whole() } else { bytes[at].max(end) };
-            }
+    /// How many of each variable's leading bytes are read, as far as the host can know.
+    pub fn variable_bytes(&self) -> Vec<Expr> {
+        let mut bytes = vec![Expr::default(); self.variables.len()];
+        for (view, node) in if bytes.is_empty() { Vec::new() } else { self.used_views() } {
+            let Slot::Variable(at) = view.slot else { continue };
+            let end = match node.live.as_ref().filter(|live| !live.iter().any(Expr::is_on_device)) {
+                _ if view.is_whole_packed => (self.variables[at].storage_bytes() as i64).into(),
+                None => ((view.stage.span().high + 1) * view.dtype.bytes()).into(),
+                Some(live) => {
+                    let reaches = live.iter().zip(&view.stage.axes);
+                    let last = reaches.fold(Expr::default(), |last, (extent, axis)| {
+                        last + (extent - 1) * axis.stride.linear
+                    });
+                    (last + 1) * Expr::product(live).min(1) * view.dtype.bytes()
+                }
+            };
+            bytes[at] = bytes[at].max(end);
         }
         bytes
     }
 
-    /// Whether the graph has staging memory, the transfer of an image or a caller's kernel, which cannot be exported.
+    /// Whether the graph has staging memory, the transfer of an image, a caller's kernel or a length on the device, which cannot be exported.
     pub fn needs_runtime(&self) -> bool {
-        use NodeKind::{ImageCopy, Upload, UserDispatch};
-        let needs =
-            |node: &Node| matches!(node.kind, Upload { .. } | UserDispatch(_) | ImageCopy(_));
+        let needs = |node: &Node| match &node.kind {
+            NodeKind::Call(call) => {
+                matches!(call.callee, Callee::User(_) | Callee::Own(Routine::LoadLengths(_)))
+            }
+            kind => matches!(kind, NodeKind::Upload { .. } | NodeKind::ImageCopy(_)),
+        };
         !self.downloads.is_empty() || self.nodes.iter().any(needs)
     }
 

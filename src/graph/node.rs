@@ -1,7 +1,9 @@
 //! The few kinds of node that every op lowers to.
 
-use super::{ImageCopy, KernelOperand, UserDispatch};
-use crate::map::{Formula, Indexing, Placing, Resize, Stage, TexelMemory, View};
+use std::sync::Arc;
+
+use super::{Callee, Compact, Expr, ImageCopy, KernelCall, KernelOperand};
+use crate::map::{BorderMode, Formula, Indexing, Placing, Resize, Stage, TexelMemory, View};
 use crate::types::{ImageRectangle, Reduce, Spec, TexelConversion};
 
 /// The position of a node in its graph. Operands come before their users.
@@ -43,9 +45,16 @@ pub enum NodeKind {
     Upload {
         x: NodeId,
     },
-    /// Memory that a later `UserDispatch` or `ImageCopy` fills.
+    /// Memory that a later `Call` or `ImageCopy` fills.
     Uninitialised,
-    UserDispatch(UserDispatch<KernelOperand>),
+    Call(Box<KernelCall<KernelOperand>>),
+    /// A list of u32 that follow lengths.
+    Extents(Vec<Expr>),
+    /// The live elements of `x`, moved to or from a flat value that has no gaps between them.
+    Repack {
+        x: NodeId,
+        compact: Compact,
+    },
     ImageCopy(ImageCopy<KernelOperand>),
     /// The channels of texels that `stage` addresses.
     ReadTexels {
@@ -121,8 +130,10 @@ impl NodeKind {
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = NodeId> {
         let (mut bindings, mut parts) = (&[][..], &[][..]);
         let few = match *self {
-            Self::Input(_) | Self::Constant(_) | Self::Uninitialised => [None; 3],
-            Self::UserDispatch(ref dispatch) => {
+            Self::Input(_) | Self::Constant(_) | Self::Extents(_) | Self::Uninitialised => {
+                [None; 3]
+            }
+            Self::Call(ref dispatch) => {
                 bindings = &dispatch.bindings;
                 [None; 3]
             }
@@ -132,6 +143,7 @@ impl NodeKind {
             }
             Self::Rearrange { x, .. }
             | Self::Upload { x }
+            | Self::Repack { x, .. }
             | Self::Cast { x }
             | Self::ReadTexels { memory: TexelMemory::Buffer(x), .. }
             | Self::WriteTexels { x, .. }
@@ -153,13 +165,16 @@ impl NodeKind {
 
     pub fn renumber(&mut self, new: impl Fn(NodeId) -> NodeId) {
         let operands = match self {
-            Self::Input(_) | Self::Constant(_) | Self::Uninitialised => Vec::new(),
-            Self::UserDispatch(call) => call.bindings.iter_mut().map(|each| &mut each.id).collect(),
+            Self::Input(_) | Self::Constant(_) | Self::Extents(_) | Self::Uninitialised => {
+                Vec::new()
+            }
+            Self::Call(call) => call.bindings.iter_mut().map(|each| &mut each.id).collect(),
             Self::Assemble { base, parts } => {
                 base.iter_mut().chain(parts.iter_mut().map(|part| &mut part.0)).collect()
             }
             Self::Rearrange { x, .. }
             | Self::Upload { x }
+            | Self::Repack { x, .. }
             | Self::Cast { x }
             | Self::ReadTexels { memory: TexelMemory::Buffer(x), .. }
             | Self::WriteTexels { x, .. }
@@ -183,17 +198,28 @@ impl NodeKind {
         matches!(self, Self::Scatter { .. } | Self::Assemble { .. })
     }
 
-    /// Whether the node matters although no other uses it.
+    /// Whether it does work, but has no value.
     pub fn has_effect(&self) -> bool {
-        use NodeKind::{Check, ImageCopy, Store, UserDispatch, WriteTexels};
+        use NodeKind::{Call, Check, ImageCopy, Store, WriteTexels};
         matches!(
             self,
             Check { .. }
                 | Store { .. }
-                | UserDispatch(_)
+                | Call(_)
                 | ImageCopy(_)
                 | WriteTexels { image: Some(_), .. }
         )
+    }
+
+    /// Whether it must run although no node uses it. A routine that has results runs only if one `is_used`.
+    pub fn must_run(&self, is_used: impl Fn(NodeId) -> bool) -> bool {
+        match self {
+            Self::Call(call) if matches!(call.callee, Callee::Own(_)) => {
+                let mut results = call.bindings.iter().filter(|own| own.writes).peekable();
+                results.peek().is_none() || results.any(|own| is_used(own.id))
+            }
+            _ => self.has_effect(),
+        }
     }
 }
 
@@ -205,10 +231,10 @@ pub struct Node {
     pub result_of: Option<Step>,
     /// Whether its shape, or which elements it reads, may change with a length.
     pub varies: bool,
+    /// In a graph that follows its lengths, the extent of each axis that exists in a run, unless all of it does.
+    pub live: Option<Arc<[Expr]>>,
     /// Set if it is the leading part of its operand along this axis, at every length.
     pub shortened_axis: Option<u8>,
-    /// Whether it is a pad, which may have a border at lengths other than these.
-    pub is_pad: bool,
-    /// The same for a roll, whose shift may be a multiple of just these lengths.
-    pub is_roll: bool,
+    /// The border that it may have at lengths other than these: a pad's, or that of a roll by a multiple of just these.
+    pub possible_border: Option<BorderMode>,
 }

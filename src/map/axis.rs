@@ -3,7 +3,7 @@
 use super::Stride;
 
 /// What lies outside the positions that a source has along an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BorderMode {
     /// The stage's fill value.
     Constant,

@@ -130,6 +130,18 @@ impl Conversion {
         Some(Self { formula, x, coefficients, fills_first, sampler: None }.results(dtype))
     }
 
+    /// A map that has no conversion, as one that copies its bits or does its cast.
+    pub fn of_move(map: &Map) -> Map {
+        let bits = match map.dtype.size() {
+            1 => DType::U8,
+            2 => DType::U16,
+            4 => DType::U32,
+            _ => DType::U64,
+        };
+        let (from, to) = map.cast_from.map_or((bits, bits), |from| (from, map.dtype));
+        Self::cast_of(Map { dtype: from, cast_from: None, ..map.clone() }).results(to)
+    }
+
     pub(super) fn cast_of(x: Map) -> Self {
         Self {
             formula: Formula::CAST,

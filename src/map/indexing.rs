@@ -4,7 +4,7 @@ use super::{Axis, Slot, Stage, Stride, View};
 use crate::types::DType;
 
 /// What is done to an index before it is judged.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct IndexRule {
     pub wrap_negative: bool,
     pub clamp: bool,
@@ -95,6 +95,8 @@ pub struct Indexing {
     pub rule: IndexRule,
     /// Whether the only tuple is the start of a window, which changes how an error is worded.
     pub is_start: bool,
+    /// Whether the indices may be shorter than the data along an axis of both.
+    pub may_be_shorter: bool,
 }
 
 impl Indexing {

@@ -17,6 +17,10 @@ pub enum Slot {
     Readback(usize),
     /// The word in device memory in which a check reports, by the number of the check.
     Verdict(usize),
+    /// Words that follow lengths. The host writes those of 0 to staging memory, and each load of lengths writes its own.
+    Words(usize),
+    /// The lengths that have been loaded from tensors, a word each.
+    Lengths,
 }
 
 /// Where the elements of a tensor, or of a part of one, lie in a slot.

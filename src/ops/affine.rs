@@ -1,5 +1,5 @@
 use super::cast::Cast;
-use super::coefficients::{Types, spread};
+use super::coefficients::{Types, require_spread, spread};
 use super::prelude::*;
 use crate::api::{Tensor, Variable};
 use crate::map::Arithmetic;
@@ -207,6 +207,12 @@ impl Op for Affine {
         let y = builder
             .push(Spec { dtype: stored, ..spec }, NodeKind::Convert { x, coefficients, formula })?;
         if stored == dtype { Ok(y) } else { Cast { to: dtype }.lower(builder, &[y]) }
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        operands[1..].iter().for_each(|&id| require_spread(builder, id, &extents));
+        builder.set_extents(y, extents)
     }
 }
 

@@ -47,6 +47,17 @@ impl Op for Bitcast {
         }
         builder.push(Spec::new(to, shape, layout)?, NodeKind::Bitcast { x })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        if let Some(last) = extents.last_mut() {
+            *last = builder.exact_quotient(
+                &(&*last * builder.spec(operands[0]).dtype.bytes()),
+                self.to.bytes(),
+            );
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 pub const BITCAST: OpSchema = OpSchema::new(

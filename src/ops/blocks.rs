@@ -68,6 +68,15 @@ impl Op for Decode {
             NodeKind::Convert { x, coefficients: [None, None], formula: Formula::Decode(format) };
         builder.push(Spec::new(dtype, shape, Layout::Dense)?, kind)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let y = self.lower(builder, operands)?;
+        follow_blocks(
+            builder,
+            [operands[0], y],
+            [self.format.block_bytes(), self.format.block_len()],
+        )
+    }
 }
 
 struct Encode {
@@ -86,6 +95,15 @@ impl Op for Encode {
         let kind =
             NodeKind::Convert { x, coefficients: [None, None], formula: Formula::Encode(format) };
         builder.push(Spec::new(DType::U8, shape, Layout::Dense)?, kind)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let y = self.lower(builder, operands)?;
+        follow_blocks(
+            builder,
+            [operands[0], y],
+            [self.format.block_len(), self.format.block_bytes()],
+        )
     }
 }
 
@@ -109,6 +127,19 @@ fn resized(
     let last = shape.last_mut().filter(|_| length.is_multiple_of(each) || builder.is_widest());
     *last.ok_or(Fault::PartOfBlock { format, length, each, what })? = length / each * after;
     Ok(shape)
+}
+
+/// `sizes` are those of a block in `x` and in `y`.
+fn follow_blocks(
+    builder: &mut Builder,
+    [x, y]: [NodeId; 2],
+    sizes: [usize; 2],
+) -> Result<NodeId, Fault> {
+    let mut extents = builder.extents(x);
+    if let Some(last) = extents.last_mut() {
+        *last = builder.exact_quotient(last, sizes[0] as i64) * sizes[1] as i64;
+    }
+    builder.set_extents(y, extents)
 }
 
 const FORMATS: Keywords<BlockFormat> = Keywords(BlockFormat::NAMES, BlockFormat::ALL);

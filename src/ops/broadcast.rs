@@ -41,6 +41,13 @@ impl Op for Broadcast {
             }
         })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, y) = (operands[0], self.lower(builder, operands)?);
+        let axes = builder.extents(x).into_iter().zip(builder.spec(x).shape.clone());
+        axes.for_each(|(live, whole)| builder.require_equal(&live, whole as i64));
+        Ok(y)
+    }
 }
 
 pub const BROADCAST: OpSchema = OpSchema::new(

@@ -43,6 +43,11 @@ impl Op for Cast {
         };
         builder.push(Spec { dtype: self.to, ..spec.clone() }, kind)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let y = self.lower(builder, operands)?;
+        builder.set_extents(y, builder.extents(operands[0]))
+    }
 }
 
 pub const CAST: OpSchema =

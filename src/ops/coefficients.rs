@@ -47,3 +47,13 @@ pub fn spread(
     let cropped = Stage::dense(&whole).window(&vec![0; shape.len()], shape);
     Ok(Box::new(Spread { id, stages: vec![Stage::plain(0, in_blocks), cropped] }))
 }
+
+/// Requires that the live part of a coefficient broadcasts to `counts`, as it does at the bounds.
+pub fn require_spread(builder: &mut Builder, id: NodeId, counts: &[Expr]) {
+    let axes = builder.extents(id).into_iter().zip(builder.spec(id).shape.clone());
+    for ((live, whole), count) in axes.rev().zip(counts.iter().rev()) {
+        if live != *count {
+            builder.require_equal(&live, if whole == 1 { 1.into() } else { count.clone() });
+        }
+    }
+}

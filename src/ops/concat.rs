@@ -1,3 +1,4 @@
+use super::live_axis::{is_live, place_at};
 use super::prelude::*;
 use crate::map::Placing;
 
@@ -61,6 +62,29 @@ impl Op for Concat {
         }
         builder
             .push(first.with_shape(narrow_shape(shape)?)?, NodeKind::Assemble { base: None, parts })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let (axis, mut starts) = (axes::axis(self.axis, extents.len())?, Vec::new());
+        extents[axis] = 0.into();
+        for &x in operands {
+            starts.push(extents[axis].clone());
+            for (at, own) in builder.extents(x).into_iter().enumerate() {
+                match at == axis {
+                    true => extents[at] = &extents[at] + own,
+                    false => builder.require_equal(&extents[at], own),
+                }
+            }
+        }
+        // Up to the first that is shortened, each part begins where it does at the bounds.
+        let placed = 1 + operands.iter().take_while(|&&x| !is_live(builder, x, axis)).count();
+        if let NodeKind::Assemble { parts, .. } = &mut builder.graph.nodes[y].kind {
+            parts.truncate(placed);
+        }
+        let y = builder.set_extents(y, extents)?;
+        let mut later = operands.iter().zip(starts).skip(placed);
+        later.try_fold(y, |y, (&part, start)| place_at(builder, [y, part], axis, start))
     }
 }
 

@@ -1,3 +1,4 @@
+use super::live_axis::is_live;
 use super::prelude::*;
 
 /// How the channels of a block's pixels lie along the channel axis.
@@ -119,6 +120,15 @@ impl Op for DepthToSpace {
             stage.axes = options.ordered([&stage.axes[..1], &[channels], &height, &width]);
         })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let [c, h, w] = self.options.axes();
+        require_all_channels(builder, operands[0], c)?;
+        extents[c] = (builder.spec(y).shape[c] as i64).into();
+        (extents[h], extents[w]) = (&extents[h] * self.block, &extents[w] * self.block);
+        builder.set_extents(y, extents)
+    }
 }
 
 pub struct SpaceToDepth {
@@ -145,6 +155,17 @@ impl Op for SpaceToDepth {
             stage.axes = options.ordered([&stage.axes[..1], &depth, &[height], &[width]]);
         })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let [c, h, w] = self.options.axes();
+        require_all_channels(builder, operands[0], c)?;
+        extents[c] = (builder.spec(y).shape[c] as i64).into();
+        for axis in [h, w] {
+            extents[axis] = builder.exact_quotient(&extents[axis], self.block);
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 /// The shape and the block's side, in a type in which their products cannot overflow.
@@ -164,6 +185,10 @@ fn divided(shape: &[u128], axis: usize, divisor: u128) -> Result<u128, Fault> {
 fn factors<const N: usize>(axis: Axis, extents: [i64; N]) -> [Axis; N] {
     let stride = |at: usize| axis.stride.linear * extents[at + 1..].iter().product::<i64>();
     std::array::from_fn(|at| Axis::new(extents[at], Stride::of(stride(at))))
+}
+
+fn require_all_channels(builder: &Builder, x: NodeId, axis: usize) -> Result<(), Fault> {
+    if is_live(builder, x, axis) { cannot_follow("the channels follow it") } else { Ok(()) }
 }
 
 const ORDERS: Keywords<BlockOrder> = Keywords(&["dcr", "crd"], &[BlockOrder::Dcr, BlockOrder::Crd]);

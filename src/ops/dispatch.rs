@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::api::{Kernel, Tensor};
-use crate::graph::{KernelOperand, Passing, UserDispatch};
+use crate::graph::{Callee, KernelCall, KernelOperand, LiveCall, Passing};
 use crate::types::{Error, Limits};
 
 #[derive(Clone, Debug)]
@@ -26,6 +26,9 @@ struct DispatchKernel {
     pushed: Vec<u8>,
     /// The byte offset in `pushed` of each word that follows a length.
     pushed_extents: Vec<(usize, Extent)>,
+    /// All of the above that may follow a length, gathered when the call is added.
+    extents: Vec<Extent>,
+    measures_bindings: bool,
 }
 
 /// How a [`Call`] hands an operand to its kernel. By default that is a binding with the whole tensor from its first byte.
@@ -86,14 +89,25 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// One workgroup of `kernel`, with no bindings yet.
     pub fn new(kernel: &'a Kernel) -> Self {
-        let (roles, passings, pushed, pushed_extents) = Default::default();
-        let (name, workgroups) = (kernel.name.clone(), [1.into(); 3]);
-        let op =
-            DispatchKernel { kernel: 0, name, roles, passings, workgroups, pushed, pushed_extents };
+        let (roles, passings, pushed, pushed_extents, extents) = Default::default();
+        let (name, workgroups, measures_bindings) =
+            (kernel.name.clone(), [1.into(); 3], kernel.measures_bindings);
+        let op = DispatchKernel {
+            kernel: 0,
+            name,
+            roles,
+            passings,
+            workgroups,
+            pushed,
+            pushed_extents,
+            extents,
+            measures_bindings,
+        };
         Self { kernel, operands: Vec::new(), options: Vec::new(), op }
     }
 
-    /// The number of workgroups along each axis. If one is 0, the kernel does not run.
+    /// The number of workgroups along each axis. If one is 0, the kernel does not run. For a grid that lies in a tensor,
+    /// give the [`device_lengths`](Batch::device_lengths) of that.
     pub fn workgroups(
         mut self,
         x: impl Into<Extent>,
@@ -154,6 +168,9 @@ impl<'a> Call<'a> {
     }
 
     /// Adds a `uint` to the push constants that has each run's value of `extent`.
+    ///
+    /// A run with another value is recorded again, and a length on the device cannot be pushed. A kernel that reads
+    /// [`Batch::extents`] has neither limit.
     pub fn push_extent(mut self, extent: impl Into<Extent>) -> Self {
         self.op.pushed_extents.push((self.op.pushed.len(), extent.into()));
         self.push(0u32)
@@ -180,7 +197,17 @@ impl Batch {
         let ids = operands.into_iter().map(|operand| self.operand("dispatch", operand));
         let ids = ids.collect::<Result<Vec<_>>>()?;
         let ranks = ids.iter().map(|&id| self.graph().spec(id).rank());
-        let op = DispatchKernel { kernel: number, ..op }.with_passings(&options, ranks);
+        if op.pushed_extents.iter().any(|own| own.1.is_on_device()) {
+            return cannot_follow("push constants are the host's, so bind `extents` instead")
+                .map_err(refuse);
+        }
+        let shapes = op
+            .roles
+            .iter()
+            .flat_map(|role| if let Role::Result(_, shape) = role { &shape[..] } else { &[] });
+        let pushed = op.pushed_extents.iter().map(|own| &own.1);
+        let extents = shapes.chain(pushed).chain(&op.workgroups).copied().collect();
+        let op = DispatchKernel { kernel: number, extents, ..op }.with_passings(&options, ranks);
         self.add_on_nodes(op, &ids)
     }
 }
@@ -225,7 +252,82 @@ impl AnyOp for DispatchKernel {
         "dispatch"
     }
 
+    fn extents(&self) -> &[Extent] {
+        &self.extents
+    }
+
     fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let call = self.call(builder, operands)?;
+        let results =
+            self.roles.iter().zip(&call.bindings).filter(|own| matches!(own.0, Role::Result(..)));
+        let results = results.map(|own| own.1.id).collect();
+        // A kernel that does not run still takes a node, so that later ones keep their ids.
+        let runs = !call.workgroups.contains(&0);
+        builder.push_effect(if runs {
+            NodeKind::Call(Box::new(call))
+        } else {
+            NodeKind::Constant(0)
+        })?;
+        Ok(results)
+    }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (mut call, mut results) = (self.call(builder, operands)?, Vec::new());
+        for (number, (role, passing)) in self.roles.iter().zip(self.passings.iter()).enumerate() {
+            let id = &mut call.bindings[number].id;
+            if let Role::Result(_, shape) = role {
+                let extents =
+                    shape.iter().map(|&own| builder.expr(own)).collect::<Result<_, _>>()?;
+                builder.set_extents(*id, extents)?;
+            }
+            let (spec, extents) = (builder.spec(*id).clone(), builder.extents(*id));
+            if self.measures_bindings && extents.iter().any(Expr::has_chosen) {
+                return cannot_follow("the kernel asks for the length of a binding");
+            } else if builder.is_live(*id) && spec.layout != Layout::Dense {
+                return cannot_follow("a kernel takes a packed value that follows it");
+            }
+            let has_gaps =
+                !(passing.is_strided || builder.live_box(*id).is_prefix() || spec.is_empty());
+            match role {
+                Role::Result(..) if has_gaps => {
+                    let (count, flat) = (builder.live_box(*id).count(), builder.flat_spec(&spec)?);
+                    builder.graph.nodes[*id].spec = flat;
+                    builder.set_extents(*id, vec![count])?;
+                    results.push((*id, Some((spec, extents))));
+                }
+                Role::Result(..) => results.push((*id, None)),
+                _ if has_gaps && passing.forbids_copy && !builder.is_expanded(*id) => {
+                    return Err(Fault::OperandCopied { step: builder.step.index, operand: number });
+                }
+                _ if has_gaps => *id = builder.compact(*id)?,
+                _ => {}
+            }
+        }
+        let max = builder.limits.max_workgroups;
+        let mut word = |extent, most: u32| {
+            builder.expr(extent).and_then(|own| builder.within(own, most.into()))
+        };
+        let [x, y, z] = self.workgroups.map(|count| word(count, max));
+        let pushed =
+            self.pushed_extents.iter().map(|&(at, extent)| Ok((at, word(extent, u32::MAX)?)));
+        let pushed = pushed.collect::<Result<_, Fault>>()?;
+        call.live = Some(Arc::new(LiveCall { pushed, workgroups: [x?, y?, z?] }));
+        builder.push_effect(NodeKind::Call(Box::new(call)))?;
+        let expanded = |(id, whole)| match whole {
+            Some((spec, extents)) => builder.expand(id, spec, extents),
+            None => Ok(id),
+        };
+        results.into_iter().map(expanded).collect()
+    }
+}
+
+impl DispatchKernel {
+    /// Checks the call, and adds the nodes of its results.
+    fn call(
+        &self,
+        builder: &mut Builder,
+        operands: &[NodeId],
+    ) -> Result<KernelCall<KernelOperand>, Fault> {
         let mut pushed = self.pushed.clone();
         let room = Limits::PUSH_CONSTANT_BYTES as u64;
         Fault::check_count("bytes of push constants", pushed.len() as u64, room)?;
@@ -237,7 +339,7 @@ impl AnyOp for DispatchKernel {
         let [x, y, z] = self.workgroups.map(|count| word(builder, "workgroups", count, max));
         let workgroups = [x?, y?, z?];
 
-        let (mut operands, mut results, mut bindings) = (operands.iter(), Vec::new(), Vec::new());
+        let (mut operands, mut bindings) = (operands.iter(), Vec::new());
         for (binding, passing) in self.roles.iter().zip(self.passings.iter()) {
             let id = match binding {
                 Role::Read | Role::Written => *operands.next().ok_or(Fault::NoOperands)?,
@@ -247,7 +349,6 @@ impl AnyOp for DispatchKernel {
                         Spec::new(*dtype, lengths.collect::<Result<_, _>>()?, Layout::Dense)?;
                     let id = builder.push(spec, NodeKind::Uninitialised)?;
                     builder.graph.nodes[id].varies = shape.iter().any(Extent::varies);
-                    results.push(id);
                     id
                 }
             };
@@ -265,24 +366,8 @@ impl AnyOp for DispatchKernel {
             }
             bindings.push(KernelOperand { id, writes });
         }
-
-        let dispatch = UserDispatch {
-            kernel: self.kernel,
-            name: self.name.clone(),
-            bindings,
-            passings: self.passings.clone(),
-            pushed,
-            workgroups,
-            forbidden_copy: None,
-        };
-        // A kernel that does not run still takes a node, so that later ones keep their ids.
-        let runs = !workgroups.contains(&0);
-        builder.push_effect(if runs {
-            NodeKind::UserDispatch(dispatch)
-        } else {
-            NodeKind::Constant(0)
-        })?;
-        Ok(results)
+        let call = KernelCall::new(Callee::User(self.kernel), bindings, self.passings.clone());
+        Ok(KernelCall { name: self.name.clone(), pushed, workgroups, ..call })
     }
 }
 

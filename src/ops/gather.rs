@@ -72,6 +72,10 @@ impl Op for Gather {
         let indexing = along_axis(builder, operands, self.axis, self.options)?;
         lower_gather(builder, operands[0], operands[1], indexing, self.options.bounds)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
+    }
 }
 
 pub struct Scatter {
@@ -85,6 +89,10 @@ impl Op for Scatter {
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let indexing = along_axis(builder, operands, self.axis, self.options.indexing)?;
         lower_scatter(builder, [0, 1, 2].map(|at| operands[at]), indexing, self.options)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
     }
 }
 

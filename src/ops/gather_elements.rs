@@ -71,6 +71,10 @@ impl Op for GatherElements {
         let indexing = by_elements(builder, operands, self.axis, self.options)?;
         lower_gather(builder, operands[0], operands[1], indexing, self.options.bounds)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
+    }
 }
 
 pub struct ScatterElements {
@@ -84,6 +88,10 @@ impl Op for ScatterElements {
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let indexing = by_elements(builder, operands, self.axis, self.options.indexing)?;
         lower_scatter(builder, [0, 1, 2].map(|at| operands[at]), indexing, self.options)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
     }
 }
 
@@ -105,7 +113,10 @@ fn by_elements(
         (extent, length) => Err(Fault::IndicesTooLong { axis, extent, length }),
     };
     let axes = (0..data.len()).map(axis).collect::<Result<_, _>>()?;
-    Ok(options.indexing(axes, vec![(indexed, data[indexed])], None))
+    Ok(Indexing {
+        may_be_shorter: true,
+        ..options.indexing(axes, vec![(indexed, data[indexed])], None)
+    })
 }
 
 pub const GATHER_ELEMENTS: OpSchema =

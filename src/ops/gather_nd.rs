@@ -64,6 +64,10 @@ impl Op for GatherNd {
             by_tuples(&builder.data(x)?.shape, &builder.spec(indices).shape, self.options)?;
         lower_gather(builder, x, indices, indexing, self.options.bounds)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
+    }
 }
 
 /// The indexing of `gather_nd` and `scatter_nd`.

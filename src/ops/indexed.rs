@@ -1,5 +1,6 @@
 //! What all gathers and scatters share: their options, and lowering once their indexing is known.
 
+use super::live_indices;
 use super::prelude::*;
 use crate::graph::Reduction;
 use crate::map::IndexRule;
@@ -47,7 +48,7 @@ impl GatherOptions {
     ) -> Indexing {
         let rule =
             IndexRule { wrap_negative: self.wrap_negative, clamp: self.bounds == Bounds::Clamp };
-        Indexing { axes, targets, tuple_axis, rule, is_start: false }
+        Indexing { axes, targets, tuple_axis, rule, is_start: false, may_be_shorter: false }
     }
 }
 
@@ -119,7 +120,18 @@ pub fn lower_gather(
     indexing: Indexing,
     bounds: Bounds,
 ) -> Result<NodeId, Fault> {
+    if builder.is_live(x) || builder.is_live(indices) {
+        return live_indices::gather(builder, [x, indices], indexing, None, bounds);
+    }
     check_indices(builder, indices, &indexing, bounds)?;
+    push_gather(builder, [x, indices], indexing)
+}
+
+pub fn push_gather(
+    builder: &mut Builder,
+    [x, indices]: [NodeId; 2],
+    indexing: Indexing,
+) -> Result<NodeId, Fault> {
     let spec = builder.spec(x).with_shape(indexing.shape())?;
     // Every index is out of range along an empty axis.
     let is_empty = builder.spec(x).is_empty();
@@ -136,14 +148,19 @@ pub fn lower_scatter(
 ) -> Result<NodeId, Fault> {
     use DType::{BF16, F16, F32, I32, I64, U32};
 
-    check_indices(builder, indices, &indexing, options.indexing.bounds)?;
+    let (is_live, bounds) =
+        ([base, indices, updates].iter().any(|&id| builder.is_live(id)), options.indexing.bounds);
+    if !is_live {
+        check_indices(builder, indices, &indexing, bounds)?;
+    }
     let ScatterOptions { reduce, include_base, unique, unordered, .. } = options;
     let (spec, shape) = (builder.spec(base).clone(), indexing.shape());
     Fault::check_type("updates", builder.spec(updates).dtype, spec.dtype)?;
     if reduce != Reduce::Replace && !matches!(spec.dtype, F32 | F16 | BF16 | I32 | U32 | I64) {
         return Err(Fault::BadReduction { reduce, dtype: spec.dtype });
     }
-    if builder.spec(updates).rank() == 0 {
+    let is_scalar = builder.spec(updates).rank() == 0;
+    if is_scalar {
         let everywhere =
             shape.iter().map(|&extent| Axis::new(extent as i64, Stride::ZERO)).collect();
         let stage = Some(Stage::plain(0, everywhere));
@@ -159,10 +176,19 @@ pub fn lower_scatter(
     Fault::check_count("index tuples", tuples, MAX_SCATTER_TUPLES)?;
     Fault::check_count("updates", count, MAX_SCATTER_UPDATES)?;
     let reduction = Reduction { reduce, include_base, unique, unordered, has_zero_base: false };
+    if is_live {
+        return live_indices::scatter(
+            builder,
+            [base, indices, updates],
+            is_scalar,
+            indexing,
+            (reduction, bounds),
+        );
+    }
     builder.push(spec, NodeKind::Scatter { base, indices, updates, indexing, reduction })
 }
 
-fn check_indices(
+pub fn check_indices(
     builder: &mut Builder,
     indices: NodeId,
     indexing: &Indexing,

@@ -42,6 +42,11 @@ impl Op for Pack {
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         relayout(builder, operands[0], Layout::Packed)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let y = self.lower(builder, operands)?;
+        builder.set_extents(y, builder.extents(operands[0]))
+    }
 }
 
 pub struct Unpack;
@@ -51,6 +56,11 @@ impl Op for Unpack {
 
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         relayout(builder, operands[0], Layout::Dense)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let y = self.lower(builder, operands)?;
+        builder.set_extents(y, builder.extents(operands[0]))
     }
 }
 

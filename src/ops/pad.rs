@@ -1,3 +1,4 @@
+use super::live_axis::{Remap, live_axes, remap};
 use super::prelude::*;
 
 /// A border that repeats the tensor, as in `numpy.pad`. Each example pads `a b c` by two before.
@@ -12,6 +13,17 @@ pub enum PadMode {
     Edge,
     /// `b c | a b c`
     Wrap,
+}
+
+impl PadMode {
+    fn border(self) -> BorderMode {
+        match self {
+            Self::Reflect => BorderMode::Reflect,
+            Self::Symmetric => BorderMode::Symmetric,
+            Self::Edge => BorderMode::Edge,
+            Self::Wrap => BorderMode::Wrap,
+        }
+    }
 }
 
 impl Batch {
@@ -81,8 +93,29 @@ impl Op for Pad {
                 stage.surround(axis, before, extent as i64, BorderMode::Constant);
             }
         })?;
-        builder.graph.nodes[y].is_pad = true;
+        builder.graph.nodes[y].possible_border = Some(BorderMode::Constant);
         Ok(y)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, mut extents) = (operands[0], builder.extents(operands[0]));
+        let shape = padded(&builder.spec(x).shape, &self.paddings)?;
+        let (mut paddings, mut remaps) = (self.paddings.clone(), Vec::new());
+        for axis in live_axes(builder, x).into_iter().filter(|&axis| self.paddings[axis].1 > 0) {
+            // Every position in the border reads one more element, which has the value.
+            let (before, after) = std::mem::replace(&mut paddings[axis], (0, 1));
+            let own = Remap::of(builder, x, axis);
+            let (live, first, outside) =
+                (&own.live + before + after, -Expr::from(before), own.whole as i64);
+            remaps.push(Remap { live, whole: shape[axis], first, outside, ..own });
+        }
+        for (extent, &(before, after)) in extents.iter_mut().zip(&paddings) {
+            *extent = &*extent + before + after;
+        }
+        remaps.iter().for_each(|own| extents[own.axis] = (own.outside + 1).into());
+        let y = Self { paddings, value: self.value }.lower(builder, operands)?;
+        let y = builder.set_extents(y, extents)?;
+        remaps.into_iter().try_fold(y, |y, own| remap(builder, y, own))
     }
 }
 
@@ -105,18 +138,36 @@ impl Op for PadWith {
             has_source.then_some(kept).ok_or(Fault::BadPadding { axis, length, before, after })
         };
         let kept = (0..shape.len()).map(kept).collect::<Result<Vec<_>, _>>()?;
-        let mode = match self.mode {
-            PadMode::Reflect => BorderMode::Reflect,
-            PadMode::Symmetric => BorderMode::Symmetric,
-            PadMode::Edge => BorderMode::Edge,
-            PadMode::Wrap => BorderMode::Wrap,
-        };
+        let mode = self.mode.border();
         builder.rearrange(x, shape.clone(), |stage| {
             for (axis, &(before, _)) in paddings.iter().enumerate() {
                 stage.narrow(axis, -before.min(0), kept[axis]);
                 stage.surround(axis, before.max(0), shape[axis] as i64, mode);
             }
         })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, mut extents) = (operands[0], builder.extents(operands[0]));
+        let shape = padded(&builder.spec(x).shape, &self.paddings)?;
+        let (mut paddings, mut remaps) = (self.paddings.clone(), Vec::new());
+        for axis in live_axes(builder, x).into_iter().filter(|&axis| self.paddings[axis] != (0, 0))
+        {
+            let ((before, after), own) =
+                (std::mem::take(&mut paddings[axis]), Remap::of(builder, x, axis));
+            let (live, length) =
+                (&own.live + before + after, &own.live + before.min(0) + after.min(0));
+            builder.require_order(i64::from(before.max(after) > 0), &length);
+            let (first, shift, mode) =
+                ((-before.max(0)).into(), -before.min(0), self.mode.border());
+            remaps.push(Remap { live, whole: shape[axis], first, length, mode, shift, ..own });
+        }
+        for (extent, &(before, after)) in extents.iter_mut().zip(&paddings) {
+            *extent = &*extent + before + after;
+        }
+        let y = Self { paddings, mode: self.mode }.lower(builder, operands)?;
+        let y = builder.set_extents(y, extents)?;
+        remaps.into_iter().try_fold(y, |y, own| remap(builder, y, own))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `quantize` with given scales, and `dequantize`.
 
-use super::coefficients::{FLOATS, Types, spread};
+use super::coefficients::{FLOATS, Types, require_spread, spread};
 use super::prelude::*;
 use crate::map::Arithmetic;
 
@@ -140,6 +140,15 @@ impl AnyOp for Scaled {
         }
         let kind = NodeKind::Convert { x, coefficients, formula: Formula::of(self.arithmetic) };
         Ok(vec![builder.push(Spec { dtype: self.dtype, ..spec }, kind)?])
+    }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (y, extents) = (self.lower_all(builder, operands)?[0], builder.extents(operands[0]));
+        let block = self.block.iter().flatten().chain(std::iter::repeat(&1));
+        let counts =
+            Vec::from_iter(extents.iter().zip(block).map(|(own, &each)| own.divided_up(each)));
+        operands[1..].iter().for_each(|&id| require_spread(builder, id, &counts));
+        Ok(vec![builder.set_extents(y, extents)?])
     }
 }
 

@@ -1,6 +1,7 @@
 //! `quantize` with no scale.
 
 use super::coefficients::{FLOATS, Types, spread};
+use super::live_axis::is_live;
 use super::prelude::*;
 use crate::map::Arithmetic;
 use crate::types::{F8E4M3, F8E5M2};
@@ -120,5 +121,17 @@ impl AnyOp for QuantizeDynamic {
         let y = builder
             .rearrange(y, spec.shape.clone(), |own| own.narrow(last, 0, spec.shape[last] as i64))?;
         Ok(vec![y, scale])
+    }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (results, mut extents) =
+            (self.lower_all(builder, operands)?, builder.extents(operands[0]));
+        let last = extents.len() - 1;
+        if is_live(builder, operands[0], last) {
+            return cannot_follow("it would cut a block of the last axis short");
+        }
+        builder.set_extents(results[0], extents.clone())?;
+        extents[last] = (builder.spec(results[1]).shape[last] as i64).into();
+        builder.set_extents(results[1], extents).map(|_| results)
     }
 }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::graph::LiveBox;
 
 impl Batch {
     /// The elements of `x`, in row-major order, with another shape.
@@ -84,6 +85,28 @@ impl Op for Reshape {
             return Err(refuse("the numbers of elements differ"));
         }
         builder.push(result, NodeKind::Rearrange { x, stage: None })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, y) = (operands[0], self.lower(builder, operands)?);
+        let (spec, from) = (builder.spec(y).clone(), builder.extents(x));
+        let mut to =
+            self.shape.iter().map(|&extent| builder.expr(extent)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(axis) = to.iter().position(|extent| extent.fixed() == Some(-1)) {
+            to[axis] = 1.into();
+            // The device cannot refuse a run, and there an empty value stays empty.
+            to.iter()
+                .filter(|own| !own.is_on_device())
+                .for_each(|own| builder.require_order(1, own));
+            to[axis] = Expr::ratio(&from, &to);
+        }
+        if LiveBox::new(&to, &spec.shape) == builder.live_box(x) {
+            builder.share_compacted(x, y);
+            return builder.set_extents(y, to);
+        }
+        builder.require_equal(&Expr::product(&from), Expr::product(&to));
+        let flat = builder.compact(x)?;
+        builder.expand(flat, spec, to)
     }
 }
 

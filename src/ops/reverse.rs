@@ -1,3 +1,4 @@
+use super::live_axis::{Remap, live_axes, remap};
 use super::prelude::*;
 
 impl Batch {
@@ -34,6 +35,21 @@ impl Op for Reverse {
                 stage.sample(axis, extent - 1, -1, extent);
             }
         })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, extents) = (operands[0], builder.extents(operands[0]));
+        let (axes, live) =
+            (axes::distinct(self.axes.iter().copied(), extents.len())?, live_axes(builder, x));
+        let fixed = axes.iter().filter(|axis| !live.contains(axis)).map(|&axis| axis as i64);
+        let y = Self { axes: fixed.collect() }.lower(builder, operands)?;
+        let mut y = builder.set_extents(y, extents.clone())?;
+        for axis in live.into_iter().filter(|axis| axes.contains(axis)) {
+            let backwards =
+                Remap { first: &extents[axis] - 1, step: -1, ..Remap::of(builder, y, axis) };
+            y = remap(builder, y, backwards)?;
+        }
+        Ok(y)
     }
 }
 

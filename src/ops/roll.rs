@@ -1,3 +1,4 @@
+use super::live_axis::{Remap, live_axes, remap};
 use super::prelude::*;
 
 impl Batch {
@@ -31,28 +32,55 @@ pub struct Roll {
     pub axes: Vec<i64>,
 }
 
-impl Op for Roll {
-    const NAME: &str = "roll";
-
-    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
-        let (x, Self { shifts, axes }) = (operands[0], self);
-        let shape = builder.spec(x).shape.clone();
+impl Roll {
+    /// The whole shift along each axis.
+    fn totals(&self, rank: usize) -> Result<Vec<i128>, Fault> {
+        let Self { shifts, axes } = self;
         let count = if axes.len() == 1 { shifts.len() } else { axes.len() };
         if shifts.len() != 1 {
             Fault::check_length("shifts", shifts.len(), count)?;
         }
-        let mut totals = vec![0; shape.len()];
+        let mut totals = vec![0; rank];
         for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
-            totals[axes::axis(axis, shape.len())?] += i128::from(shift);
+            totals[axes::axis(axis, rank)?] += i128::from(shift);
         }
-        let y = builder.rearrange(x, shape, |stage| {
-            for (axis, total) in totals.into_iter().enumerate() {
-                let extent = stage.axes[axis].extent;
-                let shift = total.rem_euclid(extent.into()) as i64;
-                stage.surround(axis, shift, extent, BorderMode::Wrap);
-            }
-        })?;
-        builder.graph.nodes[y].is_roll = true;
+        Ok(totals)
+    }
+}
+
+fn roll(builder: &mut Builder, x: NodeId, totals: &[i128]) -> Result<NodeId, Fault> {
+    let y = builder.rearrange(x, builder.spec(x).shape.clone(), |stage| {
+        for (axis, total) in totals.iter().enumerate() {
+            let extent = stage.axes[axis].extent;
+            stage.surround(axis, total.rem_euclid(extent.into()) as i64, extent, BorderMode::Wrap);
+        }
+    })?;
+    builder.graph.nodes[y].possible_border = Some(BorderMode::Wrap);
+    Ok(y)
+}
+
+impl Op for Roll {
+    const NAME: &str = "roll";
+
+    fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        roll(builder, operands[0], &self.totals(builder.spec(operands[0]).rank())?)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, mut totals) = (operands[0], self.totals(builder.spec(operands[0]).rank())?);
+        let live =
+            live_axes(builder, x).into_iter().map(|axis| (axis, std::mem::take(&mut totals[axis])));
+        let live = Vec::from_iter(live.filter(|own| own.1 != 0));
+        let y = roll(builder, x, &totals)?;
+        let mut y = builder.set_extents(y, builder.extents(x))?;
+        for (axis, total) in live {
+            let first = i64::try_from(-total).unwrap_or(i64::MAX).into();
+            y = remap(
+                builder,
+                y,
+                Remap { first, mode: BorderMode::Wrap, ..Remap::of(builder, y, axis) },
+            )?;
+        }
         Ok(y)
     }
 }

@@ -83,6 +83,10 @@ impl Op for ScatterNd {
         let indexing = by_tuples(data, tuples, self.options.indexing)?;
         lower_scatter(builder, [base, indices, updates], indexing, self.options)
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
+    }
 }
 
 pub const SCATTER_ND: OpSchema = OpSchema::new(

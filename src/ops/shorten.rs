@@ -52,6 +52,17 @@ impl Op for Shorten {
         builder.graph.nodes[short].shortened_axis = Some(axis as u8);
         Ok(shorten_upload(&mut builder.graph, x, short).unwrap_or(short))
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let (axis, length) = (axes::axis(self.axis, extents.len())?, builder.expr(self.length)?);
+        builder.require_order(&length, &extents[axis]);
+        extents[axis] = length;
+        if let NodeKind::Upload { x } = builder.graph.nodes[y].kind {
+            builder.set_extents(x, extents.clone())?;
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 /// If `x` is a dense upload, adds an upload of only its leading part `short`. The rest is then never copied.

@@ -40,6 +40,20 @@ impl Op for Slice {
         let (starts, shape) = window(builder.spec(x), &self.start, &self.size)?;
         builder.rearrange(x, shape.clone(), |stage| *stage = stage.window(&starts, &shape))
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        for (axis, extent) in extents.iter_mut().enumerate() {
+            let rest = &*extent - self.start.get(axis).map_or(0, |&start| start);
+            *extent = self
+                .size
+                .get(axis)
+                .filter(|&&size| size != -1)
+                .map_or(rest.clone(), |&size| size.into());
+            builder.require_order(&*extent, rest);
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 /// The start and size along every axis, with their defaults filled in.

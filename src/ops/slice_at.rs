@@ -1,4 +1,5 @@
 use super::indexed::{GatherOptions, lower_gather};
+use super::live_indices;
 use super::prelude::*;
 
 impl Batch {
@@ -46,6 +47,14 @@ pub struct SliceAt {
     bounds: Bounds,
 }
 
+impl SliceAt {
+    fn indexing(&self, builder: &Builder, operands: &[NodeId]) -> Result<Indexing, Fault> {
+        let size = self.size.iter().map(|&size| builder.count("size", size));
+        let size = size.collect::<Result<Vec<_>, _>>()?;
+        by_start(builder, operands[0], operands[1], (&size, &[]), self.bounds)
+    }
+}
+
 impl Op for SliceAt {
     const NAME: &str = "slice";
 
@@ -54,11 +63,19 @@ impl Op for SliceAt {
     }
 
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
-        let (x, start) = (operands[0], operands[1]);
-        let size = self.size.iter().map(|&size| builder.count("size", size));
-        let size = size.collect::<Result<Vec<_>, _>>()?;
-        let indexing = by_start(builder, x, start, (&size, &[]), self.bounds)?;
-        lower_gather(builder, x, start, indexing, self.bounds)
+        lower_gather(
+            builder,
+            operands[0],
+            operands[1],
+            self.indexing(builder, operands)?,
+            self.bounds,
+        )
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let size = self.size.iter().map(|&size| builder.expr(size)).collect::<Result<_, _>>()?;
+        let indexing = self.indexing(builder, operands)?;
+        live_indices::gather(builder, [operands[0], operands[1]], indexing, Some(size), self.bounds)
     }
 }
 

@@ -53,6 +53,18 @@ impl AnyOp for Split {
         };
         sizes.iter().map(part).collect()
     }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (parts, mut extents) =
+            (self.lower_all(builder, operands)?, builder.extents(operands[0]));
+        let axis = axes::axis(self.axis, extents.len())?;
+        builder.require_equal(&extents[axis], self.sizes.iter().sum::<i64>());
+        for (&part, &size) in parts.iter().zip(&self.sizes) {
+            extents[axis] = size.into();
+            builder.set_extents(part, extents.clone())?;
+        }
+        Ok(parts)
+    }
 }
 
 pub const SPLIT: OpSchema = OpSchema::many(

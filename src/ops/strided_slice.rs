@@ -1,3 +1,4 @@
+use super::live_axis::{Remap, is_live, live_axes, remap};
 use super::prelude::*;
 
 impl Batch {
@@ -25,6 +26,7 @@ impl Batch {
     }
 }
 
+#[derive(Clone)]
 pub struct StridedSlice {
     pub start: Vec<Option<i64>>,
     pub end: Vec<Option<i64>>,
@@ -68,6 +70,48 @@ impl Op for StridedSlice {
                 stage.sample(axis, first, step[axis], shape[axis] as i64);
             }
         })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, mut extents) = (operands[0], builder.extents(operands[0]));
+        let whole = self.lower(builder, operands)?;
+        let Self { mut start, mut end, mut step } = self.clone();
+        let mut remaps = Vec::new();
+        for axis in live_axes(builder, x).into_iter().filter(|&axis| axis < self.step.len()) {
+            let (length, by) = (&extents[axis], step[axis]);
+            let (lowest, highest) =
+                if by > 0 { (0.into(), length.clone()) } else { (Expr::from(-1), length - 1) };
+            // No axis is this long, and the clamp prevents overflow.
+            let place = |at: i64| match at.clamp(-1 << 40, 1 << 40) {
+                at @ ..0 => (length + at).max(&lowest),
+                at => highest.min(at),
+            };
+            let (from, to) = if by > 0 { (&lowest, &highest) } else { (&highest, &lowest) };
+            let (first, to) =
+                (start[axis].map_or(from.clone(), place), end[axis].map_or(to.clone(), place));
+            let live =
+                ((to - &first) * by.signum()).max(0).divided_up(by.saturating_abs().min(1 << 30));
+            if by > 0 && start[axis].is_none_or(|at| at >= 0) {
+                extents[axis] = live;
+                continue;
+            }
+            let whole = builder.spec(whole).shape[axis];
+            let sampled = Remap {
+                live,
+                whole,
+                first,
+                step: by.clamp(-1 << 30, 1 << 30),
+                ..Remap::of(builder, x, axis)
+            };
+            remaps.push(sampled);
+            (start[axis], end[axis], step[axis]) = (None, None, 1);
+        }
+        let y = Self { start, end, step }.lower(builder, operands)?;
+        for axis in (0..extents.len()).filter(|&axis| !is_live(builder, x, axis)) {
+            extents[axis] = (builder.spec(y).shape[axis] as i64).into();
+        }
+        let y = builder.set_extents(y, extents)?;
+        remaps.into_iter().try_fold(y, |y, sampled| remap(builder, y, sampled))
     }
 }
 

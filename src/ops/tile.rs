@@ -1,3 +1,4 @@
+use super::live_axis::{Remap, live_axes, remap};
 use super::prelude::*;
 
 impl Batch {
@@ -39,6 +40,21 @@ impl Op for Tile {
             stage.axes =
                 axes.flat_map(|(&axis, &count)| [Axis::new(count, Stride::ZERO), axis]).collect();
         })
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (x, mut extents) = (operands[0], builder.extents(operands[0]));
+        let (mut repeats, live) = (self.repeats.clone(), live_axes(builder, x));
+        live.iter().for_each(|&axis| repeats[axis] = 1);
+        extents.iter_mut().zip(&repeats).for_each(|(extent, &times)| *extent = &*extent * times);
+        let y = Self { repeats }.lower(builder, operands)?;
+        let mut y = builder.set_extents(y, extents)?;
+        for axis in live.into_iter().filter(|&axis| self.repeats[axis] != 1) {
+            let (once, times) = (Remap::of(builder, y, axis), self.repeats[axis]);
+            let (live, whole) = (&once.live * times, once.whole * times as usize);
+            y = remap(builder, y, Remap { live, whole, mode: BorderMode::Wrap, ..once })?;
+        }
+        Ok(y)
     }
 }
 

@@ -35,6 +35,12 @@ impl Op for Transpose {
             stage.axes = perm.iter().map(|&axis| stage.axes[axis]).collect()
         })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let perm = axes::distinct(self.perm.iter().copied(), extents.len())?;
+        builder.set_extents(y, perm.iter().map(|&axis| extents[axis].clone()).collect())
+    }
 }
 
 pub const TRANSPOSE: OpSchema = OpSchema::new(

@@ -1,6 +1,6 @@
 use super::indexed::{ScatterOptions, lower_scatter};
 use super::prelude::*;
-use super::{slice, slice_at};
+use super::{live_indices, slice, slice_at};
 use crate::map::Placing;
 
 impl Batch {
@@ -107,6 +107,19 @@ impl Op for UpdateSlice {
         let parts = vec![(updates, Placing { start, step })];
         builder.push(builder.spec(x).clone(), NodeKind::Assemble { base: Some(x), parts })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let (_, step) = window(builder, operands[0], operands[1], &self.step)?;
+        for (axis, size) in builder.extents(operands[1]).iter().enumerate() {
+            let span = live_indices::span(size, step.get(axis).map_or(1, |&by| by as i64));
+            builder.require_order(
+                span + self.start.get(axis).map_or(0, |&start| start),
+                &extents[axis],
+            );
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 pub struct UpdateSliceAt {
@@ -123,6 +136,10 @@ impl Op for UpdateSliceAt {
         let indexing = slice_at::by_start(builder, x, start, (size, &step), self.bounds)?;
         let options = ScatterOptions::from(Reduce::Replace).bounds(self.bounds);
         lower_scatter(builder, [x, start, updates], indexing, options)
+    }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        self.lower(builder, operands)
     }
 }
 

@@ -75,6 +75,19 @@ impl Op for Windows {
             }
         })
     }
+
+    fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
+        let (y, mut extents) = (self.lower(builder, operands)?, builder.extents(operands[0]));
+        let rank = extents.len();
+        for slide in &self.slides {
+            let extent = &mut extents[axes::axis(slide.axis, rank)?];
+            let slack = &*extent - ((slide.size - 1) * slide.dilation + 1);
+            builder.require_order(0, &slack);
+            *extent = slack.divided(slide.step) + 1;
+            extents.push(slide.size.into());
+        }
+        builder.set_extents(y, extents)
+    }
 }
 
 pub const WINDOWS: OpSchema = OpSchema::new(

@@ -30,7 +30,7 @@ impl Guarantee {
 
         // An operand of a caller's kernel that is empty at some length is bound to a few bytes of scratch.
         let stand_ins = widest.nodes.iter().map(|node| match &node.kind {
-            NodeKind::UserDispatch(call) => {
+            NodeKind::Call(call) => {
                 call.bindings.iter().filter(|own| widest.nodes[own.id].varies).count()
             }
             _ => 0,
@@ -53,7 +53,7 @@ impl Guarantee {
                     + weights
                     + scatter::max_scratch(destination, updates, *reduction, &target)
             }
-            Write::UserDispatch(call) => {
+            Write::Call(call) => {
                 let copies = call.bindings.iter().map(|own| match own.slot {
                     Slot::Scratch(slot) => unowned[slot].next_multiple_of(STAGING_ALIGNMENT),
                     _ => 0,

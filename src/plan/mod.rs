@@ -16,10 +16,10 @@ use ir::SlotTable;
 pub use ir::{Binding, PlanOptions, TensorSlot};
 use kernels::Target;
 pub use kernels::{
-    Command, Compiled, ConstantType, CopyRegion, Dispatch, ImageBarrier, ImageBinding,
-    OVERFLOW_BYTES, PUSHED_WORDS, PipelineKey, Shader,
+    AddressPlace, Command, Compiled, ConstantType, CopyRegion, Dispatch, ImageBarrier,
+    ImageBinding, OVERFLOW_BYTES, PUSHED_WORDS, PipelineKey, Shader, measures_arrays,
 };
-pub use schedule::{Area, Plan, Report, Stats};
+pub use schedule::{Area, Plan, Report, RunValues, Stats};
 pub use split::Verdict;
 
 use crate::graph::Graph;
@@ -56,7 +56,7 @@ pub fn plan(
     let pieces = split::split(writes, slots, limits, &is_transfer, skips_replaced_rows);
     let target = &mut Target::new(slots, options, compiled);
     let tasks = kernels::choose(pieces, target);
-    schedule::schedule(tasks, &graph.downloads, guarantee.map(|own| &own.reservation), target)
+    schedule::schedule(tasks, graph, guarantee.map(|own| &own.reservation), target)
 }
 
 /// The pipelines with which `graph` can always be planned, whatever its lengths and tensors are in a run.

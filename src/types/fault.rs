@@ -219,6 +219,15 @@ pub enum Fault {
 
     #[error("a recorded run takes no semaphores, since the host submits it")]
     SemaphoresInRecording,
+    #[error("the op cannot follow a length at run time: {reason}")]
+    #[non_exhaustive]
+    CannotFollow { reason: &'static str },
+    #[error("the length is on the device, so a run cannot set it")]
+    LengthIsOnDevice,
+    /// A wait gives this. The results of that step and of those that use them are unspecified.
+    #[error("the lengths that the device found do not suit step {step}")]
+    #[non_exhaustive]
+    UnsuitedLengths { step: usize },
 }
 
 type Checked = Result<(), Fault>;

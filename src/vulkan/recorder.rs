@@ -7,10 +7,10 @@ use ash::vk;
 
 use super::workspace::Workspace;
 use super::{Block, Buffers, Pipeline, Resources, Runtime, images};
-use crate::graph::UserDispatch;
+use crate::graph::{Callee, KernelCall};
 use crate::plan::{
-    Area, Binding, Command, CopyRegion, Dispatch, ImageBinding, OVERFLOW_BYTES, PUSHED_WORDS, Plan,
-    Verdict,
+    AddressPlace, Area, Binding, Command, CopyRegion, Dispatch, ImageBinding, OVERFLOW_BYTES,
+    PUSHED_WORDS, Plan, Verdict,
 };
 use crate::types::{Limits, Result};
 
@@ -20,6 +20,8 @@ pub struct BoundPlan<'a> {
     pub plan: &'a Plan,
     pub buffers: &'a Buffers,
     pub resources: &'a Resources,
+    /// The plan's [`RunValues`](crate::plan::RunValues) in this run.
+    pub values: &'a [i64],
 }
 
 /// Its methods are safe because [`Recorder::new`] is not.
@@ -96,7 +98,7 @@ impl<'a> Recorder<'a> {
             unsafe { self.device.cmd_reset_query_pool(self.commands, queries, 0, timestamps) };
         }
         let verdicts = Binding {
-            slot: Area::Verdicts,
+            slot: Area::Control,
             offset: 0,
             size: plan.report.verdict_bytes(),
             writes: true,
@@ -110,13 +112,21 @@ impl<'a> Recorder<'a> {
             self.labelled(label, |recorder| recorder.command(command, queries))?;
         }
 
-        if let Some(first) = plan.report.verdicts.first() {
+        let (loaded, first) = (&plan.report.late.loaded, plan.report.verdicts.first());
+        let reports = [
+            CopyRegion { from: 0, to: first.map_or(0, |own| own.offset), size: verdicts.size },
+            CopyRegion {
+                from: plan.loaded_offset,
+                to: loaded.start,
+                size: loaded.end - loaded.start,
+            },
+        ];
+        if reports.iter().any(|own| own.size > 0) {
             self.barrier(STAGES, READS | WRITES);
-            self.copy(
-                Area::Verdicts,
-                Area::Readback,
-                &[CopyRegion { from: 0, to: first.offset, size: verdicts.size }],
-            );
+            reports
+                .into_iter()
+                .filter(|own| own.size > 0)
+                .for_each(|own| self.copy(Area::Control, Area::Readback, &[own]));
         }
         if timestamps > 0 {
             let (buffer, start) = self.area(Area::Readback);
@@ -139,6 +149,16 @@ impl<'a> Recorder<'a> {
     fn command(&mut self, command: &Command<Area>, queries: vk::QueryPool) -> Result<()> {
         let (device, commands) = (self.device, self.commands);
         match command {
+            // A later dispatch may take its grid or its parameters from what an earlier one wrote.
+            Command::Barrier if self.bound.plan.control_bytes > self.bound.plan.loaded_offset => {
+                self.barrier(
+                    STAGES | vk::PipelineStageFlags::DRAW_INDIRECT,
+                    READS
+                        | WRITES
+                        | vk::AccessFlags::INDIRECT_COMMAND_READ
+                        | vk::AccessFlags::UNIFORM_READ,
+                )
+            }
             Command::Barrier => self.barrier(STAGES, READS | WRITES),
             // SAFETY: the query has been reset, and the queue has timestamps.
             Command::Timestamp(query) => unsafe {
@@ -193,27 +213,28 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn user_dispatch(&mut self, call: &UserDispatch<Binding<Area>>) -> Result<()> {
+    fn user_dispatch(&mut self, call: &KernelCall<Binding<Area>>) -> Result<()> {
+        let Callee::User(kernel) = call.callee else { return Ok(()) };
         let (buffer, offset) = self.runtime.dummy.location();
         let dummy = vk::DescriptorBufferInfo { buffer, offset, range: 16 };
         let (mut buffers, mut count) = ([dummy; Limits::MAX_BINDINGS], 0);
         let mut pushed = [0; Limits::PUSH_CONSTANT_BYTES];
         pushed[..call.pushed.len()].copy_from_slice(&call.pushed);
+        for &(at, register) in &call.pushed_values {
+            pushed[at..][..4].copy_from_slice(&(self.bound.values[register] as u32).to_ne_bytes());
+        }
         for (binding, passing) in call.bindings.iter().zip(call.passings.iter()) {
-            let range = self.range(binding);
             if passing.is_by_address {
                 let word = &mut pushed[passing.pushed_at..][..8];
-                // SAFETY: the planner passes by address only what lies in a buffer that has one.
-                let start = unsafe { self.runtime.device.address_of(range.buffer) } + range.offset;
-                let address = start + bytemuck::pod_read_unaligned::<u64>(word);
+                let address = self.address(binding) + bytemuck::pod_read_unaligned::<u64>(word);
                 word.copy_from_slice(&address.to_ne_bytes());
             } else {
-                buffers[count] = range;
+                buffers[count] = self.range(binding);
                 count += 1;
             }
         }
-        let pipeline = &self.bound.resources.kernels[call.kernel];
-        self.dispatch(pipeline, (&buffers, &[]), &pushed, call.workgroups)
+        let pipeline = &self.bound.resources.kernels[kernel];
+        self.dispatch(pipeline, (&buffers, &[]), &pushed, (call.workgroups, call.grid))
     }
 
     fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {
@@ -224,9 +245,23 @@ impl<'a> Recorder<'a> {
         };
         let uniform =
             |offset| Binding { slot: Area::Upload, offset, size: OVERFLOW_BYTES, writes: false };
-        let overflow = dispatch.overflow_offset.map(uniform);
+        let indirect = dispatch.indirect.as_deref();
+        let overflow = indirect.and_then(|own| own.words).or(dispatch.overflow_offset.map(uniform));
+        let mut pushed = [0; PUSHED_WORDS];
+        pushed.iter_mut().zip(&dispatch.parameters).for_each(|(to, &word)| *to = word);
         let [a, b, c, d] = dispatch.bindings.map(|binding| or_dummy(binding, 16));
         let buffers = [a, b, c, d, or_dummy(overflow, OVERFLOW_BYTES)];
+        for (place, range) in indirect.iter().flat_map(|own| &own.addressed) {
+            let address = self.address(range);
+            match *place {
+                AddressPlace::Pushed(at) => {
+                    (pushed[at], pushed[at + 1]) = (address as u32, (address >> 32) as u32)
+                }
+                AddressPlace::Uploaded(offset) => {
+                    self.workspace.write_upload(offset, &address.to_le_bytes())
+                }
+            }
+        }
         let [x, y] = dispatch.workgroups;
         let pipeline = self.runtime.pipelines.get(&dispatch.pipeline)?;
         let image = |own: &ImageBinding| vk::DescriptorImageInfo {
@@ -239,22 +274,20 @@ impl<'a> Recorder<'a> {
         self.dispatch(
             &pipeline,
             (&buffers, &images),
-            bytemuck::cast_slice(&dispatch.parameters),
-            [x, y, 1],
+            bytemuck::cast_slice(&pushed),
+            ([x, y, 1], indirect.and_then(|own| own.grid)),
         )
     }
 
-    /// Only the start of `parameters` is pushed.
+    /// A `grid` takes the place of the workgroups.
     fn dispatch(
         &mut self,
         pipeline: &Arc<Pipeline>,
         (buffers, images): (&[vk::DescriptorBufferInfo], &[vk::DescriptorImageInfo]),
-        parameters: &[u8],
-        [x, y, z]: [u32; 3],
+        pushed: &[u8],
+        ([x, y, z], grid): ([u32; 3], Option<Binding<Area>>),
     ) -> Result<()> {
-        let mut pushed = [0; 4 * PUSHED_WORDS];
-        let len = parameters.len().min(pushed.len());
-        pushed[..len].copy_from_slice(&parameters[..len]);
+        let grid = grid.map(|grid| self.range(&grid));
         let (device, commands, layout) = (self.device, self.commands, &pipeline.layout);
         let (point, stage) = (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
         // SAFETY: the planner keeps bindings and workgroup counts within the device's limits. Our
@@ -265,8 +298,11 @@ impl<'a> Recorder<'a> {
             }
             let set = self.workspace.descriptors.write(layout, buffers, images)?;
             device.cmd_bind_descriptor_sets(commands, point, layout.raw, 0, &[set], &[]);
-            device.cmd_push_constants(commands, layout.raw, stage, 0, &pushed);
-            device.cmd_dispatch(commands, x, y, z);
+            device.cmd_push_constants(commands, layout.raw, stage, 0, pushed);
+            match grid {
+                Some(grid) => device.cmd_dispatch_indirect(commands, grid.buffer, grid.offset),
+                None => device.cmd_dispatch(commands, x, y, z),
+            }
         }
         Ok(())
     }
@@ -295,11 +331,17 @@ impl<'a> Recorder<'a> {
         let block: Option<&Block> = match area {
             Area::Buffer(buffer) => return (self.bound.buffers.tensors[buffer], 0),
             Area::Scratch(scratch) => return self.bound.buffers.scratch[scratch],
-            Area::Verdicts => self.workspace.verdicts.as_ref(),
+            Area::Control => self.workspace.control.as_ref(),
             Area::Upload => self.workspace.upload.as_ref(),
             Area::Readback => self.workspace.readback.as_deref(),
         };
         block.map_or_else(Default::default, Block::location)
+    }
+
+    fn address(&self, binding: &Binding<Area>) -> u64 {
+        let range = self.range(binding);
+        // SAFETY: the planner passes by address only what lies in a buffer that has one.
+        range.offset + unsafe { self.runtime.device.address_of(range.buffer) }
     }
 
     fn range(&self, binding: &Binding<Area>) -> vk::DescriptorBufferInfo {

@@ -28,11 +28,14 @@ struct State {
 }
 
 impl State {
+    fn is_usual(&self, in_flight: usize) -> bool {
+        in_flight < self.reserved_runs.max(USUAL_RUNS)
+            || self.reserved.largest_block() <= NEGLIGIBLE_BYTES
+    }
+
     /// The room to make in a workspace, if `count` others are in flight.
     fn room(&self, count: usize) -> WorkspaceSize {
-        let is_usual = count < self.reserved_runs.max(USUAL_RUNS)
-            || self.reserved.largest_block() <= NEGLIGIBLE_BYTES;
-        if is_usual {
+        if self.is_usual(count) {
             self.reserved
         } else {
             self.reserved.with_staging_of(WorkspaceSize::default())
@@ -82,7 +85,7 @@ impl Replays {
         if recorded != Some(id) {
             runtime.record(&mut commands, bound, &room, vk::CommandBufferUsageFlags::empty())?;
         }
-        let results = commands.workspace.load(bound.plan, variables.iter().copied())?;
+        let results = commands.workspace.load(bound, variables.iter().copied())?;
         commands.reset_fence()?;
         let commands = Arc::new(commands);
         let serial = runtime.submit_recorded(&commands, bound.resources)?;
@@ -112,13 +115,21 @@ impl Replays {
         };
         let mut workspace = idle.map_or_else(|| Workspace::new(&runtime.device), |(own, ())| own);
         workspace.prepare_for(runtime, bound, &room)?;
-        let results = workspace.load(bound.plan, variables.iter().copied())?;
+        let results = workspace.load(bound, variables.iter().copied())?;
         // SAFETY: as the caller promises, and the runtime holds the rest until the frame is finished.
         unsafe { Recorder::new(runtime, commands, bound, &mut workspace) }.record(adds_barriers)?;
         let workspace = Arc::new(workspace);
         runtime.frames.hold(frame, workspace.clone(), bound.resources.clone());
         lock(&self.0).for_host.add_in_flight(workspace, ());
         Ok(Ticket { progress: Progress::HostFrame(frame), results })
+    }
+
+    /// Whether the next run gets staging memory for any lengths. One that is recorded for a host may always be denied it,
+    /// so that the host is told of the same plan that it then records.
+    pub fn has_room_for_any(&self, runtime: &Runtime) -> bool {
+        let state = &mut *lock(&self.0);
+        let in_flight = if runtime.is_guest() { usize::MAX } else { state.own.count_in_flight() };
+        state.is_usual(in_flight)
     }
 
     /// Makes later workspaces large enough for a plan of this size too.

@@ -169,7 +169,7 @@ impl Runtime {
         let mut commands = self.queue.spare_command_buffer()?;
         let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
         self.record(&mut commands, bound, &WorkspaceSize::default(), once)?;
-        let results = commands.workspace.load(bound.plan, variables)?;
+        let results = commands.workspace.load(bound, variables)?;
         commands.reset_fence()?;
         let serial = self.submit_recorded(&Arc::new(commands), bound.resources)?;
         Ok(Ticket { progress: Progress::Serial(serial), results })

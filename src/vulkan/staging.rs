@@ -99,7 +99,8 @@ impl Runtime {
         let mut buffers = Buffers::default();
         buffers.tensors = blocks.iter().map(|block| block.buffer()).collect();
         let resources = Resources { tensors: blocks.into(), ..Resources::default() };
-        let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
+        let bound =
+            BoundPlan { plan: &plan, buffers: &buffers, resources: &resources, values: &[] };
         self.submit(bound, std::iter::empty())
     }
 }

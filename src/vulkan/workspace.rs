@@ -16,7 +16,7 @@ use crate::types::{Error, Result, try_to_vec};
 pub struct WorkspaceSize {
     upload: u64,
     readback: u64,
-    verdicts: u64,
+    control: u64,
     queries: u32,
     /// Descriptor sets for our own kernels, by the images that they bind, and for the caller's.
     sets: [usize; 4],
@@ -30,7 +30,7 @@ impl WorkspaceSize {
         Self {
             upload: plan.parameters.end() + spare,
             readback: plan.readback_bytes,
-            verdicts: plan.report.verdict_bytes(),
+            control: plan.control_bytes,
             queries: plan.report.timestamp_count(),
             sets: [0, 1, 2, 3]
                 .map(|images| plan.pipelines().filter(|key| key.images() == images).count()),
@@ -51,7 +51,7 @@ impl WorkspaceSize {
         Self {
             upload: self.upload.max(other.upload),
             readback: self.readback.max(other.readback),
-            verdicts: self.verdicts.max(other.verdicts),
+            control: self.control.max(other.control),
             queries: self.queries.max(other.queries),
             sets: std::array::from_fn(|at| self.sets[at].max(other.sets[at])),
             user_sets: self.user_sets.max(other.user_sets),
@@ -85,7 +85,7 @@ pub struct Workspace {
     pub queries: Option<Queries>,
     pub upload: Option<Block>,
     pub readback: Option<Arc<Block>>,
-    pub verdicts: Option<Block>,
+    pub control: Option<Block>,
     /// Room for the regions of one copy command.
     pub regions: Vec<vk::BufferCopy>,
     last_results: Weak<RunResults>,
@@ -99,7 +99,7 @@ impl Workspace {
             queries: None,
             upload: None,
             readback: None,
-            verdicts: None,
+            control: None,
             regions: Vec::new(),
             last_results: Weak::new(),
             device: device.clone(),
@@ -108,7 +108,7 @@ impl Workspace {
 
     /// Gives back the memory, and leaves the last run's results to their holder.
     pub fn release_memory(&mut self) {
-        (self.upload, self.readback, self.verdicts, self.last_results) = Default::default();
+        (self.upload, self.readback, self.control, self.last_results) = Default::default();
     }
 
     pub fn holds_results(&self) -> bool {
@@ -119,7 +119,7 @@ impl Workspace {
     pub fn has_blocks_for(&self, needs: WorkspaceSize) -> bool {
         self.upload.as_ref().map_or(0, |block| block.size) >= needs.upload
             && self.readback.as_ref().map_or(0, |block| block.size) >= needs.readback
-            && self.verdicts.as_ref().map_or(0, |block| block.size) >= needs.verdicts
+            && self.control.as_ref().map_or(0, |block| block.size) >= needs.control
             && self.queries.as_ref().map_or(0, |queries| queries.count) >= needs.queries
     }
 
@@ -138,8 +138,8 @@ impl Workspace {
             (self.readback, self.last_results) = Default::default();
             self.readback = Some(Arc::new(runtime.allocate_for(Purpose::ToHost, needs.readback)?));
         }
-        if self.verdicts.as_ref().map_or(0, |block| block.size) < needs.verdicts {
-            self.verdicts = Some(runtime.allocate_for(Purpose::Scratch, needs.verdicts)?);
+        if self.control.as_ref().map_or(0, |block| block.size) < needs.control {
+            self.control = Some(runtime.allocate_for(Purpose::Scratch, needs.control)?);
         }
         if self.queries.as_ref().map_or(0, |queries| queries.count) < needs.queries {
             self.queries = Some(Queries::new(&self.device, needs.queries)?);
@@ -178,11 +178,14 @@ impl Workspace {
     /// its variables.
     pub fn load<'a>(
         &mut self,
-        plan: &Plan,
+        BoundPlan { plan, values, .. }: BoundPlan,
         variables: impl Iterator<Item = &'a [u8]>,
     ) -> Result<Option<Arc<RunResults>>> {
         for (range, data) in plan.variables.iter().zip(variables) {
             self.write_upload(range.start, data);
+        }
+        for &(offset, register) in &plan.values.uploaded {
+            self.write_upload(offset, &(values[register] as u32).to_ne_bytes());
         }
         let Some(readback) = self.readback.clone().filter(|_| plan.readback_bytes > 0) else {
             return Ok(None);
@@ -206,7 +209,7 @@ impl Workspace {
         Ok(())
     }
 
-    fn write_upload(&mut self, offset: u64, data: &[u8]) {
+    pub(super) fn write_upload(&mut self, offset: u64, data: &[u8]) {
         if let Some(upload) = &self.upload {
             // SAFETY: no run is in flight, and only this workspace has the block.
             unsafe { upload.write(offset, data) };

@@ -33,7 +33,7 @@ void main() {
     if (i < rows) AT(to) = factor * AT(from);
 }";
 
-fn spirv(source: &str) -> Vec<u32> {
+pub fn spirv(source: &str) -> Vec<u32> {
     let mut options = shaderc::CompileOptions::new().unwrap();
     options.set_target_env(shaderc::TargetEnv::Vulkan, shaderc::EnvVersion::Vulkan1_1 as u32);
     let (source, kind) = (format!("#version 460\n{source}"), shaderc::ShaderKind::Compute);

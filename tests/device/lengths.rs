@@ -1,12 +1,12 @@
 //! Lengths that a run chooses: random chains against the reference, and sums of lengths.
 
-use restride::{Arguments, DType, Extent, Fault, Layout, Length, Profile};
+use restride::{Arguments, Bounds, Context, DType, Error, Extent, Fault, Layout, Length, Profile};
 
 use crate::case::{Case, Pair};
 use crate::host::Host;
 use crate::random_ops::RandomOp;
 use crate::seeds::seeds;
-use crate::{GPU, fault, iota, open, open_as_software, random_family, random_ops};
+use crate::{GPU, fault, iota, open, open_as_software, random_family, random_ops, rules};
 
 /// The ops whose random arguments suit an operand at its bounds, if they suit it at a shorter length.
 const FOLLOW_A_LENGTH: &[RandomOp] = &[
@@ -43,26 +43,37 @@ fn doubled(case: &mut Case, x: &Pair) -> Pair {
 }
 
 /// The pair's host side has this run's length, and the batch has the bound.
-fn shortened(case: &mut Case, x: &Pair, chosen: &mut Vec<(Length, usize)>) -> Pair {
+fn shortened(
+    case: &mut Case,
+    x: &Pair,
+    on_device: bool,
+    chosen: &mut Vec<(Length, usize)>,
+) -> Pair {
     let (axis, mut shape) = (case.rng.usize(..x.host.shape.len()), x.host.shape.clone());
-    let length = case.batch.length(shape[axis]);
-    shape[axis] =
-        if case.one_in(4) { shape[axis].saturating_sub(1) } else { case.rng.usize(..=shape[axis]) };
-    chosen.push((length, shape[axis]));
-    case.log.push(format!("shorten to {shape:?}"));
+    let bound = shape[axis];
+    shape[axis] = if case.one_in(4) { bound.saturating_sub(1) } else { case.rng.usize(..=bound) };
+    let length = if on_device {
+        // One that is past the bound is clamped.
+        let past = if shape[axis] == bound { case.pick(&[0, 1, 1 << 20]) } else { 0 };
+        let dtype = case.pick(case.index_types);
+        let host = case.host(dtype, &[1], |_, _| (shape[axis] + past) as u64);
+        let tensor = case.input(host);
+        case.batch.device_length(tensor.operand(), bound, Bounds::Clamp).unwrap()
+    } else {
+        chosen.push((case.batch.length(bound), shape[axis]));
+        chosen[chosen.len() - 1].0
+    };
+    case.log.push(format!("shorten to {shape:?}, on the device: {on_device}"));
     let host = x.host.tabulate(&shape, |at| x.host.get(&at));
     Pair::of(case.batch.shorten(x.operand(), axis as i64, length), host)
 }
 
-#[test]
-fn chains_follow_their_lengths_and_compile_nothing() {
-    // Contexts of its own, so that no other test adds pipelines.
-    let contexts = [
-        open(Profile::Gpu, |_| {}),
-        open_as_software(|_| {}),
-        open(Profile::Minimum, |limits| limits.max_binding_bytes = 4096),
-    ];
-    for (seed, gpu) in seeds().step_by(2).zip(contexts.iter().cycle()) {
+/// Checks a random chain for every `step`th seed. So many in four of its lengths are on the device.
+///
+/// Returns how many chains there were, and how many of those one plan served.
+fn chains(contexts: &[Context], step: usize, on_device: u32) -> [usize; 2] {
+    let mut counts = [0; 2];
+    for (seed, gpu) in seeds().step_by(step).zip(contexts.iter().cycle()) {
         let mut case = Case::new(gpu, seed, 600);
         let (dtype, rank) = (
             case.pick(&[DType::U8, DType::F16, DType::F32, DType::I32, DType::I64]),
@@ -73,23 +84,88 @@ fn chains_follow_their_lengths_and_compile_nothing() {
         let (mut x, mut chosen) = (case.input(host), Vec::new());
         for step in 0..case.rng.usize(2..=6) {
             if step == 0 || case.one_in(5) {
-                x = shortened(&mut case, &x, &mut chosen);
+                let on_device = case.rng.u32(..4) < on_device;
+                x = shortened(&mut case, &x, on_device, &mut chosen);
             } else if x.host.data.len() <= 3 * case.size {
                 x = case.pick(FOLLOW_A_LENGTH)(&mut case, &x);
             }
         }
+        if on_device > 0 || case.one_in(2) {
+            x = Pair::of(case.batch.unpack(x.operand()), Host { layout: Layout::Dense, ..x.host });
+        }
         let (y, log) = (case.batch.download(x.operand()).unwrap(), case.log.clone());
+        let whole = case.batch.shape(x.operand()).unwrap().to_vec();
+        let fits = x.host.shape.iter().zip(&whole).all(|(live, whole)| live <= whole);
+        let before = Host {
+            layout: case.pick(&[Layout::Dense, Layout::Packed]),
+            ..case.noise(x.host.dtype, &whole)
+        };
+        let destination = before.upload(gpu, 0);
+        if fits {
+            case.batch.write(x.operand(), &destination).unwrap();
+        }
         case.check_after(|batch| {
-            let (program, pipelines) = (batch.prepare()?, gpu.pipeline_count());
+            counts[0] += 1;
+            let program = match batch.prepare() {
+                Err(Error::Invalid { fault: Fault::CannotFollow { .. }, .. }) if on_device > 0 => {
+                    return Ok(());
+                }
+                other => other?,
+            };
             let arguments = chosen
                 .iter()
                 .fold(Arguments::new(), |all, &(length, value)| all.length(length, value));
-            let (_at_bounds, run) = (program.run()?, program.run_with(&arguments)?);
+            let (pipelines, explained) = (gpu.pipeline_count(), program.explain(&arguments));
+            let run = match program.run_with(&arguments).and_then(|run| run.wait().map(|()| run)) {
+                // With a length on the device, no value may outgrow the shape that it was built with.
+                Err(Error::Invalid { op: "strided_slice", .. }) if on_device > 0 => return Ok(()),
+                Err(Error::Invalid { fault: Fault::CannotFollow { .. }, .. }) if on_device > 0 => {
+                    return Ok(());
+                }
+                other => other?,
+            };
             assert_eq!(run.shape(y)?, x.host.shape, "{log:#?}");
             assert!(run.to_bytes(y)? == x.host.storage(0), "{log:#?}");
             assert_eq!(gpu.pipeline_count(), pipelines, "{log:#?}");
-            Ok(())
+            let is_live =
+                |at: &[usize]| fits && at.iter().zip(&x.host.shape).all(|(at, live)| at < live);
+            let after = before.tabulate(&whole, |at| {
+                if is_live(&at) { x.host.get(&at) } else { before.get(&at) }
+            });
+            assert!(destination.to_bytes()? == after.storage(0), "{log:#?}");
+            counts[1] += usize::from(!explained?.contains("alone"));
+            program.run().map(drop)
         });
+    }
+    counts
+}
+
+/// Contexts of their own, so that no other test adds pipelines.
+fn contexts() -> [Context; 3] {
+    [
+        open(Profile::Gpu, |_| {}),
+        open_as_software(|_| {}),
+        open(Profile::Minimum, |limits| limits.max_binding_bytes = 4096),
+    ]
+}
+
+#[test]
+fn chains_follow_their_lengths_and_compile_nothing() {
+    let [all, followed] = chains(&contexts(), 2, 0);
+    assert!(2 * followed >= all, "{followed} of {all}");
+}
+
+#[test]
+fn chains_follow_lengths_on_the_device() {
+    let [all, followed] = chains(&contexts(), 2, 3);
+    assert!(3 * followed >= 2 * all, "{followed} of {all}");
+}
+
+#[test]
+fn chains_follow_lengths_on_a_strict_device() {
+    for on_device in [0, 3] {
+        let [all, followed] = chains(&rules::contexts(), 1, on_device);
+        assert!(2 * followed >= all, "{followed} of {all}");
     }
 }
 

@@ -13,6 +13,7 @@ mod errors;
 mod export;
 mod fast_paths;
 mod faults;
+mod following;
 mod fusion;
 mod guest;
 mod host;

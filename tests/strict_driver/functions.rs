@@ -333,6 +333,9 @@ functions! {
     vkCmdDispatch(commands: u64, x: u32, y: u32, _: u32) {
         driver.record(commands, move |machine| machine.dispatch([x, y]));
     }
+    vkCmdDispatchIndirect(commands: u64, buffer: vk::Buffer, offset: u64) {
+        driver.record(commands, move |machine| machine.dispatch_indirect(buffer, offset));
+    }
 
     vkQueueSubmit(queue: usize, _: u32, info: &vk::SubmitInfo, fence: u64) -> vk::Result {
         // SAFETY: a context submits one command buffer at a time.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use restride::vk::{
     self, AccessFlags, Handle, ImageLayout, ImageUsageFlags as Usage, PipelineStageFlags as Stages,
 };
+use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
 use super::image::ImageState;
@@ -36,6 +37,8 @@ pub struct Machine {
     pub ends: Option<u64>,
     pub counter: Option<Counter>,
     last_agent: Agent,
+    /// Whether the last barrier also let grids and uniform blocks be read.
+    shows_grids: bool,
 }
 
 impl Machine {
@@ -68,6 +71,9 @@ impl Machine {
         if covers(after) && has(memory.src_access_mask, writes, any_write) {
             if covers(before) && has(memory.dst_access_mask, all, any) {
                 self.memory.accesses = Accesses::default();
+                let reads = AccessFlags::INDIRECT_COMMAND_READ | AccessFlags::UNIFORM_READ;
+                self.shows_grids = before.contains(Stages::DRAW_INDIRECT)
+                    && memory.dst_access_mask.contains(reads);
             }
             if before.contains(Stages::HOST)
                 && memory.dst_access_mask.contains(AccessFlags::HOST_READ)
@@ -185,6 +191,16 @@ impl Machine {
         }
     }
 
+    pub fn dispatch_indirect(&mut self, buffer: vk::Buffer, offset: u64) {
+        let (start, agent) = (self.addresses(buffer, offset, 12).start, self.new_agent());
+        assert!(self.shows_grids || self.memory.is_mapped(start), "a grid with no barrier for it");
+        let [x, y, z] = [0, 4, 8].map(|at| {
+            self.memory.touch(start + at..start + at + 4, Access::Read, agent, |old| old)
+        });
+        assert!(x.max(y) <= 65_535 && z == 1, "a grid of {x} by {y} by {z}");
+        self.dispatch([x, y]);
+    }
+
     pub fn dispatch(&mut self, grid: [u32; 2]) {
         let shader = self.pipelines[&self.pipeline].clone();
         let bindings = [0, 1, 2, 3, 4].map(|binding| {
@@ -235,6 +251,14 @@ impl Machine {
                     "some members skip a barrier"
                 );
                 workgroup.shared_accesses = Accesses::default();
+                // That orders only one workgroup's accesses.
+                if grid == [1, 1]
+                    && shader.steps.iter().any(|step| step.op == Op::MemoryBarrier)
+                {
+                    bindings
+                        .iter()
+                        .for_each(|range| workgroup.memory.accesses.forget_own(range, first_agent));
+                }
                 let stops: Vec<_> = waiting.iter_mut().map(|it| it.run(&mut workgroup)).collect();
                 assert!(
                     stops.iter().all(|stop| *stop == stops[0]),

@@ -32,6 +32,13 @@ impl Accesses {
         self.0.retain(|word, _| !bytes.contains(&(4 * word)));
     }
 
+    /// The same for the accesses of agents from `first` on.
+    pub fn forget_own(&mut self, bytes: &Range<u64>, first: Agent) {
+        let within = self.0.iter_mut().filter(|(word, _)| bytes.contains(&(4 * *word)));
+        let agents = within.flat_map(|(_, agents)| agents.as_flattened_mut());
+        agents.filter(|agent| **agent >= first).for_each(|agent| *agent = 0);
+    }
+
     pub fn add(&mut self, word: u64, bytes: Range<usize>, access: Access, agent: Agent) {
         for agents in &mut self.0.entry(word).or_default()[bytes] {
             for earlier in [Access::Read, Access::Write, Access::Atomic] {
@@ -92,6 +99,10 @@ impl Memory {
         let result = work(self);
         self.allows_races = allowed;
         result
+    }
+
+    pub fn is_mapped(&self, address: u64) -> bool {
+        matches!(self.allocations[&(address >> OFFSET_BITS)], Allocation::Mapped { .. })
     }
 
     pub fn free(&mut self, handle: u64) {

@@ -118,7 +118,7 @@ impl<'a> Warp<'a> {
     fn run_block(&mut self, first: usize, workgroup: &mut Workgroup) {
         for (at, step) in self.shader.steps.iter().enumerate().skip(first) {
             let labels = match (step.op, &step.operands[..]) {
-                (Op::Label | Op::Phi, _) => continue,
+                (Op::Label | Op::Phi | Op::MemoryBarrier, _) => continue,
                 (Op::Return, _) => return self.stop(State::Finished),
                 (Op::ControlBarrier, _) => return self.stop(State::AtBarrier(at + 1)),
                 (Op::Branch, &[label]) => [label; WIDTH],

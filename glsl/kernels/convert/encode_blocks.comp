@@ -74,9 +74,10 @@ void store_bytes() {
 void main() {
     Traits destination = next_traits(DESTINATION_TRAITS), source = next_traits(X_TRAITS);
     uint own = gl_LocalInvocationID.x;
-    Lanes place = follow_destination(DESTINATION_FORM, destination, uvec4(invocation_index()));
+    uvec4 index = enter_box(uvec4(invocation_index()));
+    Lanes place = follow_destination(DESTINATION_FORM, destination, index);
     bvec4 written = place.pending;
-    Lanes x = follow(X_FORM, source, uvec4(invocation_index()), written);
+    Lanes x = follow(X_FORM, source, index, written);
     addresses[own] = x.pending.x ? x.index.x : NOWHERE;
     barrier();
     stage_values(source);

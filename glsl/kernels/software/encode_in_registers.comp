@@ -8,7 +8,7 @@
 #include "ops/encode.glsl"
 
 void main() {
-    uvec4 index = 4 * invocation_index() + LANE;
+    uvec4 index = enter_box(4 * invocation_index() + LANE);
     Lanes places = follow_destination(DESTINATION_FORM, DESTINATION_TRAITS, index);
     bvec4 written = places.pending;
     Lanes x = follow(X_FORM, X_TRAITS, index, written);

@@ -4,9 +4,10 @@ mod operand;
 mod staged;
 mod tensors;
 
+use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub use operand::{Operand, Value};
 pub use staged::{Download, Variable};
@@ -90,7 +91,10 @@ impl Batch {
     /// ```
     pub fn explain(&self) -> String {
         let options = PlanOptions { takes_notes: true, ..self.plan_options() };
-        plan::plan(self.graph(), &self.tensors.slots().1, &options, None, None).to_string()
+        let plan = |graph: Cow<_>| {
+            plan::plan(&graph, &self.tensors.slots().1, &options, None, None).to_string()
+        };
+        self.graph_to_run().map_or_else(|error| format!("refused: {error}\n"), plan)
     }
 
     /// A new tensor that will hold `x`, and shares memory with no other. Until this batch is
@@ -127,7 +131,8 @@ impl Batch {
     /// The length that is the sum of `terms` in each run, such as past and new tokens. Like any length it
     /// can be [scaled](Length::scaled) or added again, but a run does not set it.
     ///
-    /// A term may be negative. A run in which the sum is negative is refused.
+    /// A term may be negative. A run in which the sum is negative is refused. If a term is
+    /// [on the device](Self::device_length), shapes are built for the greatest that the sum can be.
     ///
     /// ```
     /// # use restride::Arguments;
@@ -153,7 +158,7 @@ impl Batch {
     /// do this while others use the context.
     pub fn warm(&self) -> Result<()> {
         let (plan, _) =
-            self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
+            self.plan(&*self.graph_to_run()?, &self.tensors, &self.plan_options(), (None, None))?;
         self.context.runtime.compile(plan.pipelines())
     }
 
@@ -166,20 +171,26 @@ impl Batch {
     pub fn submit_with(self, semaphores: Semaphores) -> Result<Submission> {
         let runtime = &self.context.runtime;
         runtime.check_semaphores(&semaphores)?;
-        if !self.tensors.missing(self.graph()).is_empty() {
+        let graph = &*self.graph_to_run()?;
+        if !self.tensors.missing(graph).is_empty() {
             return Err(Error::NotComputed);
         }
-        self.tensors.check_images(self.graph(), true).map_err(|fault| fault.in_op("submit"))?;
+        self.tensors.check_images(graph, true).map_err(|fault| fault.in_op("submit"))?;
         let (plan, mut buffers) =
-            self.plan(self.graph(), &self.tensors, &self.plan_options(), (None, None))?;
+            self.plan(graph, &self.tensors, &self.plan_options(), (None, None))?;
         let scratch = runtime.allocate_scratch(&plan.scratch)?;
         let images = buffers.images.clone();
         let resources = Resources { images, semaphores, ..self.resources(scratch) };
         buffers.scratch = resources.scratch.iter().map(Block::location).collect();
-        let bound = BoundPlan { plan: &plan, buffers: &buffers, resources: &resources };
+        if self.tape.has_device_lengths() {
+            // The run may write only a part of each output, and the rest must not be stale memory.
+            runtime.zero(self.tensors.output_blocks())?;
+        }
+        let bound =
+            BoundPlan { plan: &plan, buffers: &buffers, resources: &resources, values: &[] };
         let ticket = runtime.submit(bound, self.variables.iter().map(Vec::as_slice))?;
-        self.tensors.outputs(self.graph()).for_each(|output| output.mark_computed());
-        Ok(self.submission(ticket, &plan))
+        self.tensors.outputs(graph).for_each(|output| output.mark_computed());
+        Ok(self.submission(ticket, &plan, &[]))
     }
 
     pub(crate) fn serial(&self) -> u64 {
@@ -188,6 +199,16 @@ impl Batch {
 
     pub(crate) fn graph(&self) -> &Graph {
         &self.tape.at_bounds.graph
+    }
+
+    /// The graph with each of the host's lengths at its bound, following those on the device.
+    pub(crate) fn graph_to_run(&self) -> Result<Cow<'_, Graph>> {
+        if !self.tape.has_device_lengths() {
+            return Ok(Cow::Borrowed(self.graph()));
+        }
+        let mut graph = self.tape.graph(self.tape.bounds())?;
+        graph.fit_writes();
+        Ok(Cow::Owned(graph))
     }
 
     pub(crate) fn plan_options(&self) -> PlanOptions {
@@ -228,9 +249,18 @@ impl Batch {
         Resources { tensors, scratch, kernels, ..Resources::default() }
     }
 
-    pub(crate) fn submission(&self, ticket: Ticket, plan: &Plan) -> Submission {
+    pub(crate) fn submission(&self, ticket: Ticket, plan: &Plan, lengths: &[usize]) -> Submission {
+        let lengths = if plan.report.late.is_needed() { lengths.to_vec() } else { Vec::new() };
         let (context, report) = (self.context.clone(), plan.report.clone());
-        Submission { context, batch: self.serial(), ticket, report, ignores_bad_indices: false }
+        Submission {
+            context,
+            batch: self.serial(),
+            ticket,
+            report,
+            ignores_bad_indices: false,
+            lengths,
+            downloads: OnceLock::new(),
+        }
     }
 
     /// Adds an op with a fixed number of operands, and one result.
@@ -305,6 +335,10 @@ impl AnyOp for Store {
         }
         builder.graph.push(spec, NodeKind::Store { value, to: self.to.clone() });
         Ok(Vec::new())
+    }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        self.lower_all(builder, operands)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Steps that carry data between the host and the device without blocking.
 
 use crate::api::{Batch, Operand, Tensor, Value};
-use crate::graph::{AnyOp, Builder, NodeId, NodeKind, Op};
+use crate::graph::{AnyOp, Builder, NodeId, NodeKind, Op, cannot_follow};
 use crate::map::{Slot, View};
 use crate::types::{DType, Element, Fault, Layout, Result, Spec, try_to_vec};
 
@@ -148,6 +148,19 @@ impl AnyOp for ReadBack {
         let to = View::whole(&spec, Slot::Readback(builder.graph.downloads.len()));
         builder.graph.downloads.push(spec.clone());
         builder.graph.push(spec, NodeKind::Store { value, to });
+        Ok(Vec::new())
+    }
+
+    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
+        let (value, spec) = (operands[0], builder.spec(operands[0]).clone());
+        if spec.layout != Layout::Dense {
+            return cannot_follow("a packed download follows it");
+        }
+        let (index, extents) = (builder.graph.downloads.len(), builder.extents(value));
+        let value = builder.compact(value)?;
+        self.lower_all(builder, &[value])?;
+        builder.graph.downloads[index] = spec;
+        builder.graph.followed.downloads.push((index, extents.into()));
         Ok(Vec::new())
     }
 }

@@ -101,7 +101,7 @@ impl TensorTable {
         if !self.entries.iter().any(|entry| is_missing(&entry)) {
             return Vec::new();
         }
-        let used = graph.used_views().into_iter().filter_map(|view| self.entry(view.slot));
+        let used = graph.used_views().into_iter().filter_map(|(view, _)| self.entry(view.slot));
         used.filter(is_missing).map(|entry| entry.storage.clone()).collect()
     }
 

@@ -8,7 +8,7 @@ impl Program {
     /// Lists what a run with these arguments reads and writes. It also plans that run, so that
     /// recording it next need not.
     pub fn accesses(&self, arguments: &Arguments) -> Result<Accesses> {
-        self.with_plan(arguments, |_, bound| Ok(vulkan::accesses(bound)))
+        self.with_plan(arguments, |_, bound, _| Ok(vulkan::accesses(bound)))
     }
 
     /// Records a run into the host's command buffer, on an [adopted](Context::adopt) device.

@@ -26,7 +26,8 @@ pub struct Arguments<'a> {
 /// All that a run's plan depends on, by which a cached one is found. It keeps no tensor alive.
 #[derive(PartialEq)]
 pub struct PlanKey {
-    pub lengths: Vec<usize>,
+    /// `None` for a plan that follows the lengths.
+    pub lengths: Option<Vec<usize>>,
     tensors: Vec<(u64, Stage, bool)>,
     images: Vec<[u64; 2]>,
     scratch: Option<(u64, Option<u64>, u64)>,
@@ -97,15 +98,18 @@ impl<'a> Arguments<'a> {
 
     /// The batch's graph and tensors with these arguments applied.
     pub(crate) fn graph<'b>(&self, batch: &'b Batch) -> Result<(Graph, Cow<'b, TensorTable>)> {
-        self.graph_at(batch, &self.key(batch).map_err(in_run)?.lengths)
+        self.graph_at(batch, Some(&self.lengths(batch).map_err(in_run)?))
     }
 
+    /// With no `lengths`, the graph follows them.
     pub(super) fn graph_at<'b>(
         &self,
         batch: &'b Batch,
-        lengths: &[usize],
+        lengths: Option<&[usize]>,
     ) -> Result<(Graph, Cow<'b, TensorTable>)> {
-        let (mut graph, mut table) = (batch.tape.graph(lengths)?, Cow::Borrowed(&batch.tensors));
+        let graph =
+            lengths.map_or_else(|| batch.tape.follow(None), |lengths| batch.tape.graph(lengths));
+        let (mut graph, mut table) = (graph?, Cow::Borrowed(&batch.tensors));
         if !self.tensors.is_empty() {
             self.substitute_tensors(batch, &mut graph, table.to_mut()).map_err(in_run)?;
         }
@@ -170,19 +174,27 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
-    pub(super) fn key(&self, batch: &Batch) -> Result<PlanKey, Fault> {
+    pub(super) fn lengths(&self, batch: &Batch) -> Result<Vec<usize>, Fault> {
         let bounds = batch.tape.bounds();
         let mut lengths = bounds.to_vec();
         for &(Length { batch: owner, id }, length) in &self.lengths {
             if owner != batch.serial() {
                 return Err(Fault::ForeignValue);
             }
-            let LengthId::Chosen(index) = id else { return Err(Fault::LengthIsSum) };
+            let index = match id {
+                LengthId::Chosen(index) => index,
+                LengthId::Sum(_) => return Err(Fault::LengthIsSum),
+                LengthId::OnDevice(_) => return Err(Fault::LengthIsOnDevice),
+            };
             if length > bounds[index] {
                 return Err(Fault::AboveBound { length, bound: bounds[index] });
             }
             lengths[index] = length;
         }
+        Ok(lengths)
+    }
+
+    pub(super) fn key(&self, lengths: Option<Vec<usize>>) -> PlanKey {
         let identity = |tensor: &Tensor| {
             let view = tensor.view(Slot::Tensor(0));
             (tensor.storage.id, view.stage, view.is_whole_packed)
@@ -193,7 +205,7 @@ impl<'a> Arguments<'a> {
         let scratch = self
             .scratch
             .map(|own| (own.storage.id, own.contiguous_offset(), own.spec.storage_bytes()));
-        Ok(PlanKey { lengths, tensors, images, scratch })
+        PlanKey { lengths, tensors, images, scratch }
     }
 
     /// The data of each of the batch's variables.

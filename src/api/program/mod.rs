@@ -1,6 +1,7 @@
 //! A batch that is prepared once and run many times.
 
 mod arguments;
+mod following;
 mod plan_cache;
 mod prepare;
 mod scratch;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use arguments::Arguments;
 
 use arguments::in_run;
+use following::Following;
 use plan_cache::{CachedPlan, PlanCache};
 
 use super::{Batch, Context, Submission};
@@ -34,6 +36,8 @@ pub struct Program {
     peak_stats: Stats,
     /// For a program with lengths, how to plan a run whose fastest plan would need more scratch than is reserved.
     guarantee: Option<Guarantee>,
+    /// Set if one plan follows all of its lengths. Otherwise, if it has any, the reason why none can.
+    following: Result<Option<Following>>,
     /// Never locked while a run is planned, so that runs with cached plans go on.
     plans: Mutex<PlanCache>,
     pub(super) replays: Arc<Replays>,
@@ -52,9 +56,10 @@ impl Program {
 
     /// Runs the batch with other lengths, variables or tensors, without waiting for it.
     ///
-    /// A run with the lengths and tensors of the last one submits a command buffer that is already
-    /// recorded. One like a recent run may be recorded again, and any other is planned first. A run
-    /// that is refused changes nothing.
+    /// A run with the tensors of the last one submits a command buffer that is already recorded, whatever its lengths,
+    /// unless a kernel has one of those [pushed](crate::Call::push_extent). One with other tensors is recorded again,
+    /// and planned first unless they are recent. `docs/inference.md` says when lengths are planned again too. A run that
+    /// is refused changes nothing.
     pub fn run_with(&self, arguments: &Arguments) -> Result<Submission> {
         self.context().runtime.check_semaphores(&arguments.semaphores)?;
         self.start(arguments, |id, bound, data| {
@@ -90,8 +95,7 @@ impl Program {
     /// What a run with these arguments would cost. That can be more than at the bounds: all of a tensor can be read
     /// where it lies, but its first columns may have to be copied.
     pub fn stats_with(&self, arguments: &Arguments) -> Result<Stats> {
-        let (graph, table) = arguments.graph(&self.batch)?;
-        Ok(self.plan(&graph, &table, self.batch.plan_options())?.0.report.stats)
+        Ok(self.describe(arguments, self.batch.plan_options())?.0.report.stats)
     }
 
     /// The most that a run costs. The scratch allows for every length. Each count of commands is the highest at
@@ -102,56 +106,101 @@ impl Program {
 
     /// Says what a run with these arguments would do, as [`Batch::explain`] does.
     pub fn explain(&self, arguments: &Arguments) -> Result<String> {
-        let (graph, table) = arguments.graph(&self.batch)?;
         let options = PlanOptions { takes_notes: true, ..self.batch.plan_options() };
-        Ok(self.plan(&graph, &table, options)?.0.to_string())
+        let (plan, reason) = self.describe(arguments, options)?;
+        Ok(plan.to_string() + &reason.unwrap_or_default())
     }
 
-    /// Starts a run by `launch`, which is given the id of the plan and the data of the variables.
+    /// The plan that a run would take, and why that is one for its lengths alone.
+    fn describe(
+        &self,
+        arguments: &Arguments,
+        options: PlanOptions,
+    ) -> Result<(Plan, Option<String>)> {
+        let lengths = arguments.lengths(&self.batch).map_err(in_run)?;
+        if self.follows(arguments, &lengths) {
+            let (graph, table) = arguments.graph_at(&self.batch, None)?;
+            if let Some((plan, _)) =
+                self.plan(&graph, &table, options).ok().filter(|own| self.can_run(&own.0))
+            {
+                return Ok((plan, None));
+            }
+        }
+        let (graph, table) = arguments.graph_at(&self.batch, Some(&lengths))?;
+        Ok((self.plan(&graph, &table, options)?.0, self.why_planned_again(&lengths)))
+    }
+
+    /// Starts a run by `launch`, which is given the id of its commands and the data of the variables.
     pub(crate) fn start(
         &self,
         arguments: &Arguments,
         launch: impl FnOnce(u64, BoundPlan, &[&[u8]]) -> Result<Ticket>,
     ) -> Result<Submission> {
         let mut data = arguments.data(&self.batch).map_err(in_run)?;
-        self.with_plan(arguments, |planned, bound| {
+        self.with_plan(arguments, |planned, bound, lengths| {
             planned.check_inputs()?;
-            planned.trim(&mut data, &self.batch.graph().variables).map_err(in_run)?;
-            let ticket = launch(planned.id, bound, &data)?;
+            following::trim(
+                &mut data,
+                &bound.plan.values,
+                bound.values,
+                &self.batch.graph().variables,
+            )
+            .map_err(in_run)?;
+            let ticket = launch(planned.commands_id(bound.values), bound, &data)?;
             planned.mark_outputs();
-            Ok(self.batch.submission(ticket, bound.plan))
+            Ok(self.batch.submission(ticket, bound.plan, lengths))
         })
     }
 
-    /// Finds or makes the plan of a run.
+    /// Finds or makes the plan of a run. `work` is also given the run's lengths.
     pub(crate) fn with_plan<T>(
         &self,
         arguments: &Arguments,
-        work: impl FnOnce(&CachedPlan, BoundPlan) -> Result<T>,
+        work: impl FnOnce(&CachedPlan, BoundPlan, &[usize]) -> Result<T>,
     ) -> Result<T> {
-        let key = arguments.key(&self.batch).map_err(in_run)?;
-        let cached = self.plans().find(&key);
-        let planned = match cached {
+        let lengths = arguments.lengths(&self.batch).map_err(in_run)?;
+        let following =
+            self.follows(arguments, &lengths).then(|| self.cached_plan(arguments, None));
+        let is_usable = |own: &Arc<CachedPlan>| own.is_compiled && own.check_inputs().is_ok();
+        let planned = match following.and_then(Result::ok).filter(is_usable) {
             Some(planned) => planned,
-            None => {
-                let (graph, table) = arguments.graph_at(&self.batch, &key.lengths)?;
-                table.check_images(&graph, true).map_err(in_run)?;
-                let plan = self.plan_with_scratch(&graph, &table, arguments)?;
-                let planned = Arc::new(CachedPlan::new(key, plan, &table, &graph));
-                self.plans().keep(planned.clone());
-                planned
-            }
+            None => self.cached_plan(arguments, Some(&lengths))?,
         };
         let (substitutes, scratch) = (arguments.blocks(), planned.scratch.clone());
         let images = planned.buffers.images.clone();
         let semaphores = arguments.semaphores.clone();
         let resources =
             &Resources { substitutes, scratch, images, semaphores, ..self.resources.clone() };
-        work(&planned, BoundPlan { plan: &planned.plan, buffers: &planned.buffers, resources })
+        let (plan, values) = (&planned.plan, &planned.plan.values.at(&lengths));
+        work(&planned, BoundPlan { plan, buffers: &planned.buffers, resources, values }, &lengths)
+    }
+
+    /// With no `lengths`, the plan follows them.
+    fn cached_plan(
+        &self,
+        arguments: &Arguments,
+        lengths: Option<&[usize]>,
+    ) -> Result<Arc<CachedPlan>> {
+        let key = arguments.key(lengths.map(<[_]>::to_vec));
+        if let Some(planned) = self.plans().find(&key) {
+            return Ok(planned);
+        }
+        let (graph, table) = arguments.graph_at(&self.batch, lengths)?;
+        table.check_images(&graph, true).map_err(in_run)?;
+        let plan = self.plan_with_scratch(&graph, &table, arguments)?;
+        let is_compiled = lengths.is_some() || self.can_run(&plan.0);
+        let planned = Arc::new(CachedPlan::new(key, plan, is_compiled, &table, &graph));
+        self.plans().keep(planned.clone());
+        Ok(planned)
+    }
+
+    /// The general kernels that follow lengths are compiled only where no other plan could stand in.
+    fn can_run(&self, plan: &Plan) -> bool {
+        plan.pipelines().all(|key| self.context().runtime.pipelines.has(key))
     }
 
     fn never_compiles(&self) -> bool {
-        !self.batch.tape.bounds().is_empty() || self.context().runtime.is_guest()
+        self.batch.tape.has_lengths() || self.context().runtime.is_guest()
     }
 
     fn plans(&self) -> MutexGuard<'_, PlanCache> {
@@ -178,7 +227,11 @@ impl Program {
             return Ok(fastest);
         }
         let thrifty = [(options.max_early_scratch / 4, None), (0, None)].into_iter();
-        let guaranteed = self.guarantee.as_ref().map(|guarantee| (0, Some(guarantee)));
+        let guaranteed = self
+            .guarantee
+            .as_ref()
+            .filter(|_| !graph.followed.is_set)
+            .map(|guarantee| (0, Some(guarantee)));
         Ok(thrifty.chain(guaranteed).flat_map(plan).find(fits).unwrap_or(fastest))
     }
 }

@@ -1,7 +1,7 @@
 //! A program's most recent plans, and the scratch that they share.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use super::arguments::{PlanKey, in_run};
 use super::scratch::{end_to_end, largest};
@@ -9,17 +9,18 @@ use crate::api::batch::TensorTable;
 use crate::api::tensor::Storage;
 use crate::graph::Graph;
 use crate::plan::Plan;
-use crate::types::{Error, Fault, Result, Spec};
+use crate::types::{Error, Fault, Result};
 use crate::vulkan::{Block, Buffers, Runtime};
 
 /// Enough for an engine that goes round a few sets of tensors or lengths.
 const MAX_PLANS: usize = 16;
 
 pub struct CachedPlan {
-    /// Unique in the process.
-    pub id: u64,
+    /// The values that its last run pushed, and an id for its commands with those, which is unique in the process.
+    recorded: Mutex<(Vec<i64>, u64)>,
     key: PlanKey,
     pub plan: Plan,
+    pub is_compiled: bool,
     pub buffers: Buffers,
     /// The program's own scratch, as `buffers` names it.
     pub scratch: Arc<[Block]>,
@@ -27,21 +28,31 @@ pub struct CachedPlan {
     missing: Vec<Arc<Storage>>,
     outputs: Vec<Arc<Storage>>,
     first_run: Once,
-    variable_bytes: Vec<usize>,
 }
 
 impl CachedPlan {
     pub fn new(
         key: PlanKey,
         (plan, buffers, scratch): (Plan, Buffers, Arc<[Block]>),
+        is_compiled: bool,
         table: &TensorTable,
         graph: &Graph,
     ) -> Self {
-        static ID: AtomicU64 = AtomicU64::new(0);
         let (missing, outputs) = (table.missing(graph), table.outputs(graph).cloned().collect());
-        let (id, first_run, variable_bytes) =
-            (ID.fetch_add(1, Ordering::Relaxed), Once::new(), graph.variable_bytes());
-        Self { id, key, plan, buffers, scratch, missing, outputs, first_run, variable_bytes }
+        let (recorded, first_run) = (Mutex::new((Vec::new(), new_id())), Once::new());
+        Self { recorded, key, plan, is_compiled, buffers, scratch, missing, outputs, first_run }
+    }
+
+    /// Runs with the same id have the same commands.
+    pub fn commands_id(&self, values: &[i64]) -> u64 {
+        let (last, id) = &mut *self.recorded.lock().unwrap_or_else(PoisonError::into_inner);
+        let pushed = self.plan.values.pushed.iter().map(|&register| values[register]);
+        if !pushed.clone().eq(last.iter().copied()) {
+            last.clear();
+            last.extend(pushed);
+            *id = new_id();
+        }
+        *id
     }
 
     pub fn check_inputs(&self) -> Result<()> {
@@ -49,19 +60,14 @@ impl CachedPlan {
         if is_ready { Ok(()) } else { Err(Error::NotComputed) }
     }
 
-    /// Cuts each variable's data to what the plan reads.
-    pub fn trim(&self, data: &mut [&[u8]], specs: &[Spec]) -> Result<(), Fault> {
-        for ((data, &bytes), spec) in data.iter_mut().zip(&self.variable_bytes).zip(specs) {
-            let [len, expected] = [data.len(), bytes].map(|bytes| bytes / spec.dtype.size());
-            *data =
-                data.get(..bytes).ok_or(Fault::WrongLength { argument: "data", len, expected })?;
-        }
-        Ok(())
-    }
-
     pub fn mark_outputs(&self) {
         self.first_run.call_once(|| self.outputs.iter().for_each(|output| output.mark_computed()));
     }
+}
+
+fn new_id() -> u64 {
+    static ID: AtomicU64 = AtomicU64::new(0);
+    ID.fetch_add(1, Ordering::Relaxed)
 }
 
 #[derive(Default)]

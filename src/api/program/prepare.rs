@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::arguments::in_run;
 use super::plan_cache::PlanCache;
 use super::scratch::largest;
-use super::{Arguments, Program};
+use super::{Arguments, Following, Program};
 use crate::api::Batch;
 use crate::plan::{self, Guarantee, Plan, PlanOptions, Stats};
 use crate::types::Result;
@@ -66,28 +67,49 @@ fn samples(bounds: &[usize]) -> Vec<Vec<usize>> {
 impl Program {
     fn new(batch: Batch, plans: PlanCache) -> Result<Self> {
         let (runtime, options) = (&batch.context.runtime, batch.plan_options());
-        let has_lengths = !batch.tape.bounds().is_empty();
-        let guarantee = has_lengths
+        let (has_lengths, is_on_device) =
+            (batch.tape.has_lengths(), batch.tape.has_device_lengths());
+        // A plan that follows lengths on the device has the same scratch in every run.
+        let guarantee = (has_lengths && !is_on_device)
             .then(|| Guarantee::new(&batch.tape.widest(), &batch.tensors.slots().1, &options));
-        let at_bounds = batch.plan(batch.graph(), &batch.tensors, &options, (None, None))?.0;
+        let graph = batch.graph_to_run()?;
+        let at_bounds = batch.plan(&graph, &batch.tensors, &options, (None, None))?.0;
+        let mut general = plan::general_pipelines(&graph, &options);
+        let followed = has_lengths.then(|| {
+            let (graph, table) = Arguments::new().graph_at(&batch, None)?;
+            general.extend(
+                is_on_device.then(|| plan::general_pipelines(&graph, &options)).unwrap_or_default(),
+            );
+            batch.plan(&graph, &table, &options, (None, None)).map(|(plan, _)| plan)
+        });
+        let followed = followed.transpose();
         let mut program = Self {
             resources: batch.resources(Arc::default()),
             stats: at_bounds.report.stats,
             peak_stats: Stats::default(),
             guarantee,
+            following: followed
+                .as_ref()
+                .map(|plan| plan.as_ref().map(Following::new))
+                .map_err(Clone::clone),
             plans: Mutex::new(plans),
             replays: Replays::new(runtime),
             batch,
         };
         let (batch, runtime) = (&program.batch, &program.batch.context.runtime);
         if program.never_compiles() {
-            runtime.compile(&plan::general_pipelines(batch.graph(), &options))?;
+            runtime.compile(&general)?;
         }
         let mut needs = Needs::default();
         program.provide_for(&at_bounds, &mut needs)?;
-        for lengths in samples(batch.tape.bounds()) {
+        if let Ok(Some(followed)) = &followed {
+            program.provide_for(followed, &mut needs)?;
+        }
+        for lengths in
+            samples(batch.tape.bounds()).into_iter().filter(|_| !is_on_device || followed.is_err())
+        {
             // Some lengths may not suit the ops. A run that asks for those is refused.
-            if let Ok((graph, table)) = Arguments::new().graph_at(batch, &lengths) {
+            if let Ok((graph, table)) = Arguments::new().graph_at(batch, Some(&lengths)) {
                 for is_for_any_size in
                     [false, true].into_iter().take(1 + usize::from(graph.samples()))
                 {
@@ -112,6 +134,9 @@ impl Program {
         // The bounds may exceed the batch's own images, or those be placeholders.
         if program.batch.tensors.check_images(program.batch.graph(), true).is_ok() {
             program.plan_ahead(&Arguments::new())?;
+            if matches!(followed, Ok(Some(_))) && !program.plans().needs_given_scratch() {
+                program.cached_plan(&Arguments::new(), None)?;
+            }
         }
         Ok(program)
     }
@@ -123,11 +148,20 @@ impl Program {
     /// lengths, or on a host's device, never compiles in a run: where it lacks the fastest kernel, it
     /// uses a general one.
     pub fn warm(&self, arguments: &Arguments) -> Result<()> {
-        let (graph, table) = arguments.graph(&self.batch)?;
-        let (plan, _) =
-            self.batch.plan(&graph, &table, &self.batch.plan_options(), (None, None))?;
-        self.provide_for(&plan, &mut Needs::default())?;
-        self.plans().reserve(&self.context().runtime, &plan.scratch)?;
+        let lengths = arguments.lengths(&self.batch).map_err(in_run)?;
+        let follows = matches!(self.following, Ok(Some(_)));
+        for lengths in [Some(&lengths[..]), None].into_iter().take(1 + usize::from(follows)) {
+            let (graph, table) = arguments.graph_at(&self.batch, lengths)?;
+            match self.batch.plan(&graph, &table, &self.batch.plan_options(), (None, None)) {
+                Ok((plan, _)) => {
+                    self.provide_for(&plan, &mut Needs::default())?;
+                    self.plans().reserve(&self.context().runtime, &plan.scratch)?;
+                }
+                Err(error) if lengths.is_some() => return Err(error),
+                // The plan for the run's own lengths serves.
+                Err(_) => {}
+            }
+        }
         self.plan_ahead(arguments)?;
         self.reserve_runs(0)
     }
@@ -137,7 +171,7 @@ impl Program {
         if arguments.scratch.is_none() && self.plans().needs_given_scratch() {
             return Ok(());
         }
-        self.with_plan(arguments, |_, bound| {
+        self.with_plan(arguments, |_, bound, _| {
             self.replays.expect(WorkspaceSize::of(bound.plan));
             Ok(())
         })

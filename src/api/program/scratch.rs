@@ -54,7 +54,8 @@ impl Program {
             return Err(Fault::TooLittleScratch { bytes: range.size, needed });
         }
         let used =
-            vulkan::accesses(BoundPlan { plan, buffers, resources: &self.resources }).buffers;
+            vulkan::accesses(BoundPlan { plan, buffers, resources: &self.resources, values: &[] })
+                .buffers;
         let mut used = used.iter().filter(|other| other.buffer == range.buffer);
         if used.any(|other| {
             other.offset.max(range.offset) < (other.offset + other.size).min(range.offset + needed)

@@ -124,10 +124,10 @@ fn run_guaranteed(program: &Program, arguments: &Arguments) -> Result<Submission
     let resources = batch.resources(runtime.allocate_scratch(&plan.scratch)?);
     buffers.scratch = resources.scratch.iter().map(Block::location).collect();
     let ticket = runtime.submit(
-        BoundPlan { plan: &plan, buffers: &buffers, resources: &resources },
+        BoundPlan { plan: &plan, buffers: &buffers, resources: &resources, values: &[] },
         [].into_iter(),
     )?;
-    Ok(batch.submission(ticket, &plan))
+    Ok(batch.submission(ticket, &plan, &[]))
 }
 
 #[test]

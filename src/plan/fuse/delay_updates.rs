@@ -41,5 +41,11 @@ pub fn delay_updates(graph: &Graph) -> Option<Graph> {
     };
     let (variables, downloads, images) =
         (graph.variables.clone(), graph.downloads.clone(), graph.images.clone());
-    Some(Graph { nodes: order.into_iter().map(renumbered).collect(), variables, downloads, images })
+    Some(Graph {
+        nodes: order.into_iter().map(renumbered).collect(),
+        variables,
+        downloads,
+        images,
+        ..Graph::default()
+    })
 }

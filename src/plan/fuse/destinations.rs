@@ -28,7 +28,7 @@ impl Destination {
 pub struct Usage {
     /// Whether a caller's kernel must take it, or a view of it, where it lies.
     pub forbids_copy: bool,
-    /// `None` if nothing needs the node's value.
+    /// `None` if nothing needs the node. One that runs for its effect is its own last user.
     pub last_user: Option<NodeId>,
     users: usize,
     pub destination: Option<Box<Destination>>,
@@ -53,14 +53,15 @@ pub fn find(graph: &Graph, slots: &mut SlotTable, options: FuseOptions) -> Vec<U
                 usage[*value].destination = Destination::new(to.clone(), busy_until[id], false);
             }
         }
-        if usage[id].last_user.is_none() || node.spec.is_empty() {
+        let is_spent = usage[id].last_user.is_none_or(|user| user == id);
+        if is_spent || node.spec.is_empty() {
             continue;
         }
         let stays_a_view = usage[id].forbids_copy
             && matches!(node.kind, NodeKind::Rearrange { .. } | NodeKind::Bitcast { .. });
         let needs_memory = node.kind.is_assembled()
             || (options.is_forced(id) && !matches!(node.kind, NodeKind::WriteTexels { .. }))
-            || matches!(node.kind, NodeKind::Upload { .. })
+            || matches!(node.kind, NodeKind::Upload { .. } | NodeKind::Repack { .. })
             || (!fuses && !stays_a_view && node.result_of.is_some() && is_computed(&node.kind));
         if usage[id].destination.is_none() && needs_memory {
             let view = slots.new_scratch_for(Owner::Destination(id), &node.spec);
@@ -86,13 +87,16 @@ fn is_computed(kind: &NodeKind) -> bool {
 fn count_users(graph: &Graph) -> Vec<Usage> {
     let mut usage = vec![Usage::default(); graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate().rev() {
-        if node.kind.has_effect() || usage[id].last_user.is_some() {
+        if node.kind.must_run(|result| usage[result].last_user.is_some()) {
+            usage[id].last_user.get_or_insert(id);
+        }
+        if usage[id].last_user.is_some() {
             for operand in node.kind.operands() {
                 usage[operand].last_user.get_or_insert(id);
                 usage[operand].users += 1;
             }
             // A kernel that fills a result does not use it.
-            if let NodeKind::UserDispatch(dispatch) = &node.kind {
+            if let NodeKind::Call(dispatch) = &node.kind {
                 dispatch
                     .bindings
                     .iter()

@@ -14,7 +14,9 @@ pub mod worst_case;
 
 pub use notes::{Note, NoteId, NoteKind};
 
-use crate::graph::{Graph, ImageCopy, NodeId, Reduction, Step, UserDispatch};
+use std::sync::Arc;
+
+use crate::graph::{Compact, Expr, Graph, ImageCopy, KernelCall, NodeId, Reduction, Step};
 use crate::map::{Indexing, Map, Slot, Stage, Texels, View};
 use crate::plan::ir::{Binding, SlotTable};
 use crate::types::Spec;
@@ -49,7 +51,20 @@ pub enum Write {
     },
     Texels(Box<TexelWrite>),
     ImageCopy(ImageCopy<Binding>),
-    UserDispatch(UserDispatch<Binding>),
+    Call(Box<KernelCall<Binding>>),
+    Live(Box<LiveWrite>),
+}
+
+/// Stores the live part of a map's result, and leaves the rest of its destination alone.
+#[derive(Clone, Debug)]
+pub struct LiveWrite {
+    pub slot: Slot,
+    /// Unless it is compact, it has an axis for each of `shape`. It may look up indices that are unique.
+    pub destination: Stage,
+    pub source: Map,
+    pub shape: Vec<usize>,
+    pub extents: Arc<[Expr]>,
+    pub compact: Option<Compact>,
 }
 
 /// A factor for each row of a reduction's updates. Those are then contiguous, and always have a `cast_from`.

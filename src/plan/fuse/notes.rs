@@ -27,6 +27,7 @@ pub enum NoteKind {
         bytes: usize,
     },
     RunsUserKernel(Option<Arc<str>>),
+    RunsRoutine,
 }
 
 impl Note {

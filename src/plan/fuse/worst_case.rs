@@ -12,7 +12,7 @@ use super::destinations::{self, Usage};
 use super::walk::{MAX_FORCED_STAGES, walk};
 use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Writes, delay_updates};
 use crate::graph::{Graph, Node, NodeId, NodeKind};
-use crate::map::{Formula, Map, Slot, Stage};
+use crate::map::{BorderMode, Formula, Map, Slot, Stage};
 use crate::plan::ir::{Binding, Owner, SlotTable, TensorSlot};
 use crate::types::{Layout, Reduce};
 
@@ -179,7 +179,7 @@ impl Judge<'_> {
         }
 
         for (id, node) in graph.nodes.iter().enumerate() {
-            if !(node.kind.has_effect() || usage[id].last_user.is_some()) || node.spec.is_empty() {
+            if usage[id].last_user.is_none() || node.spec.is_empty() {
                 continue;
             }
             self.force_operands(node);
@@ -274,7 +274,7 @@ impl Judge<'_> {
                 }
             }
             // A run that would copy an operand against its options is refused.
-            NodeKind::UserDispatch(ref call) => {
+            NodeKind::Call(ref call) => {
                 let operands = call.bindings.iter().zip(call.passings.iter());
                 for (own, passing) in operands.filter(|own| !own.1.forbids_copy) {
                     let Certain { is_view, exceeds_binding, .. } = self.values[own.id];
@@ -352,7 +352,8 @@ impl Judge<'_> {
         let is_huge = !self.legality.fits_binding(node.spec.len() as u64);
         let adds_stage =
             |of: &Certain| (stage.is_some() || indices.is_some()) && of.form == Form::Mapped;
-        let (of, fills) = (&self.values[x], node.is_pad || stage.is_some_and(Stage::is_masked));
+        let is_pad = node.possible_border == Some(BorderMode::Constant);
+        let (of, fills) = (&self.values[x], is_pad || stage.is_some_and(Stage::is_masked));
         let is_uncertain = match of.converted {
             None => {
                 adds_stage(of)
@@ -379,7 +380,9 @@ impl Judge<'_> {
         }
         value.reads.extend(indices.iter().flat_map(|&indices| &self.values[indices].reads));
         let keeps_axes = |stage: &Stage| {
-            stage.is_plain() && !node.is_roll && stage.axes.len() == node.spec.rank()
+            stage.is_plain()
+                && node.possible_border != Some(BorderMode::Wrap)
+                && stage.axes.len() == node.spec.rank()
         };
         let form = match (&node.kind, node.shortened_axis) {
             (_, Some(axis)) if node.spec.shape[..axis.into()].iter().all(|&length| length == 1) => {
@@ -396,7 +399,7 @@ impl Judge<'_> {
         };
         let is_view = (value.form <= Form::Window || value.is_view)
             && value.converted.is_none()
-            && !node.is_pad
+            && !is_pad
             && (node.shortened_axis.is_some() || stage.is_some_and(keeps_axes));
         Certain { form: form.max(value.form), is_view, ..value }
     }

@@ -4,8 +4,10 @@ mod binding;
 mod history;
 mod options;
 mod slots;
+mod words;
 
 pub use binding::Binding;
 pub use history::AccessHistory;
 pub use options::PlanOptions;
 pub use slots::{Owner, STAGING_ALIGNMENT, SlotTable, TensorSlot};
+pub use words::WordTable;

@@ -1,9 +1,11 @@
 //! The slots of one plan.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::WordTable;
 use crate::graph::{Graph, ImageUse, NodeId};
 use crate::map::{Slot, Span, View};
 use crate::types::Spec;
@@ -68,6 +70,8 @@ pub struct SlotTable<'a> {
     pub variables: StagingLayout,
     pub readback: StagingLayout,
     pub images: Vec<ImageUse>,
+    /// A kernel adds to it with only a shared view of the slots.
+    pub words: RefCell<WordTable>,
     writers: FxHashMap<Slot, usize>,
 }
 
@@ -80,7 +84,16 @@ impl<'a> SlotTable<'a> {
         let [variables, readback] =
             [&graph.variables, &graph.downloads].map(|specs| StagingLayout::of(specs));
         let (scratch, owners, images) = (Vec::new(), Vec::new(), graph.images.clone());
-        Self { tensors, scratch, owners, variables, readback, images, writers }
+        Self {
+            tensors,
+            scratch,
+            owners,
+            variables,
+            readback,
+            images,
+            words: RefCell::default(),
+            writers,
+        }
     }
 
     pub fn new_scratch(&mut self, bytes: i64) -> Slot {
@@ -107,8 +120,8 @@ impl<'a> SlotTable<'a> {
     pub fn writers(&self, slot: Slot) -> usize {
         match slot {
             Slot::Tensor(_) => self.writers.get(&slot).copied().unwrap_or(0),
-            Slot::Variable(_) => 0,
-            Slot::Scratch(_) | Slot::Readback(_) | Slot::Verdict(_) => usize::MAX,
+            Slot::Variable(_) | Slot::Words(0) => 0,
+            _ => usize::MAX,
         }
     }
 
@@ -125,12 +138,13 @@ impl<'a> SlotTable<'a> {
             Slot::Tensor(at) => !self.tensors[at].is_borrowed && end == self.tensors[at].bytes,
             Slot::Scratch(at) => end == self.scratch[at],
             Slot::Readback(at) => self.readback.0[at].start + end == self.readback.0[at].end,
-            Slot::Variable(_) | Slot::Verdict(_) => false,
+            Slot::Variable(_) | Slot::Verdict(_) | Slot::Words(_) | Slot::Lengths => false,
         }
     }
 
     pub fn is_staging(&self, slot: Slot) -> bool {
-        matches!(slot, Slot::Variable(_) | Slot::Readback(_)) || self.tensor(slot).is_staging
+        matches!(slot, Slot::Variable(_) | Slot::Readback(_) | Slot::Words(0))
+            || self.tensor(slot).is_staging
     }
 
     pub fn is_borrowed(&self, slot: Slot) -> bool {

@@ -3,7 +3,7 @@
 //! `M` is what names memory: a [`Slot`] until the plan is scheduled, and then an area of a buffer.
 
 use super::interface::{PUSHED_WORDS, PipelineKey};
-use crate::graph::{ImageCopy, ImageLayout, ImageWay, UserDispatch};
+use crate::graph::{ImageCopy, ImageLayout, ImageWay, KernelCall};
 use crate::map::Slot;
 use crate::plan::ir::Binding;
 
@@ -47,7 +47,35 @@ pub struct Dispatch<M = Slot> {
     pub parameters: Vec<u32>,
     /// Where the parameters that do not fit the push constants lie in the upload buffer.
     pub overflow_offset: Option<u64>,
+    /// With an indirect grid, these are the most that it can have.
     pub workgroups: [u32; 2],
+    pub indirect: Option<Box<Indirect<M>>>,
+}
+
+/// What a dispatch reaches other than through its four bindings.
+#[derive(Clone, Debug)]
+pub struct Indirect<M = Slot> {
+    /// Its uniform block, if that has words which follow lengths.
+    pub words: Option<Binding<M>>,
+    pub grid: Option<Binding<M>>,
+    /// Ranges that it takes by address, each with the place where the recorder puts that.
+    pub addressed: Vec<(AddressPlace, Binding<M>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum AddressPlace {
+    /// The first of two parameters.
+    Pushed(usize),
+    /// An offset in the upload buffer.
+    Uploaded(u64),
+}
+
+impl<M: Copy> Indirect<M> {
+    pub fn map<N>(&self, convert: impl Fn(Binding<M>) -> Binding<N>) -> Indirect<N> {
+        let addressed =
+            self.addressed.iter().map(|&(place, range)| (place, convert(range))).collect();
+        Indirect { words: self.words.map(&convert), grid: self.grid.map(&convert), addressed }
+    }
 }
 
 impl<M> Dispatch<M> {
@@ -67,7 +95,7 @@ pub struct CopyRegion {
 #[derive(Clone, Debug)]
 pub enum Command<M = Slot> {
     Dispatch(Dispatch<M>),
-    UserDispatch(UserDispatch<Binding<M>>),
+    UserDispatch(KernelCall<Binding<M>>),
     /// `from` and `to` cover every region.
     Copy {
         from: Binding<M>,
@@ -120,7 +148,19 @@ impl<M: Copy> Command<M> {
             }
             Self::Timestamp(_) | Self::Barrier | Self::ImageBarrier(_) => ([None; 4], &[][..]),
         };
-        few.into_iter().flatten().chain(many.iter().copied())
+        let indirect = if let Self::Dispatch(own) = self { own.indirect.as_deref() } else { None };
+        let addressed = indirect.into_iter().flat_map(|own| &own.addressed).map(|own| own.1);
+        let read = [indirect.and_then(|own| own.words), self.grid()];
+        few.into_iter().chain(read).flatten().chain(many.iter().copied()).chain(addressed)
+    }
+
+    /// Where a dispatch reads its workgroups from, if they follow lengths.
+    pub fn grid(&self) -> Option<Binding<M>> {
+        match self {
+            Self::Dispatch(own) => own.indirect.as_ref()?.grid,
+            Self::UserDispatch(call) => call.grid,
+            _ => None,
+        }
     }
 
     pub fn pipeline(&self) -> Option<&PipelineKey> {

@@ -3,10 +3,12 @@
 //! Each shader in `glsl/kernels` has a file of the same name here, which says when the kernel suits and
 //! writes its parameters.
 
+mod calls;
 pub mod checks;
 mod command;
 mod convert;
 mod interface;
+mod lengths;
 pub mod moves;
 mod prelude;
 mod sample;
@@ -17,13 +19,17 @@ mod table;
 mod target;
 pub mod transfer;
 
-pub use command::{Bindings, Command, CopyRegion, Dispatch, ImageBarrier, ImageBinding};
+pub use command::{
+    AddressPlace, Bindings, Command, CopyRegion, Dispatch, ImageBarrier, ImageBinding, Indirect,
+};
 pub use interface::glsl::Shader;
-pub use interface::{ConstantType, OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey};
+pub use interface::{
+    ConstantType, OVERFLOW_BYTES, PUSHED_WORDS, Parameters, PipelineKey, measures_arrays,
+};
 pub use table::{Row, Table};
 pub use target::{Compiled, Target};
 
-use crate::graph::{Graph, Node, NodeKind, Reduction};
+use crate::graph::{Callee, Graph, Node, NodeKind, Reduction, Routine};
 use crate::map::{Arithmetic, Formula};
 use crate::plan::fuse::{Note, NoteId};
 use crate::plan::ir::Binding;
@@ -90,7 +96,7 @@ impl From<Dispatch> for Task {
 
 pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut Target) -> Tasks {
     let (mut list, mut tasks) = (Vec::with_capacity(pieces.len()), Vec::new());
-    let mut pieces = pieces.into_iter();
+    let (mut pieces, mut loads) = (pieces.into_iter(), Vec::new());
     while let Some((piece, note)) = pieces.next() {
         match piece {
             Piece::Move(piece) => moves::add(piece, target, &mut tasks),
@@ -119,9 +125,17 @@ pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut
                 tasks.push(sample::dispatch(*piece, Some((&to, channels)), target).into())
             }
             Piece::ImageCopy(copy) => tasks.push(Command::copy_image(*copy).into()),
-            Piece::UserDispatch(dispatch) => tasks.push(Command::UserDispatch(*dispatch).into()),
+            Piece::Call(call) => {
+                if let Callee::Own(Routine::LoadLengths(load)) = call.callee {
+                    loads.push((list.len(), load, call.bindings[0], note));
+                }
+                calls::add(*call, target, &mut tasks)
+            }
         }
         list.extend(tasks.drain(..).map(|task| (task, note)));
+    }
+    for (at, load, tensor, note) in loads.into_iter().rev() {
+        list.insert(at, (lengths::load_lengths::dispatch(load, tensor, target).into(), note));
     }
     Tasks { list, notes, verdicts }
 }
@@ -140,12 +154,21 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
         )
     };
     let may_have_weights = graph.nodes.iter().any(is_affine);
+    let is_live = graph.nodes.iter().any(|node| node.live.is_some());
+    let conversions = |formula| {
+        let all = [false, true].into_iter().take(1 + usize::from(is_live));
+        all.flat_map(move |is_live| convert::general_pipelines(formula, is_live, target))
+    };
+    pipelines.extend(conversions(Formula::CAST).filter(|_| is_live));
     for node in &graph.nodes {
         match &node.kind {
-            NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
-            NodeKind::Convert { formula, .. } => {
-                pipelines.extend(convert::general_pipelines(*formula, target))
+            NodeKind::Call(call) => {
+                if let Callee::Own(routine) = &call.callee {
+                    pipelines.extend(calls::general_pipelines(routine, target))
+                }
             }
+            NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
+            NodeKind::Convert { formula, .. } => pipelines.extend(conversions(*formula)),
             NodeKind::Scatter { indexing, reduction, .. } => {
                 let has_one_tuple = indexing.tuple_shape().iter().all(|&extent| extent <= 1);
                 let reduction =

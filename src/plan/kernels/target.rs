@@ -164,6 +164,14 @@ impl<'a, 'b> Target<'a, 'b> {
         let rows = total.div_ceil(self.options.limits.max_workgroups.into());
         let workgroups = [total.div_ceil(rows) as u32, rows as u32];
         let (images, parameters) = ([None; 2], parameters.0);
-        Dispatch { pipeline, bindings, images, parameters, overflow_offset: None, workgroups }
+        Dispatch {
+            pipeline,
+            bindings,
+            images,
+            parameters,
+            overflow_offset: None,
+            workgroups,
+            indirect: None,
+        }
     }
 }

@@ -48,6 +48,7 @@ impl fmt::Display for Note {
         }
         match &self.kind {
             NoteKind::Moves { bytes } => write!(f, ": moves {bytes} bytes"),
+            NoteKind::RunsRoutine => Ok(()),
             NoteKind::ChecksIndices => write!(f, ": checks its indices"),
             NoteKind::CopiesOperand { bytes } => {
                 write!(f, ": copies {bytes} bytes for your kernel")
@@ -76,6 +77,9 @@ impl fmt::Display for Command<Area> {
                 write!(f, "dispatch {}, workgroups: {}", dispatch.pipeline.shader.name(), x * y)?;
             }
         }
+        if self.grid().is_some() {
+            write!(f, " at most, as the lengths say")?;
+        }
         for own in self.images() {
             write!(
                 f,
@@ -94,7 +98,7 @@ impl fmt::Display for Binding<Area> {
         match self.slot {
             Area::Buffer(buffer) => write!(f, "{access} buffer {buffer}")?,
             Area::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
-            Area::Verdicts => write!(f, "{access} verdicts")?,
+            Area::Control => write!(f, "{access} control words")?,
             Area::Upload | Area::Readback => write!(f, "{access} staging")?,
         }
         write!(f, " [{}..{}]", self.offset, self.end())

@@ -13,6 +13,7 @@ mod merge;
 mod placement;
 mod report;
 mod reservation;
+mod run_values;
 mod scratch;
 
 use std::ffi::CString;
@@ -25,12 +26,13 @@ pub use placement::Area;
 use placement::{Placement, UploadedWords};
 pub use report::{Report, Stats};
 pub use reservation::Reservation;
+pub use run_values::{LateValues, RunValues};
 
-use crate::graph::{ImageUse, UserDispatch};
+use crate::graph::{Graph, ImageUse, KernelCall};
 use crate::plan::fuse::{Note, NoteId};
 use crate::plan::ir::{Binding, STAGING_ALIGNMENT};
 use crate::plan::kernels::{Command, PipelineKey, Target, Tasks};
-use crate::types::{Fault, Spec};
+use crate::types::Fault;
 
 /// Commands over numbered areas of memory. It is plain data, and names no Vulkan object.
 #[derive(Debug, Default)]
@@ -41,7 +43,11 @@ pub struct Plan {
     /// Where each variable lies in the upload buffer.
     pub variables: Vec<Range<u64>>,
     pub parameters: UploadedWords,
+    pub values: Arc<RunValues>,
     pub readback_bytes: u64,
+    /// The bytes of [`Area::Control`], and where the lengths on the device begin there.
+    pub control_bytes: u64,
+    pub loaded_offset: u64,
     pub images: Vec<ImageUse>,
     pub report: Arc<Report>,
     /// A debugger's label for each command, if notes were taken.
@@ -50,10 +56,9 @@ pub struct Plan {
     notes_by_command: Vec<Vec<NoteId>>,
 }
 
-/// `downloads` has the tensors in the first readback slots.
 pub fn schedule(
     tasks: Tasks,
-    downloads: &[Spec],
+    graph: &Graph,
     reserved: Option<&Reservation>,
     target: &Target,
 ) -> Plan {
@@ -62,9 +67,24 @@ pub fn schedule(
     let (levels, lifetimes) = levels::sort(list, options.takes_times || reserved.is_some(), target);
     let scratch = reserved.and_then(|reserved| reserved.place(slots, &lifetimes, options));
     let scratch = scratch.unwrap_or_else(|| scratch::lay_out(&slots.scratch, &lifetimes, options));
-    let parameters = UploadedWords { offset: slots.variables.bytes(), words: Vec::new() };
+    let (words, offset) = (slots.words.take(), slots.variables.bytes());
+    let mut parameters = UploadedWords { offset, words: Vec::new() };
+    for on_host in words.groups.iter().take(1) {
+        parameters.words.resize(on_host.bytes as usize / 4, 0);
+        on_host
+            .words
+            .iter()
+            .for_each(|(at, word)| parameters.words[*at] = word.fixed().unwrap_or(0) as u32);
+    }
+    let loaded_bytes = 4 * graph.followed.loaded as u64;
+    let mut control = vec![verdicts.len() as u64 * STAGING_ALIGNMENT];
+    for (number, group) in words.groups.iter().enumerate().filter(|_| words.groups.len() > 1) {
+        let bytes = if number == 0 { loaded_bytes.max(4) } else { group.bound_bytes };
+        control.push(control[number] + bytes.next_multiple_of(STAGING_ALIGNMENT));
+    }
+    let (loaded_offset, control_bytes) = (control[0], control[control.len() - 1]);
     let mut merger =
-        Merger { target, placement: Placement { slots, scratch: &scratch }, parameters };
+        Merger { target, placement: Placement { slots, scratch: &scratch, control }, parameters };
     let (commands, timed) = sequence(levels, &mut merger);
     let commands = image_layouts::add_barriers(commands, &slots.images);
     let (commands, notes_by_command): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
@@ -72,22 +92,31 @@ pub fn schedule(
 
     let mut readback = slots.readback.clone();
     let timestamps = readback.add(if timed.is_empty() { 0 } else { 8 * (timed.len() as u64 + 1) });
-    let scratch_bytes = scratch.sizes.iter().sum::<u64>()
-        + (parameters.end() - parameters.offset)
-        + verdicts.len() as u64 * STAGING_ALIGNMENT;
+    let scratch_bytes =
+        scratch.sizes.iter().sum::<u64>() + (parameters.end() - parameters.offset) + control_bytes;
+    let loaded = readback.add(loaded_bytes);
     let report = Report {
         stats: Stats::of(&commands, scratch_bytes),
         verdicts,
-        downloads: downloads.iter().cloned().zip(readback.0.iter().cloned()).collect(),
+        downloads: graph.downloads.iter().cloned().zip(readback.0.iter().cloned()).collect(),
         timed: timed.into_iter().map(|at| (notes[at].steps.clone(), notes[at].kernel())).collect(),
         timestamps: readback.0[timestamps].clone(),
+        late: LateValues::new(&graph.followed, readback.0[loaded].clone()),
     };
+    let pushed = commands.iter().flat_map(|command| match command {
+        Command::UserDispatch(call) => &call.pushed_values[..],
+        _ => &[],
+    });
+    let values = Arc::new(RunValues::new(words, graph, offset, pushed.map(|own| own.1).collect()));
     Plan {
         commands,
         scratch: scratch.sizes,
         variables: slots.variables.0.clone(),
         parameters,
+        values,
         readback_bytes: readback.bytes(),
+        control_bytes,
+        loaded_offset,
         images: slots.images.clone(),
         report: Arc::new(report),
         labels: explain::labels(&notes, if options.takes_notes { &notes_by_command } else { &[] }),
@@ -133,7 +162,7 @@ impl Plan {
         self.user_dispatches().any(|call| call.passings.iter().any(|own| own.is_by_address))
     }
 
-    pub fn user_dispatches(&self) -> impl Iterator<Item = &UserDispatch<Binding<Area>>> {
+    pub fn user_dispatches(&self) -> impl Iterator<Item = &KernelCall<Binding<Area>>> {
         self.commands.iter().filter_map(|command| match command {
             Command::UserDispatch(call) => Some(call),
             _ => None,

@@ -17,8 +17,9 @@ pub enum Area {
     Upload,
     /// What the host reads after a run: downloads, verdicts and timestamps.
     Readback,
-    /// Device memory in which checks report, since atomics on staging memory would each cross the bus.
-    Verdicts,
+    /// A run's own device memory. Checks report there, since atomics on staging memory would each cross the bus. After
+    /// their words come the lengths on the device, and the words that follow those.
+    Control,
 }
 
 /// The tables and long lists of parameters that follow the variables in the upload buffer.
@@ -44,6 +45,8 @@ impl UploadedWords {
 pub struct Placement<'a> {
     pub slots: &'a SlotTable<'a>,
     pub scratch: &'a Arenas,
+    /// In [`Area::Control`], the start of the lengths, of the words of each load, and the end.
+    pub control: Vec<u64>,
 }
 
 impl Placement<'_> {
@@ -53,7 +56,10 @@ impl Placement<'_> {
             Slot::Tensor(at) => (Area::Buffer(tensors[at].buffer), tensors[at].offset),
             Slot::Scratch(at) => (Area::Scratch(scratch[at].0), scratch[at].1),
             Slot::Variable(at) => (Area::Upload, self.slots.variables.0[at].start),
-            Slot::Verdict(at) => (Area::Verdicts, at as u64 * Verdict::SPACING),
+            Slot::Verdict(at) => (Area::Control, at as u64 * Verdict::SPACING),
+            Slot::Words(0) => (Area::Upload, self.slots.variables.bytes()),
+            Slot::Words(load) => (Area::Control, self.control[load]),
+            Slot::Lengths => (Area::Control, self.control[0]),
             Slot::Readback(at) => (Area::Readback, self.slots.readback.0[at].start),
         }
     }
@@ -69,26 +75,15 @@ impl Placement<'_> {
 
     pub fn command(&self, command: Command) -> Command<Area> {
         match command {
-            Command::Dispatch(own) => {
-                let Dispatch {
-                    pipeline,
-                    bindings,
-                    images,
-                    parameters,
-                    overflow_offset,
-                    workgroups,
-                } = own;
-                let bindings = self.bindings(bindings);
-                let own = Dispatch {
-                    pipeline,
-                    bindings,
-                    images,
-                    parameters,
-                    overflow_offset,
-                    workgroups,
-                };
-                Command::Dispatch(own)
-            }
+            Command::Dispatch(own) => Command::Dispatch(Dispatch {
+                pipeline: own.pipeline,
+                bindings: self.bindings(own.bindings),
+                images: own.images,
+                parameters: own.parameters,
+                overflow_offset: own.overflow_offset,
+                workgroups: own.workgroups,
+                indirect: own.indirect.map(|own| Box::new(own.map(|range| self.binding(range)))),
+            }),
             Command::UserDispatch(dispatch) => {
                 Command::UserDispatch(dispatch.map(|&binding| self.binding(binding)))
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Area;
+use super::{Area, LateValues};
 use crate::graph::Step;
 use crate::plan::kernels::Command;
 use crate::plan::split::Verdict;
@@ -42,12 +42,13 @@ impl Stats {
 pub struct Report {
     pub stats: Stats,
     pub verdicts: Vec<Verdict>,
-    /// Each download, and where it lies in the readback buffer.
+    /// Each download at the bounds of the lengths that it follows, and where it lies in the readback buffer.
     pub downloads: Vec<(Spec, Range<u64>)>,
     /// The steps that run between each timestamp and the next, and the name of any kernel of the caller's.
     pub timed: Vec<(Vec<Step>, Option<Arc<str>>)>,
     /// Where the timestamps lie in the readback buffer, 8 bytes each.
     pub timestamps: Range<u64>,
+    pub late: LateValues,
 }
 
 impl Report {

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::cut::StageId;
-use super::{Cut, LinedUp, Move, Piece, Splitter};
+use super::{Cut, LinedUp, Live, Move, Piece, Splitter};
 use crate::map::{Conversion, Map, Sampler, Slot, Stage, Stride};
 use crate::plan::fuse::Legality;
 use crate::plan::ir::Binding;
@@ -28,6 +28,7 @@ pub struct ConvertedMove {
     pub coefficients: [Option<Map>; 2],
     pub sampled: [Option<Map>; 2],
     pub last_tuple_wins: bool,
+    pub live: Option<Live>,
 }
 
 /// The destination and the map in units of what is written together. If the write could not be cut to fit bindings, it goes through
@@ -43,7 +44,7 @@ pub fn in_blocks(splitter: &mut Splitter, to: Stage, map: Map) -> (Stage, Map) {
     }
 }
 
-fn blocks_of(to: &Stage, map: &Map) -> Option<(Stage, Map)> {
+pub fn blocks_of(to: &Stage, map: &Map) -> Option<(Stage, Map)> {
     let conversion = map.conversion.as_ref()?;
     let to = to.starts_of(conversion.formula.written_together(), Stride::UNIT)?;
     Some((to, Map { stages: conversion.in_blocks(&map.stages)?, ..map.clone() }))
@@ -63,7 +64,7 @@ pub fn can_split_in_order(map: &Map, limits: &DispatchLimits) -> bool {
 }
 
 /// Whether each operand's map has the destination's axes, so that cutting one of those narrows what it reads.
-fn lines_up(to: &Stage, blocks: &Map, limits: &DispatchLimits) -> bool {
+pub fn lines_up(to: &Stage, blocks: &Map, limits: &DispatchLimits) -> bool {
     let moves = operand_moves(&Move::new(Slot::Scratch(0), to.clone(), blocks.clone()));
     moves
         .iter()
@@ -169,17 +170,33 @@ fn operand_moves(whole: &Move) -> [Option<Move>; 5] {
 }
 
 /// The move must be [`in_blocks`].
-pub fn split(splitter: &mut Splitter, whole: &Move, conversion: &Arc<Conversion>) {
-    let limits = for_blocks(conversion, whole.source.dtype, &splitter.limits);
-    let mut pending = vec![operand_moves(whole)];
+pub fn split(splitter: &mut Splitter, whole: &Move) {
+    for piece in cut(whole, &splitter.limits, true).unwrap_or_default() {
+        splitter.push(Piece::Convert(Box::new(piece)));
+    }
+}
+
+/// The pieces of a move that is cut only into windows of its look-ups. If it must be cut along an axis, this gives the
+/// row-major position of that cut instead.
+pub fn windows(whole: &Move, limits: &DispatchLimits) -> Result<Vec<ConvertedMove>, i64> {
+    cut(whole, limits, false)
+}
+
+fn cut(whole: &Move, limits: &DispatchLimits, cuts_axes: bool) -> Result<Vec<ConvertedMove>, i64> {
+    let Some(conversion) = &whole.source.conversion else { return Ok(Vec::new()) };
+    let limits = for_blocks(conversion, whole.source.dtype, limits);
+    let (mut pending, mut pieces) = (vec![operand_moves(whole)], Vec::new());
     pending[0].iter_mut().flatten().for_each(Move::narrow_later_stages);
     while let Some(moves) = pending.pop() {
         let cut =
             (0..moves.len()).find_map(|at| Some((at, moves[at].as_ref()?.cut_for_move(&limits)?)));
         let Some((cause, cut)) = cut else {
-            splitter.push(Piece::Convert(Box::new(join(moves, whole, conversion))));
+            pieces.push(join(moves, whole, conversion));
             continue;
         };
+        if let (Cut::Axis { axis, at }, Some(own), false) = (cut, &moves[cause], cuts_axes) {
+            return Err(own.destination.extents().skip(axis + 1).product::<i64>() * at);
+        }
         // The window of one operand's look-up is its own.
         let is_shared = !matches!(cut, Cut::Coordinate { id: StageId::Source(_), .. });
         let side = |after| {
@@ -190,6 +207,7 @@ pub fn split(splitter: &mut Splitter, whole: &Move, conversion: &Arc<Conversion>
         };
         pending.extend([side(true), side(false)]);
     }
+    Ok(pieces)
 }
 
 fn join(
@@ -213,5 +231,6 @@ fn join(
         coefficients: [scale, shift].map(|own| own.map(stored)),
         sampled: [positions, boxes].map(|own| own.map(stored)),
         last_tuple_wins: whole.last_tuple_wins,
+        live: None,
     }
 }

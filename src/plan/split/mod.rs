@@ -9,6 +9,7 @@ mod concat;
 mod conversion;
 mod cut;
 mod legality;
+mod live;
 mod moves;
 mod packed;
 mod scatter;
@@ -18,10 +19,11 @@ pub use check::{IndexCheck, Verdict};
 pub use concat::Concat;
 pub use conversion::{ConvertedMove, share_bindings};
 pub use cut::Cut;
+pub use live::Live;
 pub use moves::{Move, common_axes, take_axis};
 pub use scatter::{Deduplication, ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
 
-use crate::graph::{ImageCopy, Reduction, UserDispatch};
+use crate::graph::{ImageCopy, KernelCall, Reduction};
 use crate::map::{Map, Stage, Texels, View};
 use crate::plan::fuse::{Legality, Note, NoteId, RowWeights, Write, Writes};
 use crate::plan::ir::{Binding, SlotTable};
@@ -48,7 +50,7 @@ pub enum Piece {
     /// Its destination counts this many channels for each texel, in order.
     Texels(Box<ConvertedMove>, Box<Texels>, i64),
     ImageCopy(Box<ImageCopy<Binding>>),
-    UserDispatch(Box<UserDispatch<Binding>>),
+    Call(Box<KernelCall<Binding>>),
 }
 
 /// `is_transfer` says which moves need no cutting, because the copy or fill command that does them binds
@@ -97,7 +99,8 @@ pub fn split(
                 splitter.push(Piece::Texels(Box::new(piece), Box::new(write.to), write.channels));
             }
             Write::ImageCopy(copy) => splitter.push(Piece::ImageCopy(Box::new(copy))),
-            Write::UserDispatch(dispatch) => splitter.push(Piece::UserDispatch(Box::new(dispatch))),
+            Write::Call(dispatch) => splitter.push(Piece::Call(dispatch)),
+            Write::Live(write) => live::split(&mut splitter, *write),
         }
     }
 }
@@ -142,8 +145,8 @@ impl Splitter<'_, '_> {
     }
 
     fn add_move(&mut self, mut whole: Move) {
-        if let Some(own) = &whole.source.conversion {
-            return conversion::split(self, &whole, own);
+        if whole.source.conversion.is_some() {
+            return conversion::split(self, &whole);
         }
         whole.widen();
         let limits = self.limits;

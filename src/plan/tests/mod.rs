@@ -147,7 +147,7 @@ impl Fixture {
                     Area::Scratch(scratch) => plan.scratch[scratch],
                     Area::Upload => plan.parameters.end(),
                     Area::Readback => plan.readback_bytes,
-                    Area::Verdicts => plan.report.verdict_bytes(),
+                    Area::Control => plan.report.verdict_bytes(),
                 };
                 assert!(binding.offset.is_multiple_of(limits.binding_alignment), "{binding:?}");
                 assert!(

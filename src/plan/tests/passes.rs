@@ -171,7 +171,7 @@ fn scheduling_orders_only_the_tasks_that_overlap() {
         notes: Vec::new(),
         verdicts: Vec::new(),
     };
-    let plan = schedule(tasks, &[], None, &Target::new(&mut slots, &options, None));
+    let plan = schedule(tasks, &Default::default(), None, &Target::new(&mut slots, &options, None));
     let word = |command: &Command<Area>| {
         if let Command::Fill { word, .. } = *command { Some(word) } else { None }
     };

@@ -1,12 +1,13 @@
 //! Visits the nodes in program order, keeping each value as a map. A value is *spilled*, that is computed
 //! into scratch, only if it cannot fuse, a write would overwrite its source, or it pins much more scratch.
 
+mod call;
 mod conversion;
+mod live;
 mod sampler;
-mod user_kernel;
 
 use super::destinations::{Destination, Usage};
-use user_kernel::OperandCopies;
+use call::OperandCopies;
 
 use super::pins::Pins;
 use super::readers::Readers;
@@ -59,7 +60,7 @@ pub fn walk(
         now: 0,
     };
     for (id, node) in graph.nodes.iter().enumerate() {
-        if node.kind.has_effect() || walk.usage[id].last_user.is_some() {
+        if walk.usage[id].last_user.is_some() {
             walk.visit_and_unpin(id);
             observe(id, &walk.values[id]);
             // Freeing each map after its last use keeps a large batch's planning in the CPU's cache.
@@ -137,7 +138,9 @@ impl Walk<'_, '_> {
                 return self.push(Write::Check { indices, indexing, step: *step });
             }
             _ if node.spec.is_empty() => return,
-            NodeKind::UserDispatch(dispatch) => return self.user_dispatch(dispatch),
+            NodeKind::Call(dispatch) => return self.call(dispatch),
+            NodeKind::Repack { x, compact } => return self.repack(*x, *compact),
+            NodeKind::Extents(words) => self.extents(words),
             NodeKind::ImageCopy(copy) => return self.copy_image(copy),
             NodeKind::WriteTexels { x, conversion, image } => {
                 return self.write_texels(*x, **conversion, *image);
@@ -226,7 +229,7 @@ impl Walk<'_, '_> {
             .slots
             .new_scratch_for(Owner::Spill(id), &self.graph.spec(id).with_layout(Layout::Dense));
         let source = std::mem::replace(&mut self.values[id], Map::read(&view));
-        self.push(Write::Map(view.clone(), source));
+        self.write(id, &view, source);
         self.track_pin(id);
         view
     }
@@ -283,7 +286,7 @@ impl Walk<'_, '_> {
             self.spill_if_overwritten(id, view);
             self.spill_unless_writable(id, &view.stage);
             self.note_move(id, self.graph.nodes[self.now].result_of);
-            self.push(Write::Map(view.clone(), self.values[id].clone()));
+            self.write(id, view, self.values[id].clone());
         } else if !is_destination {
             self.note_move(id, self.graph.nodes[self.now].result_of);
             self.zero_spare_lanes(view);
@@ -324,7 +327,14 @@ impl Walk<'_, '_> {
         self.assign(view, base);
         self.spill_readers(view);
         self.note_move(updates, self.graph.nodes[self.now].result_of);
+        let is_live_move = reduction.reduce == Reduce::Replace && reduction.unique;
         for (to, share) in parts {
+            if let Some(live) =
+                self.live_write(updates, view.slot, &to, &source).filter(|_| is_live_move)
+            {
+                self.push(Write::Live(live));
+                continue;
+            }
             let (updates, weights) =
                 (share.into_iter().fold(source.clone(), Map::then), weights.clone());
             self.push(Write::Scatter {

@@ -1,9 +1,10 @@
 //! A conversion as `glsl/common/converted.glsl` sees it: its bindings, and each operand's traits and map.
 
+use super::live_box;
 use crate::map::Sampler;
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::prelude::*;
-use crate::plan::split::{ConvertedMove, share_bindings};
+use crate::plan::split::{ConvertedMove, Live, share_bindings};
 use crate::types::DType;
 use glsl::Constant;
 use glsl::converted::Constants;
@@ -30,6 +31,7 @@ pub const GENERAL: Constants = Constants {
     x_form: MapForm::GENERAL,
     x_traits: Traits::ANY,
     quads: 0,
+    is_live: false,
 };
 
 #[derive(Clone)]
@@ -55,6 +57,7 @@ pub struct Bound {
     pub later_tuples: i64,
     /// Whether it must use the general pipeline, because a run may not compile a faster one.
     pub is_general: bool,
+    pub live: Option<Live>,
 }
 
 impl Bound {
@@ -68,6 +71,7 @@ impl Bound {
             coefficients,
             sampled,
             last_tuple_wins,
+            live,
         } = piece;
         let tuples: i64 = destination
             .axes
@@ -119,6 +123,7 @@ impl Bound {
             source,
             later_tuples: if last_tuple_wins { tuples - 1 } else { 0 },
             is_general: false,
+            live,
         };
         bound.bind_the_rest(target);
         bound
@@ -236,6 +241,7 @@ impl Bound {
             x_form: self.form_of(Some(&self.x)),
             x_traits: self.traits(self.x.traits, &mut words),
             quads: quads as u32,
+            is_live: self.live.is_some(),
         };
         own(&mut words);
         self.write_destination(&mut words);
@@ -269,15 +275,39 @@ impl Bound {
     pub fn in_groups(&self, most: i64, grouped: impl Fn(Self, i64) -> Option<Self>) -> (Self, i64) {
         let attempt = |quads: i64| {
             let destination = self.destination.in_groups(4 * quads)?;
-            Some((grouped(Self { destination, ..self.clone() }, 4 * quads)?, quads))
+            let live = match &self.live {
+                Some(own) => Some(Live { results: own.results.in_groups(4 * quads)?, ..*own }),
+                None => None,
+            };
+            Some((grouped(Self { destination, live, ..self.clone() }, 4 * quads)?, quads))
         };
         let found = (1..=most).rev().filter(|_| !self.is_general).find_map(attempt);
         found.unwrap_or_else(|| (self.clone(), 0))
     }
 
-    /// For a kernel in which each of an invocation's four lanes has a group.
-    pub fn invocations(&self) -> i64 {
-        (self.destination.size() + 3) / 4
+    /// A dispatch in which each workgroup takes `each` results.
+    pub fn dispatch(
+        &self,
+        pipeline: PipelineKey,
+        words: Parameters,
+        each: i64,
+        target: &Target,
+    ) -> Dispatch {
+        let workgroups = (self.destination.size() + each - 1) / each;
+        let mut dispatch =
+            target.dispatch(pipeline, self.bindings, words, workgroups * pipeline.workgroup_size());
+        self.live.iter().for_each(|live| live_box::follow(&mut dispatch, live, each, target));
+        dispatch
+    }
+
+    /// The same where each of an invocation's four lanes has a result.
+    pub fn dispatch_lanes(
+        &self,
+        pipeline: PipelineKey,
+        words: Parameters,
+        target: &Target,
+    ) -> Dispatch {
+        self.dispatch(pipeline, words, 4 * pipeline.workgroup_size(), target)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `convert_elements.comp`: a cast, an affine map, or quantising or dequantising, four groups an invocation.
 
-use super::bound::{self, Bound, Operand};
+use super::bound::{Bound, Operand};
 use crate::map::Arithmetic;
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::prelude::*;
@@ -30,7 +30,7 @@ pub fn dispatch(
     });
     let coefficients = coefficients::Constants { arithmetic, scale_traits, shift_traits };
     let pipeline = target.pipeline(Constants { converted, coefficients, scale_form, shift_form });
-    target.dispatch(pipeline, bound.bindings, words, bound.invocations())
+    bound.dispatch_lanes(pipeline, words, target)
 }
 
 fn in_groups(mut bound: Bound, length: i64) -> Option<Bound> {
@@ -61,12 +61,16 @@ pub fn write_numbers(
     }
 }
 
-pub fn general_pipeline(arithmetic: Arithmetic, target: &Target) -> PipelineKey {
+pub fn general_pipeline(
+    arithmetic: Arithmetic,
+    converted: glsl::converted::Constants,
+    target: &Target,
+) -> PipelineKey {
     let coefficients = coefficients::Constants {
         arithmetic,
         scale_traits: Traits::ANY,
         shift_traits: Traits::ANY,
     };
     let [scale_form, shift_form] = [MapForm::GENERAL; 2];
-    target.pipeline(Constants { converted: bound::GENERAL, coefficients, scale_form, shift_form })
+    target.pipeline(Constants { converted, coefficients, scale_form, shift_form })
 }

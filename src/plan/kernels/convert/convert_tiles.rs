@@ -24,6 +24,7 @@ pub fn dispatch(piece: &ConvertedMove, target: &Target) -> Option<Dispatch> {
         return None;
     };
     let suits = target.tuning.converts_in_tiles
+        && piece.live.is_none()
         && dtype.size().max(x.dtype.size()) <= 4
         && x.reads_data()
         && !(conversion.fills_first || *last_tuple_wins)

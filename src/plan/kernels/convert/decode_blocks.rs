@@ -1,6 +1,6 @@
 //! `decode_blocks.comp`: quantised blocks to floats, four groups an invocation.
 
-use super::bound::{self, Bound, is_aligned};
+use super::bound::{Bound, is_aligned};
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::moves::last_word;
 use crate::plan::kernels::prelude::*;
@@ -29,16 +29,14 @@ pub fn dispatch(whole: &Bound, format: BlockFormat, target: &Target) -> Dispatch
     let alignment = [4, 2].into_iter().find(is_kept).unwrap_or(1);
     let pipeline =
         target.pipeline(Constants { converted, format, position_form, position_traits, alignment });
-    target.dispatch(pipeline, bound.bindings, words, bound.invocations())
+    bound.dispatch_lanes(pipeline, words, target)
 }
 
-pub fn general_pipeline(format: BlockFormat, target: &Target) -> PipelineKey {
+pub fn general_pipeline(
+    format: BlockFormat,
+    converted: glsl::converted::Constants,
+    target: &Target,
+) -> PipelineKey {
     let (position_form, position_traits) = (MapForm::GENERAL, Traits::ANY);
-    target.pipeline(Constants {
-        converted: bound::GENERAL,
-        format,
-        position_form,
-        position_traits,
-        alignment: 1,
-    })
+    target.pipeline(Constants { converted, format, position_form, position_traits, alignment: 1 })
 }

@@ -7,7 +7,7 @@ use glsl::encode_blocks::{BLOCKS, Constants};
 
 pub fn dispatch(bound: &Bound, format: BlockFormat, target: &Target) -> Dispatch {
     let (words, converted) = bound.begin(loads_quads(bound).into(), |_| {});
-    target.dispatch(pipeline(converted, format), bound.bindings, words, bound.destination.size())
+    bound.dispatch(pipeline(converted, format), words, BLOCKS, target)
 }
 
 pub fn loads_quads(bound: &Bound) -> bool {

@@ -5,6 +5,7 @@ mod convert_elements;
 mod convert_tiles;
 mod decode_blocks;
 pub mod encode_blocks;
+mod live_box;
 mod quantize_blocks;
 pub mod quantize_with_scales;
 
@@ -39,18 +40,20 @@ pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
 }
 
 /// Those that serve a formula with any types and maps.
-pub fn general_pipelines(formula: Formula, target: &Target) -> Vec<PipelineKey> {
+pub fn general_pipelines(formula: Formula, is_live: bool, target: &Target) -> Vec<PipelineKey> {
+    let general = glsl::converted::Constants { is_live, ..GENERAL };
     match formula {
         Formula::Elementwise { arithmetic, .. } => {
-            vec![convert_elements::general_pipeline(arithmetic, target)]
+            vec![convert_elements::general_pipeline(arithmetic, general, target)]
         }
-        Formula::Decode(format) => vec![decode_blocks::general_pipeline(format, target)],
-        Formula::Encode(format) => vec![encode_blocks::pipeline(bound::GENERAL, format)],
+        Formula::Decode(format) => vec![decode_blocks::general_pipeline(format, general, target)],
+        Formula::Encode(format) => vec![encode_blocks::pipeline(general, format)],
         // A length decides which way the elements are quantised.
         Formula::BlockScales { .. } | Formula::QuantizeBlocks { .. } => {
-            let elementwise = convert_elements::general_pipeline(Arithmetic::Quantize, target);
+            let elementwise =
+                convert_elements::general_pipeline(Arithmetic::Quantize, general, target);
             let [scales, elements] =
-                [true, false].map(|own| quantize_blocks::pipeline(bound::GENERAL, own));
+                [true, false].map(|own| quantize_blocks::pipeline(general, own));
             vec![scales, elements, elementwise]
         }
     }

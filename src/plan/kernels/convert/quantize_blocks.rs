@@ -15,11 +15,11 @@ pub fn dispatch(
     stores_scales: bool,
     target: &Target,
 ) -> Dispatch {
-    let (words, converted, invocations) = describe(bound, length, factor, stores_scales);
-    target.dispatch(pipeline(converted, stores_scales), bound.bindings, words, invocations)
+    let (words, converted, each) = describe(bound, length, factor, stores_scales);
+    bound.dispatch(pipeline(converted, stores_scales), words, each, target)
 }
 
-/// The parameters, constants and invocations of a kernel that includes `block_scales.glsl`.
+/// The parameters and constants of a kernel that includes `block_scales.glsl`, and the blocks of each workgroup.
 pub fn describe(
     bound: &Bound,
     length: i64,
@@ -37,7 +37,7 @@ pub fn describe(
         words.push([bound.destination.size(), length]);
         words.floats([factor]);
     });
-    (words, constants, bound.destination.size() * team)
+    (words, constants, WORKGROUP_SIZE / team)
 }
 
 pub fn pipeline(converted: converted::Constants, stores_scales: bool) -> PipelineKey {

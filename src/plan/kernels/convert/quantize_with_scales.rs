@@ -20,17 +20,19 @@ pub fn dispatch(mut pieces: [&ConvertedMove; 2], target: &Target) -> Option<Disp
     let bindings = [x, written, indices, scales.bindings[1]];
     let all = || bindings.iter().flatten().enumerate();
     let suits = elements.x.map == scales.x.map
+        && elements.live == scales.live
         && [x, indices, spare, None] == [0, 2, 3, 3].map(|at| scales.bindings[at])
         && all().all(|(at, own)| {
             !own.writes || all().all(|(other_at, other)| at == other_at || !own.overlaps(other))
         });
 
-    let (mut words, converted, invocations) =
-        suits.then(|| describe(&elements, length, factor, false))?;
+    let (mut words, converted, each) = suits.then(|| describe(&elements, length, factor, false))?;
     scales.write_destination(&mut words);
     let pipeline = PipelineKey::new(
         Constants { converted, scales_form: scales.destination_form() },
         WORKGROUP_SIZE as u32,
     );
-    target.may_use(&pipeline).then(|| target.dispatch(pipeline, bindings, words, invocations))
+    target
+        .may_use(&pipeline)
+        .then(|| Bound { bindings, ..elements }.dispatch(pipeline, words, each, target))
 }

@@ -14,6 +14,8 @@ pub use form::{CastTypes, Form, MapForm};
 use glsl::{CONSTANT_COUNT, Shader, ShaderConstants};
 pub use parameters::{OVERFLOW_BYTES, PUSHED_WORDS, Parameters};
 pub use specialise::ConstantType;
+pub use spirv::measures_arrays;
+pub use stage::rule_bits;
 pub use traits::Traits;
 
 /// A shader and its specialisation constants. It never holds a shape, so there are few of them.

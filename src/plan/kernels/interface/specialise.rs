@@ -32,8 +32,7 @@ pub enum ConstantType {
 
 impl Shader {
     fn instructions(self) -> impl Iterator<Item = &'static [u32]> {
-        let mut rest = &self.spirv()[HEADER_WORDS..];
-        std::iter::from_fn(move || rest.split_off(..*rest.first()? as usize >> 16))
+        spirv::instructions(self.spirv())
     }
 
     /// By constant id.

@@ -17,6 +17,7 @@ pub mod op {
     pub const SPEC_CONSTANT: u32 = 50;
     pub const SPEC_CONSTANT_OP: u32 = 52;
     pub const STORE: u32 = 62;
+    pub const ARRAY_LENGTH: u32 = 68;
     pub const DECORATE: u32 = 71;
     pub const IMAGE_WRITE: u32 = 99;
     pub const ADD: u32 = 128;
@@ -46,6 +47,16 @@ pub mod op {
     pub const BRANCH: u32 = 249;
     pub const BRANCH_CONDITIONAL: u32 = 250;
     pub const SWITCH: u32 = 251;
+}
+
+pub fn instructions(module: &[u32]) -> impl Iterator<Item = &[u32]> {
+    let mut rest = module.get(HEADER_WORDS..).unwrap_or_default();
+    std::iter::from_fn(move || rest.split_off(..(*rest.first()? as usize >> 16).max(1)))
+}
+
+/// Whether a shader asks how many elements a binding holds.
+pub fn measures_arrays(module: &[u32]) -> bool {
+    instructions(module).any(|own| opcode(own) == op::ARRAY_LENGTH)
 }
 
 pub fn opcode(instruction: &[u32]) -> u32 {

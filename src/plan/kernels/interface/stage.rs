@@ -3,7 +3,8 @@
 use super::glsl::gather_nd::{CLAMP, INDEX_SIZE_SHIFT, INDICES_SIGNED, WRAP_NEGATIVE};
 use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WINDOWS};
 use super::{Form, MapForm, Parameters};
-use crate::map::{Axis, Border, BorderMode, Coordinate, Lookup, Map, Stage, Stride};
+use crate::map::{Axis, Border, BorderMode, Coordinate, IndexRule, Lookup, Map, Stage, Stride};
+use crate::types::DType;
 
 /// A bound that no position exceeds, as an unsigned word.
 const UNBOUNDED: i64 = -1;
@@ -91,13 +92,7 @@ impl Parameters {
     }
 
     fn lookup(&mut self, form: Form, lookup: &Lookup) {
-        let rule = [
-            (INDICES_SIGNED, lookup.dtype.is_signed_integer()),
-            (WRAP_NEGATIVE, lookup.rule.wrap_negative),
-            (CLAMP, lookup.rule.clamp),
-        ];
-        let flags: i64 = rule.iter().map(|&(bit, is_set)| bit * i64::from(is_set)).sum();
-        self.push([flags | i64::from(lookup.dtype.size().ilog2()) << INDEX_SIZE_SHIFT]);
+        self.push([rule_bits(lookup.dtype, lookup.rule)]);
         // A deeper form judges a coordinate again, and adds nothing for it.
         let again = Coordinate { stride: Stride::ZERO, ..lookup.coordinates[0] };
         let padded = lookup.coordinates.iter().chain(std::iter::repeat(&again));
@@ -111,4 +106,15 @@ impl Parameters {
             self.stride(form, coordinate.stride);
         }
     }
+}
+
+/// How `gather_nd.glsl` is to read and treat an index.
+pub fn rule_bits(dtype: DType, rule: IndexRule) -> i64 {
+    let flags = [
+        (INDICES_SIGNED, dtype.is_signed_integer()),
+        (WRAP_NEGATIVE, rule.wrap_negative),
+        (CLAMP, rule.clamp),
+    ];
+    let flags: i64 = flags.iter().map(|&(bit, is_set)| bit * i64::from(is_set)).sum();
+    flags | i64::from(dtype.size().ilog2()) << INDEX_SIZE_SHIFT
 }

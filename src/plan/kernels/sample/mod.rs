@@ -117,6 +117,7 @@ impl Kernel<'_> {
                 x_form,
                 x_traits,
                 quads,
+                is_live: false,
             },
             coefficients: coefficients::Constants { arithmetic, scale_traits, shift_traits },
             taps,
@@ -143,7 +144,10 @@ impl Kernel<'_> {
         let images = [(sampled, ImageWay::Sample), (stored, ImageWay::Store)]
             .map(|(rectangle, way)| Some(ImageBinding::new(rectangle?.image, way)));
         let words = Parameters(std::mem::take(&mut words.0));
-        Dispatch { images, ..target.dispatch(pipeline, bindings, words, bound.invocations()) }
+        Dispatch {
+            images,
+            ..target.dispatch(pipeline, bindings, words, (bound.destination.size() + 3) / 4)
+        }
     }
 
     fn sampling(&self, is_stored_next: bool) -> Traits {

@@ -10,10 +10,5 @@ pub fn dispatch(bound: &Bound, format: BlockFormat, target: &Target) -> Dispatch
         return encode_blocks::dispatch(bound, format, target);
     }
     let (words, converted) = bound.begin(1, |_| {});
-    target.dispatch(
-        target.pipeline(Constants { converted, format }),
-        bound.bindings,
-        words,
-        bound.invocations(),
-    )
+    bound.dispatch_lanes(target.pipeline(Constants { converted, format }), words, target)
 }

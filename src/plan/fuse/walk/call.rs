@@ -1,9 +1,9 @@
-//! A caller's kernel. An operand that it cannot bind is copied to scratch, and back if it is written.
+//! A caller's kernel, or a routine. An operand that it cannot bind is copied to scratch, and back if it is written.
 
 use rustc_hash::FxHashMap;
 
 use super::Walk;
-use crate::graph::{KernelOperand, NodeId, NodeKind, Passing, UserDispatch};
+use crate::graph::{Callee, KernelCall, KernelOperand, LiveBox, NodeId, NodeKind, Passing};
 use crate::map::{Map, Slot, Stage, View};
 use crate::plan::fuse::{CHUNK_ALIGNMENT, Note, NoteKind, Write};
 use crate::plan::ir::{Binding, Owner};
@@ -61,7 +61,7 @@ impl Walk<'_, '_> {
         (self.values[id], self.is_stored[id]) = (Map::read(&view), true);
     }
 
-    pub(super) fn user_dispatch(&mut self, dispatch: &UserDispatch<KernelOperand>) {
+    pub(super) fn call(&mut self, dispatch: &KernelCall<KernelOperand>) {
         let graph = self.graph;
         let tensor = |operand: &KernelOperand| match &graph.nodes[operand.id].kind {
             NodeKind::Input(view) if operand.writes && view.stage.size() > 0 => Some(view),
@@ -106,9 +106,12 @@ impl Walk<'_, '_> {
         });
         let step = graph.nodes[self.now].result_of;
         let forbidden_copy = step.map(|step| step.index).zip(copied);
-        let kind = NoteKind::RunsUserKernel(dispatch.name.clone());
+        let kind = match dispatch.callee {
+            Callee::User(_) => NoteKind::RunsUserKernel(dispatch.name.clone()),
+            Callee::Own(_) => NoteKind::RunsRoutine,
+        };
         self.note(|_| Note { steps: Vec::from_iter(step), kind });
-        self.push(Write::UserDispatch(UserDispatch { pushed, forbidden_copy, ..bound }));
+        self.push(Write::Call(Box::new(KernelCall { pushed, forbidden_copy, ..bound })));
         for (id, to, copy) in copies_back {
             self.note_copy(id);
             self.push(Write::Map(to, copy));
@@ -147,7 +150,12 @@ impl Walk<'_, '_> {
         let is_bound =
             |other: &KernelOperand| self.legality.would_overlap(&self.values[other.id], view);
         let is_bindable = self.locate(spec, &Map::read(view), Some(view), passing).is_some();
-        if is_bindable && !view.is_whole_packed && !operands.iter().any(is_bound) {
+        // A kernel writes whole words, and what follows the live part must stay.
+        let live = self.graph.nodes[id].live.as_ref().filter(|_| !passing.is_strided);
+        let ends_on_word = live.is_none_or(|live| {
+            (LiveBox::new(live, &spec.shape).count() * spec.dtype.bytes()).content() % 4 == 0
+        });
+        if is_bindable && ends_on_word && !view.is_whole_packed && !operands.iter().any(is_bound) {
             self.spill_readers(view);
             self.mark_stored(id, destination);
         }
@@ -157,13 +165,14 @@ impl Walk<'_, '_> {
         let spec = self.graph.spec(id);
         self.spill_unless_writable(id, &Stage::storage(spec));
         let map = self.values[id].clone();
-        let is_shared = !writes && self.options.forced.is_none();
+        let is_shared =
+            !writes && self.options.forced.is_none() && self.graph.nodes[id].live.is_none();
         if let Some(copy) = self.copies.find(&map, spec).filter(|_| is_shared) {
             return copy;
         }
         let copy = self.slots.new_scratch_tensor(spec);
         self.note_copy(id);
-        self.push(Write::Map(copy.clone(), map.clone()));
+        self.write(id, &copy, map.clone());
         if is_shared {
             // Copies are readers too, numbered after the nodes.
             let reads: Vec<_> =
