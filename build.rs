@@ -28,11 +28,7 @@ fn build() -> Result<()> {
     fs::write(out.join("glsl.rs"), interface::generate(root, &files)?)?;
 
     #[cfg(feature = "shaderc")]
-    compile::compile(
-        root,
-        &Vec::from_iter(files.into_iter().filter(|path| is_kernel(path))),
-        &out,
-    )?;
+    compile::compile(root, &shaders(&files)?, &out)?;
     let spirv =
         if cfg!(feature = "shaderc") { out } else { folder("CARGO_MANIFEST_DIR")?.join("spirv") };
     println!("cargo::rustc-env=SPIRV_DIR={}", spirv.display());
@@ -53,6 +49,30 @@ fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
+}
+
+/// A kernel in one of the ways that it is compiled.
+struct Shader<'a> {
+    path: &'a Path,
+    is_by_address: bool,
+}
+
+impl Shader<'_> {
+    fn name(&self) -> String {
+        stem(self.path) + if self.is_by_address { "_by_address" } else { "" }
+    }
+}
+
+/// Each kernel, followed by its variant if it has one.
+fn shaders(files: &[PathBuf]) -> Result<Vec<Shader<'_>>> {
+    let mut shaders = Vec::new();
+    for path in files.iter().filter(|path| is_kernel(path)) {
+        shaders.push(Shader { path, is_by_address: false });
+        if fs::read_to_string(path)?.contains("#define CAN_TAKE_ADDRESSES") {
+            shaders.push(Shader { path, is_by_address: true });
+        }
+    }
+    Ok(shaders)
 }
 
 fn is_kernel(path: &Path) -> bool {

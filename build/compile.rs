@@ -1,16 +1,16 @@
 //! Compiles the kernels with shaderc. A shader warning fails the build.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use shaderc::{
     CompileOptions, Compiler, EnvVersion, OptimizationLevel, ResolvedInclude, ShaderKind, TargetEnv,
 };
 
-use crate::Result;
+use crate::{Result, Shader};
 
-/// Writes `NAME.spv` in `out` for each kernel.
-pub fn compile(root: &Path, kernels: &[PathBuf], out: &Path) -> Result<()> {
+/// Writes `NAME.spv` in `out` for each shader.
+pub fn compile(root: &Path, shaders: &[Shader], out: &Path) -> Result<()> {
     let compiler = Compiler::new()?;
     let mut options = CompileOptions::new()?;
     options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_1 as u32);
@@ -22,8 +22,12 @@ pub fn compile(root: &Path, kernels: &[PathBuf], out: &Path) -> Result<()> {
         Ok(ResolvedInclude { resolved_name: path.display().to_string(), content })
     });
 
-    for path in kernels {
-        let (source, name) = (fs::read_to_string(path)?, path.display().to_string());
+    for shader in shaders {
+        let (mut source, name) =
+            (fs::read_to_string(shader.path)?, shader.path.display().to_string());
+        if shader.is_by_address {
+            source = source.replace("#define CAN_TAKE_ADDRESSES", "#define BY_ADDRESS");
+        }
         let spirv = compiler.compile_into_spirv(
             &source,
             ShaderKind::Compute,
@@ -31,7 +35,7 @@ pub fn compile(root: &Path, kernels: &[PathBuf], out: &Path) -> Result<()> {
             "main",
             Some(&options),
         )?;
-        fs::write(out.join(crate::stem(path)).with_extension("spv"), spirv.as_binary_u8())?;
+        fs::write(out.join(shader.name()).with_extension("spv"), spirv.as_binary_u8())?;
     }
     Ok(())
 }

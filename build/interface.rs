@@ -100,7 +100,7 @@ fn write_exports(code: &mut String, source: &str) -> Result<()> {
 }
 
 pub fn generate(root: &Path, files: &[PathBuf]) -> Result<String> {
-    let (mut code, mut shaders, mut last_id) = (String::new(), Vec::new(), 0);
+    let (mut code, shaders, mut last_id) = (String::new(), crate::shaders(files)?, 0);
     for path in files {
         let in_file = |error| format!("{}: {error}", path.display());
         let (name, fields) = (stem(path), fields(root, path).map_err(in_file)?);
@@ -110,17 +110,17 @@ pub fn generate(root: &Path, files: &[PathBuf]) -> Result<String> {
         if is_kernel(path) || fields.len() > 1 {
             write_constants(&mut code, &fields)?;
         }
-        if is_kernel(path) {
+        if let Some(number) = shaders.iter().position(|own| own.path == path) {
             writeln!(code, "    impl super::ShaderConstants for Constants {{")?;
             writeln!(
                 code,
-                "        const SHADER: super::Shader = super::Shader({});\n    }}",
-                shaders.len()
+                "        const SHADER: super::Shader = super::Shader({number});\n    }}"
             )?;
-            shaders.push(format!("    shader!({name:?}),\n"));
         }
         writeln!(code, "}}")?;
     }
+    let shaders =
+        Vec::from_iter(shaders.iter().map(|own| format!("    shader!({:?}),\n", own.name())));
     writeln!(code, "pub const CONSTANT_COUNT: usize = {};", last_id + 1)?;
     writeln!(
         code,

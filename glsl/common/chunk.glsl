@@ -11,18 +11,18 @@ struct Chunk {
 
 // Another invocation may own the rest of the word, so a plain store would be a race.
 void merge_word(uint at, uint bits, uint mask) {
-    atomicAnd(destination_words[at], ~mask);
-    atomicOr(destination_words[at], bits & mask);
+    atomicAnd(destination_word(at), ~mask);
+    atomicOr(destination_word(at), bits & mask);
 }
 
 // Stores only the masked bits. `unit` is the fewest bytes that the mask treats together.
 void store_masked(uint at, Chunk chunk, uint unit) {
     if (all(equal(chunk.mask, uvec4(~0u)))) {
-        destination_chunks[at] = chunk.bits;
+        destination_chunk(at) = chunk.bits;
     } else if (unit < 16) {
         [[unroll]] for (uint word = 0; word < 4; word++) {
             if (chunk.mask[word] == ~0u) {
-                destination_words[4 * at + word] = chunk.bits[word];
+                destination_word(4 * at + word) = chunk.bits[word];
             } else if (unit < 4 && chunk.mask[word] != 0) {
                 merge_word(4 * at + word, chunk.bits[word], chunk.mask[word]);
             }

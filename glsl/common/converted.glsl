@@ -88,7 +88,7 @@ uvec4 load_group(Traits traits, uint at) {
     if (words == 1) return load_words(traits, uvec4(at)).xxxx;
     if (has(traits, DATA_IN_THIRD)) return words == 2 ? third_pairs[at].xyxy : third_chunks[at];
     if (has(traits, DATA_IN_FOURTH)) return words == 2 ? fourth_pairs[at].xyxy : fourth_chunks[at];
-    return words == 2 ? source_pairs[at].xyxy : source_chunks[at];
+    return words == 2 ? source_pair(at).xyxy : source_chunk(at);
 }
 
 uvec4 quad_of(uvec4 group, uint quad, DType type) {
@@ -105,14 +105,14 @@ void set_quad(inout uvec4 group, uint quad, uvec4 elements, DType type) {
 
 void store_group(uint at, uvec4 group, DType type) {
     uint words = bytes_of(type) * QUADS;
-    if (words == 1) destination_words[at] = group.x;
-    if (words == 2) destination_pairs[at] = group.xy;
-    if (words == 4) destination_chunks[at] = group;
+    if (words == 1) destination_word(at) = group.x;
+    if (words == 2) destination_pair(at) = group.xy;
+    if (words == 4) destination_chunk(at) = group;
 }
 
 void store_bits(uint at, uint bits, uint mask) {
     if (mask == ~0u) {
-        destination_words[at] = bits;
+        destination_word(at) = bits;
     } else if (mask != 0) {
         merge_word(at, bits, mask);
     }
@@ -124,9 +124,9 @@ void store_each(uvec4 at, Elements elements, bvec4 written, DType type) {
     uvec4 word = at * bytes / 4, shift = at * bytes % 4 * 8;
     [[unroll]] for (uint lane = 0; lane < 4; lane++) {
         if (bytes == 8) {
-            if (written[lane]) destination_pairs[at[lane]] = uvec2(elements.low[lane], elements.high[lane]);
+            if (written[lane]) destination_pair(at[lane]) = uvec2(elements.low[lane], elements.high[lane]);
         } else if (bytes == 4) {
-            if (written[lane]) destination_words[at[lane]] = elements.low[lane];
+            if (written[lane]) destination_word(at[lane]) = elements.low[lane];
         } else {
             uint own = written[lane] ? bits_of(type) << shift[lane] : 0;
             bits |= elements.low[lane] << shift[lane] & own;

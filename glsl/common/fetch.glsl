@@ -16,24 +16,24 @@ uvec4 load_narrow(uvec4 at) {
     // Compilers do not see that a whole word needs no shift.
     bool is_word = !casts() && FIXED_UNIT == 4;
     uvec4 word = is_word ? at : byte >> 2;
-    uvec4 words = uvec4(source_words[word.x], source_words[word.y], source_words[word.z], source_words[word.w]);
+    uvec4 words = uvec4(source_word(word.x), source_word(word.y), source_word(word.z), source_word(word.w));
     uvec4 elements = is_word ? words : words >> (8 * (byte & 3));
     return casts() ? cast_elements(elements) : elements;
 }
 
 // Four elements that are moved as one unit and cast.
 uvec4 load_cast_four(uint at) {
-    if (cast_from_bytes() == 4) return cast_elements(source_chunks[at]);
-    if (cast_from_bytes() == 2) return cast_elements(source_pairs[at].xxyy >> (16 * (LANE & 1)));
-    return cast_elements(uvec4(source_words[at]) >> (8 * LANE));
+    if (cast_from_bytes() == 4) return cast_elements(source_chunk(at));
+    if (cast_from_bytes() == 2) return cast_elements(source_pair(at).xxyy >> (16 * (LANE & 1)));
+    return cast_elements(uvec4(source_word(at)) >> (8 * LANE));
 }
 
 uvec4 load_chunk(uint at) {
-    return casts() ? load_cast_four(at) : source_chunks[at];
+    return casts() ? load_cast_four(at) : source_chunk(at);
 }
 
 uvec2 load_pair(uint at) {
-    if (!casts()) return source_pairs[at];
+    if (!casts()) return source_pair(at);
     uvec4 halves = load_cast_four(at);
     return halves.xz | halves.yw << 16;
 }

@@ -1,5 +1,9 @@
 // What every kernel starts from: its place in the grid and its parameters.
 #extension GL_EXT_control_flow_attributes : require
+#ifdef BY_ADDRESS
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#endif
 #include "common/types.glsl"
 
 layout(local_size_x_id = 0) in;
@@ -21,6 +25,10 @@ EXPORT const uint PUSHED_WORDS = 32;
 EXPORT const uint OVERFLOW_WORDS = 4096;
 layout(push_constant) uniform Pushed { uint pushed[PUSHED_WORDS]; };
 layout(binding = 4, std140) uniform Overflow { uvec4 overflow[OVERFLOW_WORDS / 4]; };
+
+// By address, the last four push constants are the source's address and the destination's.
+EXPORT const uint ADDRESSES_AT = 28;
+#include "common/memory.glsl"
 
 uint cursor = 0;
 // The words of the uniform buffer that come before the parameters.
@@ -52,6 +60,9 @@ uint next_word() {
 // finishes.
 uint next_word() {
     uint at = cursor++;
+#ifdef BY_ADDRESS
+    at += at < ADDRESSES_AT ? 0 : PUSHED_WORDS - ADDRESSES_AT;
+#endif
     uint later = (max(at, PUSHED_WORDS) - PUSHED_WORDS + overflow_start) & (OVERFLOW_WORDS - 1);
     return mix(overflow[later >> 2][later & 3], pushed[at & (PUSHED_WORDS - 1)], at < PUSHED_WORDS);
 }

@@ -16,24 +16,24 @@ uvec4 split_halves(uvec2 words) {
 }
 
 uvec4 load_base(uint at) {
-    if (QUADS) return IS_HALF ? split_halves(destination_pairs[at]) : destination_chunks[at];
-    if (DTYPE == I64) return destination_pairs[at].xyxy;
-    if (!IS_HALF) return uvec4(destination_words[at]);
+    if (QUADS) return IS_HALF ? split_halves(destination_pair(at)) : destination_chunk(at);
+    if (DTYPE == I64) return destination_pair(at).xyxy;
+    if (!IS_HALF) return uvec4(destination_word(at));
     // The word's other half may be being merged, so the load has to be atomic too.
-    return uvec4(atomicOr(destination_words[at / 2], 0) >> (at % 2 * 16) & 0xffff);
+    return uvec4(atomicOr(destination_word(at / 2), 0) >> (at % 2 * 16) & 0xffff);
 }
 
 void store_result(uint at, uvec4 value) {
     if (QUADS && IS_HALF) {
-        destination_pairs[at] = value.xz | value.yw << 16;
+        destination_pair(at) = value.xz | value.yw << 16;
     } else if (QUADS) {
-        destination_chunks[at] = value;
+        destination_chunk(at) = value;
     } else if (DTYPE == I64) {
-        destination_pairs[at] = value.xy;
+        destination_pair(at) = value.xy;
     } else if (IS_HALF) {
         merge_word(at / 2, value.x << (at % 2 * 16), 0xffffu << (at % 2 * 16));
     } else {
-        destination_words[at] = value.x;
+        destination_word(at) = value.x;
     }
 }
 
@@ -44,9 +44,9 @@ void finish(Reduce reduction, bool include_base, uint at, Partial total) {
 
 void add_to_totals(Reduce reduction, uint at, Partial partial) {
     uint first = at * TOTAL_WORDS;
-    Partial total = Partial(uvec4(0), destination_words[first + VALUE_WORDS]);
-    [[unroll]] for (uint word = 0; word < VALUE_WORDS; word++) total.value[word] = destination_words[first + word];
+    Partial total = Partial(uvec4(0), destination_word(first + VALUE_WORDS));
+    [[unroll]] for (uint word = 0; word < VALUE_WORDS; word++) total.value[word] = destination_word(first + word);
     total = combine(reduction, total, partial);
-    [[unroll]] for (uint word = 0; word < VALUE_WORDS; word++) destination_words[first + word] = total.value[word];
-    destination_words[first + VALUE_WORDS] = total.operands;
+    [[unroll]] for (uint word = 0; word < VALUE_WORDS; word++) destination_word(first + word) = total.value[word];
+    destination_word(first + VALUE_WORDS) = total.operands;
 }

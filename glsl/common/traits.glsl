@@ -27,7 +27,7 @@ DType type_of(Traits traits) { return traits & TYPE_BITS; }
 uvec4 load_words(Traits traits, uvec4 at) {
     Form form = has(traits, ONE_FOR_ALL_LANES) ? ONE_LANE : 0;
     if (has(traits, DATA_IN_THIRD | DATA_IN_FOURTH)) return load_index_words(form, has(traits, DATA_IN_THIRD), at);
-    return uvec4(source_words[at.x], source_words[at.y], source_words[at.z], source_words[at.w]);
+    return uvec4(source_word(at.x), source_word(at.y), source_word(at.z), source_word(at.w));
 }
 
 // An element for each lane.

@@ -1,6 +1,7 @@
 #version 450
 // A move of whole chunks into a destination that is strided or looked up, such as a scatter of rows.
 // Each of the four lanes moves one chunk, a workgroup's width apart, so four loads are in flight at once.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
@@ -15,6 +16,6 @@ void main() {
     uvec4 chunks[4];
     [[unroll]] for (uint lane = 0; lane < 4; lane++) chunks[lane] = fetch_chunk(from, lane);
     [[unroll]] for (uint lane = 0; lane < 4; lane++) {
-        if (to.pending[lane] && !from.elsewhere[lane]) destination_chunks[to.index[lane]] = chunks[lane];
+        if (to.pending[lane] && !from.elsewhere[lane]) destination_chunk(to.index[lane]) = chunks[lane];
     }
 }

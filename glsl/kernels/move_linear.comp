@@ -1,5 +1,6 @@
 #version 450
 // Any map into a contiguous destination of whole chunks.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/fetch.glsl"
 
@@ -12,7 +13,7 @@ void move_four_chunks(uint units, uint first_chunk) {
     uvec4 chunks[4];
     [[unroll]] for (uint lane = 0; lane < 4; lane++) chunks[lane] = fetch_chunk(lanes, lane);
     [[unroll]] for (uint lane = 0; lane < 4; lane++) {
-        if (exists[lane]) destination_chunks[first_chunk + index[lane]] = chunks[lane];
+        if (exists[lane]) destination_chunk(first_chunk + index[lane]) = chunks[lane];
     }
 }
 
@@ -31,5 +32,5 @@ void main() {
         uvec4 index = first_unit + 4 * iteration + LANE;
         fetch_units(index, lessThan(index, uvec4(units)), bvec4(true), chunk);
     }
-    destination_chunks[first_chunk + invocation_index()] = chunk.bits;
+    destination_chunk(first_chunk + invocation_index()) = chunk.bits;
 }

@@ -5,6 +5,7 @@
 //
 // The first and the last run of a stretch may go on in its neighbours, so they are carried to the next tier. At
 // the last tier, stretches are moved to begin with a run instead.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/operands.glsl"
 #include "common/partials.glsl"

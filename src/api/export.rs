@@ -116,8 +116,12 @@ impl Batch {
         table.check_images(&graph, false).map_err(|fault| fault.in_op("export"))?;
         let alone = |(buffer, slot)| TensorSlot { buffer, offset: 0, ..slot };
         let slots: Vec<_> = table.slots().1.into_iter().enumerate().map(alone).collect();
-        let mut options =
-            PlanOptions { is_for_export: true, has_float_atomics: false, ..self.plan_options() };
+        let mut options = PlanOptions {
+            is_for_export: true,
+            has_float_atomics: false,
+            has_addresses: false,
+            ..self.plan_options()
+        };
         (options.transfers, options.takes_times) = (Transfers::Never, false);
         Ok(ExportedPlan::new(&plan::plan(&graph, &slots, &options, None, None), &table))
     }

@@ -5,7 +5,7 @@ use super::ir::{Owner, PlanOptions, STAGING_ALIGNMENT, TensorSlot};
 use super::kernels::{Target, scatter};
 use super::schedule::Reservation;
 use crate::graph::{Graph, NodeKind};
-use crate::map::{Map, Slot};
+use crate::map::{Map, Slot, View};
 use crate::types::DispatchLimits;
 
 /// A way to plan any run of a program within [`sizes`](Self::sizes).
@@ -47,6 +47,8 @@ impl Guarantee {
         let target = Target::new(&mut worst.slots, options, None);
         let per_write = worst.writes.list.iter().map(|(write, _)| match write {
             Write::Map(to, source) if !to.stage.is_contiguous() => detour(source),
+            // A slab of a value that is written over its source.
+            &Write::Map(View { slot: Slot::Scratch(slot), .. }, _) => unowned[slot],
             Write::Scatter { destination, updates, reduction, weights, .. } => {
                 let weights = weights.as_ref().map_or(0, |own| 4 * own.map.stages[0].size() as u64);
                 detour(updates)

@@ -20,6 +20,7 @@ pub use kernels::{
     ImageBinding, OVERFLOW_BYTES, PUSHED_WORDS, PipelineKey, Shader, measures_arrays,
 };
 pub use schedule::{Area, Plan, Report, RunValues, Stats};
+use split::Abilities;
 pub use split::Verdict;
 
 use crate::graph::Graph;
@@ -50,10 +51,16 @@ pub fn plan(
     };
 
     let writes = fuse::fuse(graph, slots, &limits, fuse_options);
-    // That takes scratch which a guarantee does not allow for.
-    let skips_replaced_rows =
-        guarantee.is_none() && Target::new(slots, options, compiled).tuning.skips_replaced_rows;
-    let pieces = split::split(writes, slots, limits, &is_transfer, skips_replaced_rows);
+    let target = Target::new(slots, options, compiled);
+    let by_address = || kernels::pipelines_by_address(graph, &target);
+    let abilities = Abilities {
+        is_transfer: &is_transfer,
+        // That takes scratch which a guarantee does not allow for.
+        skips_replaced_rows: guarantee.is_none() && target.tuning.skips_replaced_rows,
+        takes_addresses: options.has_addresses
+            && compiled.is_none_or(|is_compiled| by_address().iter().all(is_compiled)),
+    };
+    let pieces = split::split(writes, slots, limits, abilities);
     let target = &mut Target::new(slots, options, compiled);
     let tasks = kernels::choose(pieces, target);
     schedule::schedule(tasks, graph, guarantee.map(|own| &own.reservation), target)

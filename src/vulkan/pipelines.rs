@@ -130,7 +130,13 @@ impl Pipelines {
             );
             return Ok(false);
         };
-        keys.iter().try_for_each(|key| self.get(key).map(drop)).map(|()| true)
+        // The context that saved it may have had other features.
+        let features = self.device.features;
+        let mut usable = keys.iter().filter(|key| {
+            (features.device_addresses || !key.shader.is_by_address())
+                && (features.float_atomics || !key.shader.adds_floats_atomically())
+        });
+        usable.try_for_each(|key| self.get(key).map(drop)).map(|()| true)
     }
 
     /// # Safety

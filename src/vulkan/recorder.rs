@@ -226,7 +226,8 @@ impl<'a> Recorder<'a> {
         for (binding, passing) in call.bindings.iter().zip(call.passings.iter()) {
             if passing.is_by_address {
                 let word = &mut pushed[passing.pushed_at..][..8];
-                let address = self.address(binding) + bytemuck::pod_read_unaligned::<u64>(word);
+                let address =
+                    self.address(self.range(binding)) + bytemuck::pod_read_unaligned::<u64>(word);
                 word.copy_from_slice(&address.to_ne_bytes());
             } else {
                 buffers[count] = self.range(binding);
@@ -252,7 +253,8 @@ impl<'a> Recorder<'a> {
         let [a, b, c, d] = dispatch.bindings.map(|binding| or_dummy(binding, 16));
         let buffers = [a, b, c, d, or_dummy(overflow, OVERFLOW_BYTES)];
         for (place, range) in indirect.iter().flat_map(|own| &own.addressed) {
-            let address = self.address(range);
+            let dummy = vk::DescriptorBufferInfo { buffer, offset, range: 16 };
+            let address = self.address(range.map_or(dummy, |range| self.range(&range)));
             match *place {
                 AddressPlace::Pushed(at) => {
                     (pushed[at], pushed[at + 1]) = (address as u32, (address >> 32) as u32)
@@ -338,8 +340,7 @@ impl<'a> Recorder<'a> {
         block.map_or_else(Default::default, Block::location)
     }
 
-    fn address(&self, binding: &Binding<Area>) -> u64 {
-        let range = self.range(binding);
+    fn address(&self, range: vk::DescriptorBufferInfo) -> u64 {
         // SAFETY: the planner passes by address only what lies in a buffer that has one.
         range.offset + unsafe { self.runtime.device.address_of(range.buffer) }
     }

@@ -22,6 +22,7 @@ mod image_sizes;
 mod images;
 mod in_flight;
 mod kernel_operands;
+mod large_tables;
 mod lengths;
 mod loader;
 mod loading;

@@ -252,9 +252,7 @@ impl Machine {
                 );
                 workgroup.shared_accesses = Accesses::default();
                 // That orders only one workgroup's accesses.
-                if grid == [1, 1]
-                    && shader.steps.iter().any(|step| step.op == Op::MemoryBarrier)
-                {
+                if grid == [1, 1] && shader.steps.iter().any(|step| step.op == Op::MemoryBarrier) {
                     bindings
                         .iter()
                         .for_each(|range| workgroup.memory.accesses.forget_own(range, first_agent));

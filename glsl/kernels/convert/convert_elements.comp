@@ -1,5 +1,6 @@
 #version 450
 // A cast, an affine map, or quantising or dequantising, between any map and any destination. Each lane takes a group.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/converted.glsl"
 #include "common/coefficients.glsl"

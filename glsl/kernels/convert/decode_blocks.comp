@@ -1,5 +1,6 @@
 #version 450
 // Quantised blocks to floats. The map of `x` gives each lane its block, and another its position there.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/converted.glsl"
 #include "ops/any_cast.glsl"
@@ -15,18 +16,18 @@ uint last_word;
 // The loads of bytes that are not used compile away.
 uvec2 load_bytes(uint address) {
     uvec3 at = min(address / 4 + uvec3(0, 1, 2), last_word);
-    uvec3 words = uvec3(source_words[at.x], source_words[at.y], source_words[at.z]);
+    uvec3 words = uvec3(source_word(at.x), source_word(at.y), source_word(at.z));
     uint shift = address % 4 * 8;
     return words.xy >> shift | words.yz << 1 << (31 - shift);
 }
 
 uint load_number(uint address, uint bytes) {
-    return ALIGNMENT >= bytes ? source_words[min(address / 4, last_word)] >> address % 4 * 8 : load_bytes(address).x;
+    return ALIGNMENT >= bytes ? source_word(min(address / 4, last_word)) >> address % 4 * 8 : load_bytes(address).x;
 }
 
 uvec2 load_codes(uint address) {
     if (ALIGNMENT < 4 || QUADS == 0) return load_bytes(address);
-    return uvec2(source_words[min(address / 4, last_word)], source_words[min(address / 4 + 1, last_word)]);
+    return uvec2(source_word(min(address / 4, last_word)), source_word(min(address / 4 + 1, last_word)));
 }
 
 void main() {

@@ -216,6 +216,7 @@ impl Batch {
             limits: self.context.limits(),
             tuned_for: self.context.tuned_for,
             has_float_atomics: self.context.features().float_atomics,
+            has_addresses: self.context.features().device_addresses,
             transfers: self.transfers,
             fuses: self.fuses,
             merges: true,

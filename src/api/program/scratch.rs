@@ -24,7 +24,11 @@ impl Program {
         table: &TensorTable,
         arguments: &Arguments,
     ) -> Result<(Plan, Buffers, Arc<[Block]>)> {
-        let options = self.batch.plan_options();
+        let mut options = self.batch.plan_options();
+        let has_address = |given: &Tensor| {
+            given.storage.memory.usage().contains(BufferUsageFlags::SHADER_DEVICE_ADDRESS)
+        };
+        options.has_addresses &= arguments.scratch.is_none_or(has_address);
         let (mut plan, mut buffers) = self.plan(graph, table, options)?;
         let Some(given) = arguments.scratch else {
             let own = self.plans().own_scratch(&self.context().runtime, &plan.scratch)?;

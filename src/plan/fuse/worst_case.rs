@@ -12,7 +12,7 @@ use super::destinations::{self, Usage};
 use super::walk::{MAX_FORCED_STAGES, walk};
 use super::{CHUNK_ALIGNMENT, FuseOptions, Legality, Writes, delay_updates};
 use crate::graph::{Graph, Node, NodeId, NodeKind};
-use crate::map::{BorderMode, Formula, Map, Slot, Stage};
+use crate::map::{BorderMode, Formula, IndexedAxis, Map, Slot, Stage, View};
 use crate::plan::ir::{Binding, Owner, SlotTable, TensorSlot};
 use crate::types::{Layout, Reduce};
 
@@ -195,7 +195,10 @@ impl Judge<'_> {
                 let later = all[all.partition_point(|(at, _)| *at < id)..].iter();
                 later.take_while(|(at, _)| *at <= until).any(|(_, written)| written.overlaps(read))
             };
-            self.forced[id] |= value.form > Form::Window && value.reads.iter().any(is_overwritten);
+            let goes_in_slabs = destination(id).is_some_and(|to| self.reorders(id, to));
+            self.forced[id] |= value.form > Form::Window
+                && !goes_in_slabs
+                && value.reads.iter().any(is_overwritten);
             self.forced[id] |=
                 value.converted.is_some() && value.sampled().is_none() && destination(id).is_none();
             if destination(id).is_some() {
@@ -207,6 +210,29 @@ impl Judge<'_> {
                 self.force(id);
             }
         }
+    }
+
+    /// Whether a node gathers along one axis of a tensor, or of its leading part, and `to` is that same tensor.
+    fn reorders(&self, id: NodeId, to: &View) -> bool {
+        let nodes = &self.graph.nodes;
+        let NodeKind::Gather { mut x, indices, ref indexing } = nodes[id].kind else {
+            return false;
+        };
+        while let (&NodeKind::Rearrange { x: whole, .. }, Some(_), false) =
+            (&nodes[x].kind, nodes[x].shortened_axis, self.forced[x])
+        {
+            x = whole;
+        }
+        let stays =
+            |(at, axis): (usize, &IndexedAxis)| axis.data.unwrap_or(indexing.targets[0].0) == at;
+        matches!(&nodes[x].kind, NodeKind::Input(view) if view == to && view.stage.is_strided() && !view.is_whole_packed)
+            && !(self.forced[x] || indexing.is_start)
+            && indexing.targets.len() == 1
+            && indexing.axes.iter().enumerate().all(stays)
+            && self.values[indices]
+                .reads
+                .iter()
+                .all(|read| !read.overlaps(&Binding::of_view(to, 256)))
     }
 
     fn force(&mut self, id: NodeId) {

@@ -9,6 +9,8 @@ pub struct PlanOptions {
     pub tuned_for: DeviceKind,
     /// Whether shaders may add floats atomically.
     pub has_float_atomics: bool,
+    /// Whether shaders may reach memory by its address.
+    pub has_addresses: bool,
     pub transfers: Transfers,
     /// Without this, every op's result goes to memory.
     pub fuses: bool,

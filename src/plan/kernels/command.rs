@@ -2,6 +2,7 @@
 //!
 //! `M` is what names memory: a [`Slot`] until the plan is scheduled, and then an area of a buffer.
 
+use super::interface::glsl::kernel::ADDRESSES_AT;
 use super::interface::{PUSHED_WORDS, PipelineKey};
 use crate::graph::{ImageCopy, ImageLayout, ImageWay, KernelCall};
 use crate::map::Slot;
@@ -58,8 +59,9 @@ pub struct Indirect<M = Slot> {
     /// Its uniform block, if that has words which follow lengths.
     pub words: Option<Binding<M>>,
     pub grid: Option<Binding<M>>,
-    /// Ranges that it takes by address, each with the place where the recorder puts that.
-    pub addressed: Vec<(AddressPlace, Binding<M>)>,
+    /// Ranges that it takes by address, each with the place where the recorder puts that. As with a binding, a
+    /// kernel never uses what it reads through a missing one.
+    pub addressed: Vec<(AddressPlace, Option<Binding<M>>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,12 +75,27 @@ pub enum AddressPlace {
 impl<M: Copy> Indirect<M> {
     pub fn map<N>(&self, convert: impl Fn(Binding<M>) -> Binding<N>) -> Indirect<N> {
         let addressed =
-            self.addressed.iter().map(|&(place, range)| (place, convert(range))).collect();
+            self.addressed.iter().map(|&(place, range)| (place, range.map(&convert))).collect();
         Indirect { words: self.words.map(&convert), grid: self.grid.map(&convert), addressed }
     }
 }
 
 impl<M> Dispatch<M> {
+    /// The same dispatch with its source and destination taken by address, so that they need not fit a binding.
+    pub fn by_address(mut self) -> Self {
+        let at = ADDRESSES_AT as usize;
+        self.parameters.resize(self.parameters.len().max(at), 0);
+        self.parameters.splice(at..at, [0; 4]);
+        let addressed = [0, 1]
+            .map(|side| (AddressPlace::Pushed(at + 2 * side), self.bindings[side].take()))
+            .into();
+        Self {
+            pipeline: self.pipeline.by_address(),
+            indirect: Some(Box::new(Indirect { words: None, grid: None, addressed })),
+            ..self
+        }
+    }
+
     pub fn overflow(&self) -> &[u32] {
         self.parameters.get(PUSHED_WORDS..).unwrap_or_default()
     }
@@ -149,7 +166,7 @@ impl<M: Copy> Command<M> {
             Self::Timestamp(_) | Self::Barrier | Self::ImageBarrier(_) => ([None; 4], &[][..]),
         };
         let indirect = if let Self::Dispatch(own) = self { own.indirect.as_deref() } else { None };
-        let addressed = indirect.into_iter().flat_map(|own| &own.addressed).map(|own| own.1);
+        let addressed = indirect.into_iter().flat_map(|own| &own.addressed).filter_map(|own| own.1);
         let read = [indirect.and_then(|own| own.words), self.grid()];
         few.into_iter().chain(read).flatten().chain(many.iter().copied()).chain(addressed)
     }

@@ -144,6 +144,10 @@ pub fn choose(Pieces { list: pieces, mut notes, verdicts }: Pieces, target: &mut
 pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
     let mut pipelines = Vec::from(moves::general_pipelines(target));
     pipelines.extend(sample::general_pipelines(graph, target));
+    let exceeds = |node: &Node| node.spec.storage_bytes() as i64 > target.limits.max_span(1);
+    if target.options.has_addresses && graph.nodes.iter().any(exceeds) {
+        pipelines.extend(pipelines_by_address(graph, target));
+    }
     let is_affine = |node: &Node| {
         matches!(
             node.kind,
@@ -184,4 +188,20 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
         }
     }
     pipelines
+}
+
+/// The general pipelines with which any gather or scatter of `graph` can take its table by address.
+pub fn pipelines_by_address(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
+    let mut pipelines = vec![moves::general_pipelines(target)[0]];
+    let is_live = graph.nodes.iter().any(|node| node.live.is_some());
+    let formulas = graph.nodes.iter().filter_map(|node| match node.kind {
+        NodeKind::Convert { formula, .. } if !formula.reduces() => Some(formula),
+        _ => None,
+    });
+    for formula in formulas.chain(is_live.then_some(Formula::CAST)) {
+        let all = [false, true].into_iter().take(1 + usize::from(is_live));
+        pipelines
+            .extend(all.flat_map(|is_live| convert::general_pipelines(formula, is_live, target)));
+    }
+    pipelines.into_iter().map(PipelineKey::by_address).collect()
 }

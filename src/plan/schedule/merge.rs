@@ -6,7 +6,9 @@ use crate::plan::fuse::NoteId;
 use crate::plan::ir::Binding;
 use crate::plan::kernels::checks::{check_indices, check_table};
 use crate::plan::kernels::moves::{self, move_linear_table, move_table};
-use crate::plan::kernels::{Command, Dispatch, Parameters, Row, Table, Target, Task};
+use crate::plan::kernels::{
+    AddressPlace, Bindings, Command, Dispatch, Indirect, Parameters, Row, Table, Target, Task,
+};
 use crate::plan::split::Move;
 
 /// Linear moves can be rows of `move_table` too. In a level that dispatches it anyway, it takes this many for
@@ -17,6 +19,8 @@ const MANY_LINEAR: usize = 64;
 pub type Noted = (Command<Area>, Vec<NoteId>);
 
 pub type NotedMove = (Box<Move>, NoteId);
+
+type MakeTable<P> = fn(&mut [Row<P>], &Target) -> Option<Table>;
 
 pub struct Merger<'a, 'b> {
     pub target: &'a Target<'a, 'b>,
@@ -48,18 +52,40 @@ impl Merger<'_, '_> {
         let mut dispatches = Vec::new();
         let min_linear = if small.is_empty() { few } else { min_rows(MANY_LINEAR) };
         let (row, table) = (move_linear_table::row, move_linear_table::table);
-        let left = self.share(&linear, min_linear, row, table, &mut dispatches);
+        // Writes to many buffers can share a dispatch only by address.
+        let by_address = shares && self.are_spread(linear.iter().chain(&small));
+        let left = self.share(
+            &linear,
+            if by_address { min_rows(MANY_LINEAR) } else { min_linear },
+            (row, table, false),
+            &mut dispatches,
+        );
         let (mut left, mut commands) = (take(linear, left).collect(), Vec::new());
         if target.tuning.defers_transfer.is_some() {
             commands = deferred::transfers(self, &mut left, &mut transfers);
         }
         small.extend(left);
-        let left = self.share(&small, few, move_table::row, move_table::table, &mut dispatches);
+        if by_address {
+            let left = self.share(
+                &small,
+                few,
+                (move_table::row, move_table::table_by_address, true),
+                &mut dispatches,
+            );
+            small = take(small, left).collect();
+        }
+        let left =
+            self.share(&small, few, (move_table::row, move_table::table, false), &mut dispatches);
         for (piece, note) in take(small, left) {
             dispatches.push(self.alone(moves::dispatch(*piece, target), note));
         }
         dispatches.extend(others);
-        let left = self.share(&checks, few, check_table::row, check_table::table, &mut dispatches);
+        let left = self.share(
+            &checks,
+            few,
+            (check_table::row, check_table::table, false),
+            &mut dispatches,
+        );
         for (check, note) in take(checks, left) {
             dispatches.push(self.alone(check_indices::dispatch(*check, target), note));
         }
@@ -76,6 +102,23 @@ impl Merger<'_, '_> {
         commands
     }
 
+    /// Whether some moves have addresses, and do not all go from one buffer to one other.
+    fn are_spread<'m>(&self, moves: impl Iterator<Item = &'m NotedMove> + Clone) -> bool {
+        let slots = |(piece, _): &NotedMove| [piece.source.slot, Some(piece.slot)];
+        let differ = |side: usize| {
+            let mut areas =
+                moves.clone().filter_map(|own| Some(self.placement.area(slots(own)[side]?)));
+            areas.next().is_some_and(|first| areas.any(|other| other != first))
+        };
+        self.target.options.has_addresses
+            && moves
+                .clone()
+                .flat_map(slots)
+                .flatten()
+                .all(|slot| self.target.slots.has_address(slot))
+            && (differ(0) || differ(1))
+    }
+
     fn alone(&self, dispatch: Dispatch, note: NoteId) -> Noted {
         (self.placement.command(Command::Dispatch(dispatch)), vec![note])
     }
@@ -88,13 +131,12 @@ impl Merger<'_, '_> {
     }
 
     /// Adds a dispatch of a table kernel for each group of at least `min_rows` tasks that can share their
-    /// bindings. Returns the indices of the other tasks.
+    /// bindings, which `by_address` are only those of their indices. Returns the indices of the other tasks.
     fn share<'t, T, P>(
         &mut self,
         tasks: &'t [(Box<T>, NoteId)],
         min_rows: usize,
-        row: fn(&'t T, &Target) -> Row<P>,
-        table: fn(&mut [Row<P>], &Target) -> Option<Table>,
+        (row, table, by_address): (fn(&'t T, &Target) -> Row<P>, MakeTable<P>, bool),
         dispatches: &mut Vec<Noted>,
     ) -> Vec<usize> {
         if tasks.len() < min_rows {
@@ -103,7 +145,7 @@ impl Merger<'_, '_> {
         let mut rows: Vec<_> =
             tasks.iter().map(|(task, _)| row(task, self.target)).zip(0..).collect();
         rows.sort_by_cached_key(|(row, _)| {
-            let own = self.placement.bindings(row.bindings);
+            let own = self.bound(row, by_address);
             let [source, destination, indices, more] = own.map(|own| own.map(|own| own.slot));
             (destination, source, indices.or(more), own[1].map(|own| own.offset))
         });
@@ -111,10 +153,11 @@ impl Merger<'_, '_> {
 
         let (mut start, mut left) = (0, Vec::new());
         while start < rows.len() {
-            let (count, shared) = self.leading_group(&rows[start..]);
+            let (count, shared) = self.leading_group(&rows[start..], by_address);
             let group = start..start + count.max(1);
-            let dispatch = (count >= min_rows)
-                .then(|| self.table_dispatch(&mut rows[group.clone()], shared, table));
+            let dispatch = (count >= min_rows).then(|| {
+                self.table_dispatch(&mut rows[group.clone()], shared, (table, by_address))
+            });
             let members = order[group.clone()].iter().copied();
             match dispatch.flatten() {
                 Some(dispatch) => dispatches
@@ -126,8 +169,19 @@ impl Merger<'_, '_> {
         left
     }
 
+    /// Those of a row's ranges that its dispatch must bind.
+    fn bound<P>(&self, row: &Row<P>, by_address: bool) -> Bindings<Area> {
+        let mut bindings = self.placement.bindings(row.bindings);
+        bindings[..if by_address { 2 } else { 0 }].fill(None);
+        bindings
+    }
+
     /// How many of the first rows fit one dispatch, and the source, destination and indices that it then binds.
-    fn leading_group<P>(&self, rows: &[Row<P>]) -> (usize, [Option<Binding<Area>>; 3]) {
+    fn leading_group<P>(
+        &self,
+        rows: &[Row<P>],
+        by_address: bool,
+    ) -> (usize, [Option<Binding<Area>>; 3]) {
         let limits = &self.target.limits;
         let (mut shared, mut workgroups, mut words) =
             ([None::<Binding<Area>>; 3], 0, Table::MAX_PADDING);
@@ -135,7 +189,7 @@ impl Merger<'_, '_> {
             workgroups += row.workgroups;
             words += row.workgroups + row.max_words;
             let (mut hulls, mut fits) = (shared, 4 * words <= limits.binding_bytes);
-            let bindings = self.placement.bindings(row.bindings);
+            let bindings = self.bound(row, by_address);
             for (own, side) in bindings.into_iter().zip(SHARED_BINDINGS) {
                 let Some(own) = own else { continue };
                 let hull = hulls[side].map_or(own, |hull| hull.hull(own));
@@ -154,18 +208,33 @@ impl Merger<'_, '_> {
         &mut self,
         rows: &mut [Row<P>],
         shared: [Option<Binding<Area>>; 3],
-        table: fn(&mut [Row<P>], &Target) -> Option<Table>,
+        (table, by_address): (MakeTable<P>, bool),
     ) -> Option<Dispatch<Area>> {
         for row in &mut *rows {
-            let own = self.placement.bindings(row.bindings);
+            let own = self.bound(row, by_address);
             let lead =
                 |at: usize| Some((own[at]?.offset - shared[SHARED_BINDINGS[at]]?.offset) as i64);
             row.leads = [0, 1, 2, 3].map(|at| lead(at).unwrap_or(0));
         }
         let Table { pipeline, words, workgroups } = table(rows, self.target)?;
-        let bindings = [shared[0], shared[1], shared[2], Some(self.parameters.add(&words.0))];
-        let invocations = workgroups * pipeline.workgroup_size();
-        Some(self.target.dispatch(pipeline, bindings, Parameters::of([workgroups]), invocations))
+        let (placed, mut addressed, mut first) = (self.parameters.add(&words.0), Vec::new(), 0);
+        for row in rows.iter().filter(|_| by_address) {
+            // The addresses follow the number of the row's first workgroup.
+            let start = placed.offset + 4 * (u64::from(words.0[first]) + 1);
+            let sides = self.placement.bindings(row.bindings).into_iter().zip([start, start + 8]);
+            addressed.extend(sides.map(|(range, at)| (AddressPlace::Uploaded(at), range)));
+            first += row.workgroups as usize;
+        }
+        let (bindings, invocations) = (
+            [shared[0], shared[1], shared[2], Some(placed)],
+            workgroups * pipeline.workgroup_size(),
+        );
+        let indirect =
+            by_address.then(|| Box::new(Indirect { words: None, grid: None, addressed }));
+        Some(Dispatch {
+            indirect,
+            ..self.target.dispatch(pipeline, bindings, Parameters::of([workgroups]), invocations)
+        })
     }
 }
 

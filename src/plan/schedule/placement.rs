@@ -64,6 +64,10 @@ impl Placement<'_> {
         }
     }
 
+    pub fn area(&self, slot: Slot) -> Area {
+        self.start(slot).0
+    }
+
     pub fn binding(&self, Binding { slot, offset, size, writes }: Binding) -> Binding<Area> {
         let (area, start) = self.start(slot);
         Binding { slot: area, offset: start + offset, size, writes }

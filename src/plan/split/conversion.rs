@@ -29,6 +29,7 @@ pub struct ConvertedMove {
     pub sampled: [Option<Map>; 2],
     pub last_tuple_wins: bool,
     pub live: Option<Live>,
+    pub is_by_address: bool,
 }
 
 /// The destination and the map in units of what is written together. If the write could not be cut to fit bindings, it goes through
@@ -171,25 +172,34 @@ fn operand_moves(whole: &Move) -> [Option<Move>; 5] {
 
 /// The move must be [`in_blocks`].
 pub fn split(splitter: &mut Splitter, whole: &Move) {
-    for piece in cut(whole, &splitter.limits, true).unwrap_or_default() {
+    for piece in cut(splitter, whole, true).unwrap_or_default() {
         splitter.push(Piece::Convert(Box::new(piece)));
     }
 }
 
 /// The pieces of a move that is cut only into windows of its look-ups. If it must be cut along an axis, this gives the
 /// row-major position of that cut instead.
-pub fn windows(whole: &Move, limits: &DispatchLimits) -> Result<Vec<ConvertedMove>, i64> {
-    cut(whole, limits, false)
+pub fn windows(splitter: &Splitter, whole: &Move) -> Result<Vec<ConvertedMove>, i64> {
+    cut(splitter, whole, false)
 }
 
-fn cut(whole: &Move, limits: &DispatchLimits, cuts_axes: bool) -> Result<Vec<ConvertedMove>, i64> {
+fn cut(splitter: &Splitter, whole: &Move, cuts_axes: bool) -> Result<Vec<ConvertedMove>, i64> {
     let Some(conversion) = &whole.source.conversion else { return Ok(Vec::new()) };
-    let limits = for_blocks(conversion, whole.source.dtype, limits);
+    let limits = for_blocks(conversion, whole.source.dtype, &splitter.limits);
     let (mut pending, mut pieces) = (vec![operand_moves(whole)], Vec::new());
     pending[0].iter_mut().flatten().for_each(Move::narrow_later_stages);
+    let has_variant = conversion.sampler.is_none() && !conversion.formula.reduces();
+    let is_by_address =
+        has_variant && pending[0][0].as_ref().is_some_and(|x| splitter.takes_addresses(x));
+    pending[0][0].iter_mut().for_each(|x| x.is_by_address = is_by_address);
+    let find_cut = |at: usize, own: &Move| match (is_by_address, at) {
+        (false, _) => own.cut_for_move(&limits),
+        (true, 0) => own.cut_for_addresses(&limits),
+        // The coefficients are still bound.
+        (true, _) => own.cut_for_source(&limits),
+    };
     while let Some(moves) = pending.pop() {
-        let cut =
-            (0..moves.len()).find_map(|at| Some((at, moves[at].as_ref()?.cut_for_move(&limits)?)));
+        let cut = (0..moves.len()).find_map(|at| Some((at, find_cut(at, moves[at].as_ref()?)?)));
         let Some((cause, cut)) = cut else {
             pieces.push(join(moves, whole, conversion));
             continue;
@@ -222,6 +232,7 @@ fn join(
         map
     };
     let x = x.expect("every conversion has an `x`");
+    let is_by_address = x.is_by_address;
     ConvertedMove {
         slot: whole.slot,
         destination: x.destination.clone(),
@@ -232,5 +243,6 @@ fn join(
         sampled: [positions, boxes].map(|own| own.map(stored)),
         last_tuple_wins: whole.last_tuple_wins,
         live: None,
+        is_by_address,
     }
 }

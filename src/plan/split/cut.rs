@@ -126,7 +126,7 @@ impl Move {
         })
     }
 
-    fn cut_for_indices(&self, id: StageId, limits: &DispatchLimits) -> Option<Cut> {
+    pub(super) fn cut_for_indices(&self, id: StageId, limits: &DispatchLimits) -> Option<Cut> {
         let stage = self.stage(id);
         let lookup = stage.lookup.as_ref()?;
         let too_long = lookup.coordinates.iter().position(|entry| entry.count > MAX_INDICES);

@@ -95,7 +95,7 @@ fn pieces(splitter: &Splitter, write: &LiveWrite) -> Result<Vec<ConvertedMove>, 
             can_cut.then(|| Move::along(write.slot, to, blocks, true)).ok_or(Unsuited)?;
         whole.collapse();
 
-        match conversion::windows(&whole, limits) {
+        match conversion::windows(splitter, &whole) {
             Ok(windows) => {
                 let part = |axis: usize| match size[axis] == shape[axis] {
                     true => write.extents[axis].clone(),

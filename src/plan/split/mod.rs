@@ -3,6 +3,7 @@
 //! A write becomes a [`Move`], with as few axes and as wide a unit as possible. That is cut until each operand
 //! fits a binding.
 
+mod addresses;
 mod channels;
 mod check;
 mod concat;
@@ -53,18 +54,26 @@ pub enum Piece {
     Call(Box<KernelCall<Binding>>),
 }
 
-/// `is_transfer` says which moves need no cutting, because the copy or fill command that does them binds
-/// nothing. With `skips_replaced_rows`, the copy of a scatter's base may leave out what the scatter replaces.
+/// What the kernel pass can do with a piece.
+#[derive(Clone, Copy)]
+pub struct Abilities<'a> {
+    /// Says which moves need no cutting, because the copy or fill command that does them binds nothing.
+    pub is_transfer: &'a dyn Fn(&Move, &mut SlotTable) -> bool,
+    /// Whether the copy of a scatter's base may leave out what the scatter replaces.
+    pub skips_replaced_rows: bool,
+    /// Whether a table that exceeds a binding may be taken by address.
+    pub takes_addresses: bool,
+}
+
 pub fn split(
     writes: Writes,
     slots: &mut SlotTable,
     limits: DispatchLimits,
-    is_transfer: &IsTransfer,
-    skips_replaced_rows: bool,
+    abilities: Abilities,
 ) -> Pieces {
     let list = Vec::with_capacity(writes.list.len());
     let pieces = Pieces { list, notes: writes.notes, verdicts: Vec::new() };
-    let mut splitter = Splitter { pieces, slots, limits, is_transfer, note: 0 };
+    let mut splitter = Splitter { pieces, slots, limits, abilities, note: 0 };
     let mut writes = writes.list.into_iter();
     loop {
         if let Some(all) = concat::find(writes.as_slice(), &limits) {
@@ -76,7 +85,7 @@ pub fn split(
         splitter.note = note;
         match write {
             Write::Map(to, source) => {
-                let next = writes.as_slice().first().filter(|_| skips_replaced_rows);
+                let next = writes.as_slice().first().filter(|_| abilities.skips_replaced_rows);
                 match next.and_then(|(next, _)| scatter::onto_base(&to, &source, next, &limits)) {
                     Some(moves) => {
                         splitter.join_notes(
@@ -105,13 +114,11 @@ pub fn split(
     }
 }
 
-type IsTransfer<'a> = dyn Fn(&Move, &mut SlotTable) -> bool + 'a;
-
 struct Splitter<'a, 'b> {
     pieces: Pieces,
     slots: &'a mut SlotTable<'b>,
     limits: DispatchLimits,
-    is_transfer: &'a IsTransfer<'a>,
+    abilities: Abilities<'a>,
     /// The note of the write being split.
     note: NoteId,
 }
@@ -150,13 +157,20 @@ impl Splitter<'_, '_> {
         }
         whole.widen();
         let limits = self.limits;
-        if whole.cut_for_move(&limits).is_none() || (self.is_transfer)(&whole, self.slots) {
+        if whole.cut_for_move(&limits).is_none() || (self.abilities.is_transfer)(&whole, self.slots)
+        {
             whole.narrow_later_stages();
             return self.push(Piece::Move(Box::new(whole)));
         }
-        for piece in whole.split(|piece| piece.cut_for_move(&limits)) {
+        whole.is_by_address = self.takes_addresses(&whole);
+        let cut = if whole.is_by_address { Move::cut_for_addresses } else { Move::cut_for_move };
+        for piece in whole.split(|piece| cut(piece, &limits)) {
             self.push(Piece::Move(Box::new(piece)));
         }
+    }
+
+    fn takes_addresses(&self, whole: &Move) -> bool {
+        self.abilities.takes_addresses && whole.wants_addresses(self.slots, &self.limits)
     }
 
     /// A large, reordering map can be cut only along its own axes. If those do not line up with the

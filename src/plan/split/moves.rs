@@ -18,6 +18,8 @@ pub struct Move {
     pub last_tuple_wins: bool,
     /// Whether this is a part of a move that exceeded a limit.
     pub is_cut: bool,
+    /// Whether its data exceeds a binding, and is taken by address.
+    pub is_by_address: bool,
 }
 
 impl Move {
@@ -47,8 +49,17 @@ impl Move {
             None => map.stages.insert(0, Stage::row_major(destination.extents())),
         }
         let (unit, source) = (map.dtype.bytes(), map);
-        let (packed_shape, is_cut, last_tuple_wins) = Default::default();
-        Self { slot, destination, source, unit, packed_shape, is_cut, last_tuple_wins }
+        let (packed_shape, is_cut, last_tuple_wins, is_by_address) = Default::default();
+        Self {
+            slot,
+            destination,
+            source,
+            unit,
+            packed_shape,
+            is_cut,
+            last_tuple_wins,
+            is_by_address,
+        }
     }
 
     /// Whether [`along`](Self::along) needs no further stage.

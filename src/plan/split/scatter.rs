@@ -77,6 +77,11 @@ pub fn split(
             splitter.add_move(Move { last_tuple_wins: !unique, ..whole })
         }
         Reduce::Replace => replace(splitter, whole),
+        _ if has_keys_by_address(splitter, &whole) && weights.is_none() => {
+            let (whole, reduction) =
+                (Move { is_by_address: true, ..whole }, Reduction { unique, ..reduction });
+            splitter.push(Piece::Reduce(Box::new(whole), reduction, None));
+        }
         _ => {
             for piece in whole.split(|piece| piece.cut_for_destination(&limits)) {
                 let reduction = Reduction { unique, ..reduction };
@@ -84,6 +89,14 @@ pub fn split(
             }
         }
     }
+}
+
+/// Whether a scatter's destination is taken by address, with keys for all of it.
+fn has_keys_by_address(splitter: &Splitter, whole: &Move) -> bool {
+    let keys = || Keys::of(tuples_and_columns(whole.destination.clone(), whole.tuple_rank()).0);
+    splitter.takes_addresses(whole)
+        && whole.cut_for_addresses(&splitter.limits).is_none()
+        && keys().dropped <= DispatchLimits::MAX_INDICES
 }
 
 /// Whether a scatter needs no kernel but a move's.
@@ -99,8 +112,12 @@ pub fn is_one_move(destination: &Stage, tuples: i64, unit: i64, reduction: Reduc
 fn replace(splitter: &mut Splitter, whole: Move) {
     let (limits, max_tuples) = (splitter.limits, Keys::max_tuples(&splitter.limits));
     // Later pieces have later tuples, so they rightly overwrite earlier ones.
+    let has_windows = !has_keys_by_address(splitter, &whole);
     let find_cut = |piece: &Move| {
-        piece.cut_for_destination(&limits).or_else(|| piece.cut_for_tuples(&limits, max_tuples))
+        piece
+            .cut_for_destination(&limits)
+            .filter(|_| has_windows)
+            .or_else(|| piece.cut_for_tuples(&limits, max_tuples))
     };
     for piece in whole.split(find_cut) {
         let moved = deduplicate(splitter, piece, None);

@@ -9,7 +9,7 @@ mod reads;
 
 use super::fuse::{FuseOptions, fuse};
 use super::ir::SlotTable;
-use super::split::{Piece, split};
+use super::split::{Abilities, Piece, split};
 use crate::graph::{Builder, Extent, Graph, NodeId, NodeKind, Op};
 use crate::map::{Slot, View};
 use crate::ops::gather_nd::GatherNd;
@@ -104,6 +104,7 @@ impl Fixture {
             limits: self.limits,
             tuned_for: crate::types::DeviceKind::Discrete,
             has_float_atomics: false,
+            has_addresses: false,
             transfers: Transfers::Never,
             fuses: true,
             merges: true,
@@ -124,11 +125,12 @@ impl Fixture {
             &limits,
             FuseOptions { fuses: true, takes_notes: false, forced: None },
         );
-        split(writes, slots, limits, &|_, _| false, false)
-            .list
-            .into_iter()
-            .map(|(piece, _)| piece)
-            .collect()
+        let abilities = Abilities {
+            is_transfer: &|_, _| false,
+            skips_replaced_rows: false,
+            takes_addresses: false,
+        };
+        split(writes, slots, limits, abilities).list.into_iter().map(|(piece, _)| piece).collect()
     }
 
     /// Checks that each dispatch keeps to the limits, and each binding to its tensor.

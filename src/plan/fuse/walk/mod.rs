@@ -4,6 +4,7 @@
 mod call;
 mod conversion;
 mod live;
+mod reorder;
 mod sampler;
 
 use super::destinations::{Destination, Usage};
@@ -283,6 +284,9 @@ impl Walk<'_, '_> {
         let is_destination = own.is_some_and(|own| own.view == *view);
         if !self.values[id].is_stored_in(view) {
             self.spill_readers(view);
+            if self.values[id].slot == Some(view.slot) && self.reorder(id, view) {
+                return;
+            }
             self.spill_if_overwritten(id, view);
             self.spill_unless_writable(id, &view.stage);
             self.note_move(id, self.graph.nodes[self.now].result_of);

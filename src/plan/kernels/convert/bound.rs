@@ -58,6 +58,7 @@ pub struct Bound {
     /// Whether it must use the general pipeline, because a run may not compile a faster one.
     pub is_general: bool,
     pub live: Option<Live>,
+    pub is_by_address: bool,
 }
 
 impl Bound {
@@ -72,6 +73,7 @@ impl Bound {
             sampled,
             last_tuple_wins,
             live,
+            is_by_address,
         } = piece;
         let tuples: i64 = destination
             .axes
@@ -123,6 +125,7 @@ impl Bound {
             source,
             later_tuples: if last_tuple_wins { tuples - 1 } else { 0 },
             is_general: false,
+            is_by_address,
             live,
         };
         bound.bind_the_rest(target);
@@ -296,6 +299,9 @@ impl Bound {
         let workgroups = (self.destination.size() + each - 1) / each;
         let mut dispatch =
             target.dispatch(pipeline, self.bindings, words, workgroups * pipeline.workgroup_size());
+        if self.is_by_address {
+            dispatch = dispatch.by_address();
+        }
         self.live.iter().for_each(|live| live_box::follow(&mut dispatch, live, each, target));
         dispatch
     }

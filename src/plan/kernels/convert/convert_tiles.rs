@@ -25,6 +25,7 @@ pub fn dispatch(piece: &ConvertedMove, target: &Target) -> Option<Dispatch> {
     };
     let suits = target.tuning.converts_in_tiles
         && piece.live.is_none()
+        && !piece.is_by_address
         && dtype.size().max(x.dtype.size()) <= 4
         && x.reads_data()
         && !(conversion.fills_first || *last_tuple_wins)

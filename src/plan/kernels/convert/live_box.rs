@@ -36,5 +36,6 @@ pub fn follow(
     let table = &mut *target.slots.words.borrow_mut();
     let grid = Some(table.place(grid.into_iter().chain([1.into()]).collect()));
     let words = Some(table.place_uniform(words, OVERFLOW_BYTES));
-    dispatch.indirect = Some(Box::new(Indirect { words, grid, addressed: Vec::new() }));
+    let addressed = dispatch.indirect.take().map(|own| own.addressed).unwrap_or_default();
+    dispatch.indirect = Some(Box::new(Indirect { words, grid, addressed }));
 }

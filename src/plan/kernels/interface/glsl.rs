@@ -21,6 +21,22 @@ impl Shader {
         SHADERS[self.0 as usize].0
     }
 
+    /// Whether it needs device addresses.
+    pub fn is_by_address(self) -> bool {
+        self.name().ends_with("_by_address")
+    }
+
+    pub fn adds_floats_atomically(self) -> bool {
+        self == scatter_atomic_float::Constants::SHADER
+    }
+
+    /// The variant of a kernel that defines `CAN_TAKE_ADDRESSES`.
+    pub fn by_address(self) -> Self {
+        let variant = Self(self.0 + 1);
+        debug_assert!(variant.is_by_address(), "{}", self.name());
+        variant
+    }
+
     pub fn spirv(self) -> &'static [u32] {
         bytemuck::cast_slice(&SHADERS[self.0 as usize].1.0)
     }

@@ -36,6 +36,10 @@ impl PipelineKey {
         Self { shader: C::SHADER, constants }
     }
 
+    pub fn by_address(self) -> Self {
+        Self { shader: self.shader.by_address(), ..self }
+    }
+
     /// 1 if it samples an image, plus 2 if it stores to one.
     pub fn images(&self) -> usize {
         let samplers = [glsl::sample_image::Constants::SHADER, glsl::blit_image::Constants::SHADER];

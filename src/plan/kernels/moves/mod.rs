@@ -45,6 +45,10 @@ fn is_tiny(piece: &Move) -> bool {
 }
 
 pub(super) fn add(piece: Box<Move>, target: &Target, tasks: &mut Vec<Task>) {
+    if piece.is_by_address {
+        let footprint = footprint(&piece, target).collect();
+        return tasks.push(Task::Move(Box::new(by_address(*piece, target)), footprint));
+    }
     let is_small = piece.source.stages[0].size() * piece.unit <= SMALL_BYTES;
     let is_linear = is_small && move_linear_table::suits(&piece, target);
     let waits_for_table = is_linear
@@ -112,6 +116,21 @@ pub fn dispatch(piece: Move, target: &Target) -> Dispatch {
     match spare.filter(|_| !target.may_use(&fastest.pipeline)) {
         Some(piece) => move_strided::general_dispatch(piece, target),
         None => fastest,
+    }
+}
+
+fn by_address(whole: Move, target: &Target) -> Dispatch {
+    let mut piece = whole.clone();
+    let bindings = bind(&mut piece, target);
+    let specialised = [move_linear::dispatch, move_chunks::dispatch]
+        .iter()
+        .find_map(|kernel| kernel(&piece, bindings, target));
+    let fastest =
+        specialised.unwrap_or_else(|| move_strided::dispatch(piece, bindings, target)).by_address();
+    if target.may_use(&fastest.pipeline) {
+        fastest
+    } else {
+        move_strided::general_dispatch(whole, target).by_address()
     }
 }
 

@@ -31,6 +31,7 @@ pub struct Tree {
     pub workgroup_size: i64,
     /// The type of the updates, if their rows have weights.
     pub weighted: Option<DType>,
+    pub is_by_address: bool,
 }
 
 impl Tree {
@@ -45,6 +46,7 @@ impl Tree {
             block: target.tuning.reduce_block,
             workgroup_size: target.workgroup_size(),
             weighted: None,
+            is_by_address: false,
         }
     }
 
@@ -120,6 +122,9 @@ pub fn reduce(
     target: &mut Target,
     tasks: &mut Vec<Task>,
 ) {
+    if piece.is_by_address {
+        return reduce_by_address(piece, reduction, target, tasks);
+    }
     let mut unsorted = || {
         let bins = target.tuning.bins.tasks(&piece, reduction, target);
         bins.or_else(|| scatter_atomic::tasks(&piece, reduction, target))
@@ -139,6 +144,27 @@ pub fn reduce(
         }
     }
     tasks.extend(rounds(piece, &tree(false, target), weights, target));
+}
+
+/// If that would take several rounds or a pipeline that may not be used, each window is reduced in turn instead.
+fn reduce_by_address(
+    mut whole: Move,
+    reduction: Reduction,
+    target: &mut Target,
+    tasks: &mut Vec<Task>,
+) {
+    let (dtype, limits, mut wide) = (whole.source.dtype, target.limits, whole.clone());
+    let tree = Tree::new(dtype, dtype.size() <= 4 && wide.widen_by(4), reduction, target);
+    if tree.cut_for_round(&wide, &limits).is_none() {
+        let own = rounds(wide, &Tree { is_by_address: true, ..tree }, None, target);
+        if own.iter().all(|task| task.pipeline().is_none_or(|key| target.may_use(key))) {
+            return tasks.extend(own);
+        }
+    }
+    whole.is_by_address = false;
+    for piece in whole.split(|piece| piece.cut_for_destination(&limits)) {
+        reduce(piece, reduction, None, target, tasks);
+    }
 }
 
 fn rounds(

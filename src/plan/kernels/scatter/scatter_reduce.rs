@@ -30,10 +30,12 @@ pub fn add(
     });
     // The values' columns have no more axes than the results', so one form serves both.
     let fastest = Form::choose(UPDATE_FORMS, &results.columns);
-    let (form, pipeline) = target.usable(fastest, Form::GENERAL, |form| {
-        pipeline(tree, [*is_first, results.into_totals], form, target)
-    });
-
+    let pipeline = |form| pipeline(tree, [*is_first, results.into_totals], form, target);
+    let form = target
+        .usable(fastest, Form::GENERAL, |form| {
+            if tree.is_by_address { pipeline(form).by_address() } else { pipeline(form) }
+        })
+        .0;
     let (team, stretch) = (tree.team(width), tree.stretch(entries.count, width));
     let column_groups = (width + team - 1) / team;
     let workgroups = (entries.count + stretch - 1) / stretch * column_groups;
@@ -55,9 +57,20 @@ pub fn add(
     words.stage(form, &tier.columns);
     words.stage(form, &results.columns);
     // With nothing to carry, that binding still has to be one that this dispatch may write.
-    let carried = carry.as_ref().map_or(results.binding, |carry| carry.values.for_writing());
+    let (pipeline, mut unused) = (pipeline(form), results.binding);
+    if tree.is_by_address {
+        unused = target.new_scratch(16).for_writing();
+    }
+    let carried = carry.as_ref().map_or(unused, |carry| carry.values.for_writing());
     let bindings = [tier.values, results.binding, entries.binding, carried].map(Some);
-    tasks.push(target.dispatch(pipeline, bindings, words, workgroups * tree.workgroup_size).into());
+    let mut dispatch = target.dispatch(pipeline, bindings, words, workgroups * tree.workgroup_size);
+    if tree.is_by_address {
+        // Only the destination goes by address.
+        let values = dispatch.bindings[0].take();
+        dispatch = dispatch.by_address();
+        dispatch.bindings[0] = values;
+    }
+    tasks.push(dispatch.into());
     carry
 }
 
