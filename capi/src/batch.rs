@@ -139,10 +139,10 @@ pub fn add<T: Into<Entry>>(
 
 /// # Safety
 /// Unless it is null, `out` must have room for each result.
-pub unsafe fn add_many(
+pub unsafe fn add_many<T: Into<Entry>>(
     batch: Option<&mut RestrideBatch>,
     out: *mut RestrideValue,
-    make: impl FnOnce(&mut Batch, &Named) -> Result<Vec<Value>>,
+    make: impl FnOnce(&mut Batch, &Named) -> Result<Vec<T>>,
 ) -> RestrideStatus {
     guard(|| {
         let (batch, named) = open(batch)?;

@@ -238,6 +238,23 @@ void a_reshaped_view_and_a_sum_of_lengths(const RestrideContext *gpu) {
   for (RestrideTensor *tensor : {x, view}) restride_tensor_destroy(tensor);
 }
 
+void lengths_on_the_device(const RestrideContext *gpu) {
+  RestrideBatch *b = new_batch(gpu);
+  RestrideValue lengths[2], y, both, given = upload(b, {3, 9}, INTS(2));
+  CHECK(restride_device_lengths(b, given, 1, 4, RESTRIDE_BOUNDS_CLAMP, lengths) ==
+        RESTRIDE_BAD_ARGUMENT);
+  OK(restride_device_lengths(b, given, 2, 4, RESTRIDE_BOUNDS_CLAMP, lengths));
+  OK(restride_shorten(b, upload(b, {5, 6, 7, 8}, INTS(4)), 0, lengths[0], &y));
+  OK(restride_download(b, y, &y));
+  OK(restride_extents(b, {lengths, 2}, &both));
+  OK(restride_download(b, both, &both));
+  RestrideSubmission *run;
+  OK(restride_batch_submit(b, &run));
+  CHECK(read(run, y, 3) == Ints({5, 6, 7}) && read(run, both, 2) == Ints({3, 4}));
+  restride_submission_destroy(run);
+  restride_batch_destroy(b);
+}
+
 void resizes(const RestrideContext *gpu) {
   RestrideBatch *b = new_batch(gpu);
   auto floats = [b](const Ints &data, RestrideInts shape) {
@@ -474,6 +491,7 @@ int main() {
   every_op(gpu);
   a_program_with_a_length_and_a_variable(gpu);
   a_reshaped_view_and_a_sum_of_lengths(gpu);
+  lengths_on_the_device(gpu);
   resizes(gpu);
   images_in_a_plan(gpu);
   a_plan_as_data(gpu);
