@@ -1109,6 +1109,22 @@ RestrideStatus restride_dispatch(struct RestrideBatch *batch,
 // Declares a length that each run chooses, from 0 to `bound`. It also serves as an extent.
 RestrideStatus restride_length(struct RestrideBatch *batch, size_t bound, RestrideValue *out);
 
+// Lengths from 0 to `bound` that each run reads from an integer value, one for each of its `count` elements, of up to
+// 4,096. `out` has room for those. A value out of range is clamped, and with `RESTRIDE_BOUNDS_ERROR` also reported.
+// With `RESTRIDE_BOUNDS_SKIP` it counts as 0.
+RestrideStatus restride_device_lengths(struct RestrideBatch *batch,
+                                       RestrideValue x,
+                                       size_t count,
+                                       size_t bound,
+                                       RestrideBounds bounds,
+                                       RestrideValue *out);
+
+// Each run's values of some extents, as a u32 value. A kernel that reads this, rather than push constants, can follow a
+// length on the device, and is never recorded again for a new length.
+RestrideStatus restride_extents(struct RestrideBatch *batch,
+                                struct RestrideValues extents,
+                                RestrideValue *out);
+
 // The length that is the sum of some extents in each run. A run does not set it, and is refused if it is
 // negative.
 RestrideStatus restride_sum_lengths(struct RestrideBatch *batch,

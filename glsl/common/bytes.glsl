@@ -8,13 +8,13 @@ const uvec4 WORD = uvec4(0, 1, 2, 3);
 // Words outside the binding are never used, so any bound one can stand in for them.
 uvec4 load_words(uvec4 at, uint last_word) {
     at = min(at, last_word);
-    return uvec4(source_words[at.x], source_words[at.y], source_words[at.z], source_words[at.w]);
+    return uvec4(source_word(at.x), source_word(at.y), source_word(at.z), source_word(at.w));
 }
 
 // The address may be negative. The binding must end on a chunk.
 uvec4 load_bytes(uint address, uint last_word) {
     uvec2 at = min(uint(int(address) >> 4) + uvec2(0, 1), last_word / 4);
-    uvec4 low = source_chunks[at.x], high = source_chunks[at.y];
+    uvec4 low = source_chunk(at.x), high = source_chunk(at.y);
     bool by_two = (address & 8) != 0, by_one = (address & 4) != 0;
     low = mix(low, uvec4(low.zw, high.xy), bvec4(by_two));
     high.xy = mix(high.xy, high.zw, bvec2(by_two));

@@ -1,6 +1,7 @@
 #version 450
 // Rows that are contiguous on both sides, wherever they lie. A few neighbouring invocations locate a row once and go
 // along it together, so a row that is dropped, or that another dispatch serves, costs next to nothing.
+#define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/stage.glsl"
 #include "common/chunk.glsl"
@@ -33,9 +34,9 @@ void main() {
         for (uint first = member; first < length; first += CHUNKS_AT_ONCE * team.size) {
             uvec4 at = first + WORD * team.size, chunks[CHUNKS_AT_ONCE];
             uvec4 addresses = mix(uvec4(0), from.index.x + min(at, length - 1), is_loaded);
-            [[unroll]] for (uint lane = 0; lane < CHUNKS_AT_ONCE; lane++) chunks[lane] = source_chunks[addresses[lane]];
+            [[unroll]] for (uint lane = 0; lane < CHUNKS_AT_ONCE; lane++) chunks[lane] = source_chunk(addresses[lane]);
             [[unroll]] for (uint lane = 0; lane < CHUNKS_AT_ONCE; lane++) {
-                if (at[lane] < length) destination_chunks[to.index.x + at[lane]] = mix(fill, chunks[lane], is_loaded);
+                if (at[lane] < length) destination_chunk(to.index.x + at[lane]) = mix(fill, chunks[lane], is_loaded);
             }
         }
         return;
