@@ -41,6 +41,10 @@ struct Embedding;
 struct Conversions;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/routing.md")]
+struct Routing;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 
@@ -66,6 +70,7 @@ pub use ops::schema;
 pub use ops::{
     AffineOptions, BlockOptions, BlockOrder, Call, Coefficient, CropOptions, GatherOptions,
     Letterbox, OperandOptions, PadMode, ResizeOptions, Scales, ScatterOptions, Slide,
+    TriangleOptions,
 };
 pub use plan::{ConstantType, Stats};
 pub use types::{

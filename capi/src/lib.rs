@@ -19,6 +19,7 @@ mod moves;
 mod program;
 mod raw;
 mod resizes;
+mod routing;
 mod semaphores;
 mod status;
 mod submission;

@@ -71,6 +71,25 @@ void every_op(const RestrideContext *gpu) {
   all.push_back({0, {__VA_ARGS__}, __LINE__});                                                     \
   OK(restride_download(b, y, &all.back().download))
 
+  RestrideValue two[2], flags, four;
+  RestrideScalar nine{};
+  nine.kind = RESTRIDE_SIGNED, nine.integer = 9;
+  auto above = sized<RestrideTriangleOptions>();
+  above.upper = 1, above.diagonal = 1, above.value = nine;
+  auto nth = [&](RestrideStatus status, int at) { return y = two[at], status; };
+  OK(restride_cast(b, upload(b, {1, 0, 1}, INTS(3)), RESTRIDE_BOOL, &flags));
+  OK(restride_fixed_extent(b, 4, &four));
+  GIVES(restride_where(b, flags, x, 0, nine, &y), 0, 9, 2, 3, 9, 5);
+  GIVES(restride_where(b, flags, x, row, nine, &y), 0, 8, 2, 3, 8, 5);
+  GIVES(restride_iota(b, RESTRIDE_I32, INTS(2, 2), 0, &y), 0, 0, 1, 1);
+  GIVES(restride_triangle(b, x, &above, &y), 9, 1, 2, 9, 9, 5);
+  GIVES(restride_cumsum(b, x, -1, 1, &y), 0, 0, 1, 0, 3, 7);
+  GIVES(nth(restride_top_k(b, x, 2, -1, 0, two), 0), 2, 1, 5, 4);
+  GIVES(nth(restride_top_k(b, picks, 2, -1, 1, two), 1), 1, 0);
+  GIVES(nth(restride_compress(b, x, flags, 1, nine, two), 0), 0, 2, 9, 3, 5, 9);
+  GIVES(nth(restride_group_by(b, corner, 2, two), 1), 0, 0, 2);
+  GIVES(restride_ragged_indices(b, upload(b, {0, 1, 3}, INTS(3)), four, &y), 0, 0, 1, 0, 1, 1, -1,
+      -1);
   GIVES(restride_slice(b, x, INTS(1, 1), INTS(1, -1), &y), 4, 5);
   GIVES(restride_strided_slice(
             b, x, INTS(1, RESTRIDE_DEFAULT), INTS(2, RESTRIDE_DEFAULT), INTS(1, -2), &y),

@@ -84,6 +84,7 @@ Elements or_fill(Elements elements, Lanes lanes, DType type) {
 
 // The words of a group, which are at most four.
 uvec4 load_group(Traits traits, uint at) {
+    if (has(traits, COUNTS)) return 4 * at + LANE;
     uint words = bytes_of(type_of(traits)) * QUADS;
     if (words == 1) return load_words(traits, uvec4(at)).xxxx;
     if (has(traits, DATA_IN_THIRD)) return words == 2 ? third_pairs[at].xyxy : third_chunks[at];

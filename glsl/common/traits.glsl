@@ -17,6 +17,8 @@ EXPORT const uint ANY_TRAITS = 1 << 10;
 // The four lanes have one address, or addresses that are a fixed step apart, so one walk through the map serves them.
 EXPORT const uint ONE_FOR_ALL_LANES = 1 << 11;
 EXPORT const uint IN_STEP = 1 << 12;
+// It has no data: each element is its own address, as a u32.
+EXPORT const uint COUNTS = 1 << 13;
 
 Traits next_traits(Traits fixed_traits) {
     return has(fixed_traits, ANY_TRAITS) ? next_word() : fixed_traits;
@@ -32,6 +34,7 @@ uvec4 load_words(Traits traits, uvec4 at) {
 
 // An element for each lane.
 Elements load_each(Traits traits, uvec4 at) {
+    if (has(traits, COUNTS)) return Elements(at, uvec4(0));
     uint bytes = bytes_of(type_of(traits));
     uvec4 word = bytes < 4 ? at * bytes / 4 : at * (bytes / 4), low = load_words(traits, word);
     if (bytes < 4) low = low >> (at * bytes % 4 * 8) & bits_of(type_of(traits));

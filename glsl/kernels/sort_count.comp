@@ -10,17 +10,16 @@ shared uint histogram[MAX_DIGITS];
 
 void main() {
     Pass pass = next_pass();
-    if (workgroup_index() >= pass.tiles) return;
+    if (pass.end == 0) return;
     uint thread = gl_LocalInvocationID.x;
 
     for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) histogram[digit] = 0;
     barrier();
-    uint first = workgroup_index() * TILE;
-    for (uint at = first + thread; at < min(first + TILE, pass.entries); at += WORKGROUP_SIZE) {
+    for (uint at = pass.first + thread; at < pass.end; at += WORKGROUP_SIZE) {
         atomicAdd(histogram[digit_of(pass, entries[at].x)], 1);
     }
     barrier();
     for (uint digit = thread; digit < pass.digits; digit += WORKGROUP_SIZE) {
-        counts[count_index(pass, digit, workgroup_index())] = histogram[digit];
+        counts[count_index(pass, digit, pass.tile)] = histogram[digit];
     }
 }

@@ -165,7 +165,7 @@ impl ExportedPlan {
             Area::Scratch(at) => {
                 ExportedBinding { buffer: self.tensors.len() + at, offset, size, writes }
             }
-            Area::Upload | Area::Readback | Area::Control => {
+            Area::Upload | Area::Readback | Area::Verdicts | Area::Lengths => {
                 let check = (offset / Verdict::SPACING) as usize;
                 ExportedBinding { buffer: self.verdicts[check], offset: 0, size, writes }
             }

@@ -104,8 +104,13 @@ impl Builder {
 
     /// Notes that an op works on all of a value, whatever is live.
     pub fn waste_dead_part(&mut self, id: NodeId) {
+        self.waste_dead_part_times(id, 1);
+    }
+
+    /// The same for work that is `slower` than the device's.
+    pub fn waste_dead_part_times(&mut self, id: NodeId, slower: i64) {
         let (spec, live) = (self.spec(id), Expr::product(&self.extents(id)));
-        let dead = (Expr::from(spec.len() as i64) - live) * spec.dtype.bytes();
+        let dead = (Expr::from(spec.len() as i64) - live) * spec.dtype.bytes() * slower;
         self.graph.followed.waste = std::mem::take(&mut self.graph.followed.waste) + dead;
     }
 
@@ -180,6 +185,10 @@ impl Builder {
         x: Option<NodeId>,
         spec: Spec,
     ) -> Result<NodeId, Fault> {
+        let most = DispatchLimits::new(&self.limits).max_line(8);
+        if x.map(|x| self.spec(x)).into_iter().chain([&spec]).any(|own| own.len() as i64 > most) {
+            return cannot_follow("its indices exceed one binding");
+        }
         let key = (routine, x);
         if let Some(&known) = self.following().listed.get(&key) {
             return Ok(known);

@@ -25,7 +25,9 @@ pub use image::{ImageCopy, ImageLayout, ImageUse, ImageWay, subresource_of};
 pub use length::{Extent, Length, LengthId};
 pub use live_box::{Compact, LiveBox};
 pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
-pub use routine::{LengthLoad, Positions, Resolution, ResolvedAxis, Routine};
+pub use routine::{
+    Grouping, LengthLoad, Positions, Ragged, Resolution, ResolvedAxis, Routine, Scan, TopK,
+};
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};
 

@@ -48,6 +48,8 @@ pub enum NodeKind {
     /// Memory that a later `Call` or `ImageCopy` fills.
     Uninitialised,
     Call(Box<KernelCall<KernelOperand>>),
+    /// Each element is the address that the stage gives it.
+    Addresses(Stage),
     /// A list of u32 that follow lengths.
     Extents(Vec<Expr>),
     /// The live elements of `x`, moved to or from a flat value that has no gaps between them.
@@ -130,9 +132,11 @@ impl NodeKind {
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = NodeId> {
         let (mut bindings, mut parts) = (&[][..], &[][..]);
         let few = match *self {
-            Self::Input(_) | Self::Constant(_) | Self::Extents(_) | Self::Uninitialised => {
-                [None; 3]
-            }
+            Self::Input(_)
+            | Self::Constant(_)
+            | Self::Addresses(_)
+            | Self::Extents(_)
+            | Self::Uninitialised => [None; 3],
             Self::Call(ref dispatch) => {
                 bindings = &dispatch.bindings;
                 [None; 3]
@@ -165,9 +169,11 @@ impl NodeKind {
 
     pub fn renumber(&mut self, new: impl Fn(NodeId) -> NodeId) {
         let operands = match self {
-            Self::Input(_) | Self::Constant(_) | Self::Extents(_) | Self::Uninitialised => {
-                Vec::new()
-            }
+            Self::Input(_)
+            | Self::Constant(_)
+            | Self::Addresses(_)
+            | Self::Extents(_)
+            | Self::Uninitialised => Vec::new(),
             Self::Call(call) => call.bindings.iter_mut().map(|each| &mut each.id).collect(),
             Self::Assemble { base, parts } => {
                 base.iter_mut().chain(parts.iter_mut().map(|part| &mut part.0)).collect()

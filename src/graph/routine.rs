@@ -4,14 +4,54 @@ use std::sync::Arc;
 
 use super::{Builder, Callee, Expr, KernelCall, KernelOperand, NodeId, NodeKind, Passing};
 use crate::map::{BorderMode, IndexRule};
-use crate::types::{DType, DispatchLimits, Fault, Result, Spec};
+use crate::types::{DType, Fault, Result, Spec};
 
 /// Its operands come first among a call's bindings, and then its results.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
+    Scan(Scan),
+    TopK(TopK),
+    Group(Grouping),
+    Ragged(Ragged),
     LoadLengths(LengthLoad),
     ListPositions(Box<Positions>),
     ResolveIndices(Box<Resolution>),
+}
+
+/// Running sums along the middle axis of `[outer, length, inner]`, of integers with this many bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scan {
+    pub outer: i64,
+    pub length: i64,
+    pub inner: i64,
+    pub bytes: i64,
+    pub is_exclusive: bool,
+}
+
+/// The values and the indices of `k` elements of each row, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TopK {
+    pub rows: i64,
+    pub length: i64,
+    pub k: i64,
+    pub dtype: DType,
+    pub is_largest: bool,
+}
+
+/// The order and the offsets of some keys. Bools have one group, of those that hold, and give only its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grouping {
+    pub count: i64,
+    pub groups: i64,
+    pub dtype: DType,
+}
+
+/// The sequence and the place of each of `total` positions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ragged {
+    pub offsets: i64,
+    pub total: i64,
+    pub dtype: DType,
 }
 
 /// Reads lengths from a tensor, and works out all that follows from them.
@@ -65,22 +105,14 @@ pub struct ResolvedAxis {
 }
 
 impl Builder {
-    /// Adds a call of a routine, and returns its results. Each operand and result must fit a binding.
+    /// Adds a call of a routine, and returns its results. The op must have checked that its kernels can reach them.
     pub fn call<const N: usize>(
         &mut self,
         routine: Routine,
         operands: &[NodeId],
         results: [Spec; N],
     ) -> Result<[NodeId; N], Fault> {
-        let limits = DispatchLimits::new(&self.limits);
-        for spec in operands.iter().map(|&id| self.spec(id)).chain(&results) {
-            Fault::check_count(
-                "bytes in one binding",
-                spec.storage_bytes(),
-                limits.binding_bytes as u64,
-            )?;
-            Fault::check_count("elements in one dispatch", spec.len() as u64, limits.units as u64)?;
-        }
+        results.iter().try_for_each(|spec| spec.check_size(self.limits.max_tensor_bytes))?;
         let results = results.map(|spec| self.graph.push(spec, NodeKind::Uninitialised));
         if N > 0 && results.iter().all(|&id| self.spec(id).is_empty()) {
             // It still takes a node, so that later ones keep their ids.

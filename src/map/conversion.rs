@@ -27,8 +27,26 @@ impl Arithmetic {
     }
 }
 
+/// Takes the first coefficient where `x` holds, and elsewhere the second, or failing that `value`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Selection {
+    /// The type of `value`, and of the results before any later cast.
+    pub dtype: DType,
+    pub value: u64,
+    pub triangle: Option<Triangle>,
+}
+
+/// `x` then numbers each element's diagonal, and a second coefficient takes the place of `diagonal`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Triangle {
+    pub main_diagonal: i32,
+    pub diagonal: i32,
+    pub is_upper: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Formula {
+    Select(Selection),
     /// `numbers` stand in for a scale and a shift that are no tensors. Only a clamp has a use for `range`.
     Elementwise {
         arithmetic: Arithmetic,
@@ -59,7 +77,7 @@ impl Formula {
     /// How many consecutive elements of `x` a kernel reads from one address.
     pub fn read_together(self) -> i64 {
         match self {
-            Self::Elementwise { .. } => 1,
+            Self::Elementwise { .. } | Self::Select(_) => 1,
             Self::Decode(format) => format.block_bytes() as i64,
             Self::Encode(format) => format.block_len() as i64,
             Self::BlockScales { length, .. } | Self::QuantizeBlocks { length, .. } => length,
@@ -77,7 +95,12 @@ impl Formula {
 
     /// Whether its kernel works on whole blocks of `x`, and can give nothing else.
     pub fn reduces(self) -> bool {
-        !matches!(self, Self::Elementwise { .. } | Self::Decode(_))
+        !matches!(self, Self::Elementwise { .. } | Self::Select(_) | Self::Decode(_))
+    }
+
+    /// Whether its kernel can take `x` and the destination by address.
+    pub fn can_take_addresses(self) -> bool {
+        matches!(self, Self::Elementwise { .. } | Self::Decode(_))
     }
 
     /// Whether it works in f32, from the value of `x` rather than its type.
@@ -117,7 +140,11 @@ impl Conversion {
         if x.sampler().is_some() {
             return Some(Self { coefficients, ..Self::of_samples(formula, x)? }.results(dtype));
         }
-        let mut x = x.as_operand(formula)?.starts_of(formula.read_together(), Stride::UNIT)?;
+        let counted =
+            matches!(formula, Formula::Elementwise { .. }).then(|| x.as_addresses()).flatten();
+        let mut x = counted
+            .or_else(|| x.as_operand(formula))?
+            .starts_of(formula.read_together(), Stride::UNIT)?;
         let (fills_first, mut coefficients) =
             (x.can_fill() && !formula.keeps_fills_of(&x), coefficients);
         if let Formula::Decode(format) = formula {
@@ -128,6 +155,21 @@ impl Conversion {
             x = (!fills_first).then(|| x.then(blocks))?;
         }
         Some(Self { formula, x, coefficients, fills_first, sampler: None }.results(dtype))
+    }
+
+    /// The map whose values are the addresses of a stage.
+    pub fn of_addresses(stage: Stage, dtype: DType) -> Map {
+        let mut addresses = Map { stages: vec![stage], ..Map::empty(DType::U32) };
+        addresses.simplify();
+        Self::cast_of(addresses).results(dtype)
+    }
+
+    /// Whether it is one of those.
+    pub fn counts(&self) -> bool {
+        self.formula == Formula::CAST
+            && self.x.slot.is_none()
+            && self.sampler.is_none()
+            && !self.x.can_fill()
     }
 
     /// A map that has no conversion, as one that copies its bits or does its cast.
@@ -218,6 +260,9 @@ impl Map {
     pub fn as_operand(&self, formula: Formula) -> Option<Self> {
         let mut stored = match (&self.conversion, self.cast_from) {
             (None, None) => return Some(self.clone()),
+            (Some(own), _) if own.counts() => {
+                return self.as_addresses().filter(|_| matches!(formula, Formula::Select(_)));
+            }
             (None, Some(dtype)) => Self { dtype, cast_from: None, ..self.clone() },
             (Some(own), _)
                 if own.formula == Formula::CAST && !own.fills_first && own.sampler.is_none() =>
@@ -234,6 +279,21 @@ impl Map {
             stage.fill = fill;
         }
         Some(stored)
+    }
+
+    /// Whether its values are addresses, which its type holds exactly.
+    pub(super) fn counts_exactly(&self) -> bool {
+        self.conversion.as_ref().is_some_and(|own| {
+            own.counts()
+                && (self.dtype.is_integer() && self.dtype.size() >= 4
+                    || self.dtype == DType::F32 && own.x.last().span().high <= 1 << 24)
+        })
+    }
+
+    /// For such a map, the addresses themselves as u32, which a kernel need not load. Only a zero can be its fill.
+    fn as_addresses(&self) -> Option<Self> {
+        let suits = self.counts_exactly() && self.stages.iter().all(|stage| stage.fill == 0);
+        self.conversion.as_ref().filter(|_| suits)?.through(&self.stages)[0].take()
     }
 
     /// The address of every `length`th element, if the addresses in between are `step` apart.

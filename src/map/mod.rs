@@ -17,7 +17,7 @@ mod units;
 mod view;
 
 pub use axis::{Axis, Border, BorderMode};
-pub use conversion::{Arithmetic, Conversion, Formula};
+pub use conversion::{Arithmetic, Conversion, Formula, Selection, Triangle};
 pub use filter::{Resize, ResizedAxis, Taps};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use merge::merge;

@@ -1,6 +1,6 @@
 //! Changing what one address stands for: a wider unit, or another element type.
 
-use super::{Axis, Conversion, Map, Stage, Stride, gcd};
+use super::{Axis, Conversion, Formula, Map, Stage, Stride, gcd};
 use crate::types::{DType, Scalar};
 
 impl Stage {
@@ -69,8 +69,10 @@ impl Map {
 
     /// The result cast to `dtype`, unless it has been rounded already.
     pub fn cast(&self, dtype: DType) -> Option<Self> {
-        let is_unrounded = |own: &Conversion| match &own.sampler {
-            Some(sampler) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
+        let is_unrounded = |own: &Conversion| match (&own.sampler, own.formula) {
+            (_, Formula::Select(selection)) => self.dtype == selection.dtype,
+            _ if own.counts() => self.counts_exactly(),
+            (Some(sampler), _) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
             _ => self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces(),
         };
         if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size())

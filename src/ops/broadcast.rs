@@ -19,7 +19,7 @@ impl Batch {
 }
 
 pub struct Broadcast {
-    shape: Vec<i64>,
+    pub shape: Vec<i64>,
 }
 
 impl Op for Broadcast {

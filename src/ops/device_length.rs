@@ -2,6 +2,7 @@
 
 use super::indexed::{GatherOptions, check_indices};
 use super::prelude::*;
+use super::whole_lines::check_line;
 use crate::graph::{Length, LengthLoad, Routine};
 
 /// One workgroup reads them all.
@@ -87,6 +88,7 @@ impl AnyOp for LoadLengths {
     fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
         let (x, LengthLoad { count, bound, dtype, .. }) = (operands[0], self.load);
         Fault::check_count("lengths", count as u64, MAX_LENGTHS)?;
+        check_line(builder, "lengths", count, dtype.bytes())?;
         Fault::check_count("positions of a bound", bound as u64, i32::MAX as u64 - 1)?;
         Fault::check_length("x", builder.spec(x).len(), count)?;
         let flat = Spec::new(dtype, vec![count], Layout::Dense)?;

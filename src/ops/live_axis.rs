@@ -54,21 +54,17 @@ impl Remap {
 }
 
 /// The indexing of one axis of `shape` by a list of `count` positions.
-fn by_list(shape: &[usize], axis: usize, count: usize) -> Indexing {
+pub fn by_list(shape: &[usize], axis: usize, count: usize, options: GatherOptions) -> Indexing {
     let own = |at| match at == axis {
         true => IndexedAxis::of_indices(&[count], 0),
         false => IndexedAxis::of_data(shape, at),
     };
-    GatherOptions::new().indexing(
-        (0..shape.len()).map(own).collect(),
-        vec![(axis, shape[axis])],
-        None,
-    )
+    options.indexing((0..shape.len()).map(own).collect(), vec![(axis, shape[axis])], None)
 }
 
 pub fn remap(builder: &mut Builder, x: NodeId, remap: Remap) -> Result<NodeId, Fault> {
     let (positions, mut extents) = (remap.positions(builder)?, builder.extents(x));
-    let indexing = by_list(&builder.spec(x).shape, remap.axis, remap.whole);
+    let indexing = by_list(&builder.spec(x).shape, remap.axis, remap.whole, GatherOptions::new());
     let y = push_gather(builder, [x, positions], indexing)?;
     extents[remap.axis] = remap.live;
     builder.set_extents(y, extents)
@@ -100,7 +96,7 @@ pub fn place_at(
     let y = lower_scatter(
         builder,
         [whole, positions, part],
-        by_list(&shape, axis, own.whole),
+        by_list(&shape, axis, own.whole, GatherOptions::new()),
         options,
     )?;
     for id in [whole, y] {

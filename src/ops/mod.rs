@@ -16,6 +16,7 @@ pub mod cast;
 mod coefficients;
 pub mod concat;
 pub mod crop_resize;
+pub mod cumsum;
 pub mod depth_to_space;
 pub mod device_length;
 pub mod dispatch;
@@ -23,8 +24,10 @@ pub mod full;
 pub mod gather;
 pub mod gather_elements;
 pub mod gather_nd;
+pub mod group_by;
 mod image_area;
 pub mod indexed;
+pub mod iota;
 pub mod letterbox;
 mod live_axis;
 mod live_indices;
@@ -33,6 +36,7 @@ pub mod pad;
 mod prelude;
 pub mod quantize;
 pub mod quantize_dynamic;
+pub mod ragged_indices;
 pub mod read_image;
 mod resampling;
 pub mod reshape;
@@ -41,14 +45,17 @@ pub mod reverse;
 pub mod roll;
 pub mod scatter_nd;
 pub mod schema;
+pub mod select;
 pub mod shorten;
 pub mod slice;
 pub mod slice_at;
 pub mod split;
 pub mod strided_slice;
 pub mod tile;
+pub mod top_k;
 pub mod transpose;
 pub mod update_slice;
+mod whole_lines;
 pub mod windows;
 pub mod write_image;
 
@@ -62,6 +69,7 @@ pub use pad::PadMode;
 pub use quantize::Scales;
 pub use resize::ResizeOptions;
 use schema::OpSchema;
+pub use select::TriangleOptions;
 pub use windows::Slide;
 
 use crate::types::{Fault, Result};
@@ -101,6 +109,14 @@ pub const OPS: &[OpSchema] = &[
     resize::RESIZE,
     crop_resize::CROP_RESIZE,
     letterbox::LETTERBOX,
+    select::WHERE,
+    iota::IOTA,
+    select::TRIANGLE,
+    cumsum::CUMSUM,
+    top_k::TOP_K,
+    group_by::COMPRESS,
+    group_by::GROUP_BY,
+    ragged_indices::RAGGED_INDICES,
 ];
 
 /// A shape from lengths that were computed in `u128`, where they cannot overflow.

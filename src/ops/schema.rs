@@ -117,6 +117,8 @@ pub enum KeyKind {
     /// An operand whose type does not matter.
     Bits,
     Indices,
+    /// An operand of bools.
+    Condition,
     /// An f32 operand of the shape `[count, 4]`.
     Boxes,
     /// An operand that broadcasts to `x`.
@@ -124,6 +126,8 @@ pub enum KeyKind {
     NumberOrCoefficients,
     Operands,
     Int,
+    /// A whole number, or an integer operand of one element.
+    IntOrIndex,
     Axis,
     Ints,
     Axes,
@@ -221,6 +225,10 @@ impl<'a> KeyValues<'a> {
 
     pub fn int(&self, key: &str) -> i64 {
         if let Some(&KeyValue::Int(int)) = self.get(key) { int } else { 0 }
+    }
+
+    pub fn axis_or_last(&self, key: &str) -> i64 {
+        if self.has(key) { self.int(key) } else { -1 }
     }
 
     pub fn ints(&self, key: &str) -> &[i64] {

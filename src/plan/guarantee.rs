@@ -2,7 +2,7 @@
 
 use super::fuse::{Legality, Write, worst_case};
 use super::ir::{Owner, PlanOptions, STAGING_ALIGNMENT, TensorSlot};
-use super::kernels::{Target, scatter};
+use super::kernels::{Target, calls, scatter};
 use super::schedule::Reservation;
 use crate::graph::{Graph, NodeKind};
 use crate::map::{Map, Slot, View};
@@ -60,7 +60,7 @@ impl Guarantee {
                     Slot::Scratch(slot) => unowned[slot].next_multiple_of(STAGING_ALIGNMENT),
                     _ => 0,
                 });
-                copies.sum::<u64>() + stand_ins
+                copies.sum::<u64>() + stand_ins + calls::max_scratch(&call.callee, &target)
             }
             _ => 0,
         });

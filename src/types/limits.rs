@@ -117,6 +117,11 @@ impl DispatchLimits {
         self.max_span(unit) / 2
     }
 
+    /// The most elements that a sort or a scan can take together, where each needs `bytes` of a binding.
+    pub fn max_line(&self, bytes: i64) -> i64 {
+        self.max_span(bytes).min(self.units)
+    }
+
     /// The most consecutive units that fit a binding wherever they start.
     pub fn max_span(&self, unit: i64) -> i64 {
         (self.binding_bytes - self.alignment - 16) / unit

@@ -98,7 +98,7 @@ impl<'a> Recorder<'a> {
             unsafe { self.device.cmd_reset_query_pool(self.commands, queries, 0, timestamps) };
         }
         let verdicts = Binding {
-            slot: Area::Control,
+            slot: Area::Verdicts,
             offset: 0,
             size: plan.report.verdict_bytes(),
             writes: true,
@@ -114,19 +114,14 @@ impl<'a> Recorder<'a> {
 
         let (loaded, first) = (&plan.report.late.loaded, plan.report.verdicts.first());
         let reports = [
-            CopyRegion { from: 0, to: first.map_or(0, |own| own.offset), size: verdicts.size },
-            CopyRegion {
-                from: plan.loaded_offset,
-                to: loaded.start,
-                size: loaded.end - loaded.start,
-            },
+            (Area::Verdicts, first.map_or(0, |own| own.offset), verdicts.size),
+            (Area::Lengths, loaded.start, loaded.end - loaded.start),
         ];
-        if reports.iter().any(|own| own.size > 0) {
+        if reports.iter().any(|own| own.2 > 0) {
             self.barrier(STAGES, READS | WRITES);
-            reports
-                .into_iter()
-                .filter(|own| own.size > 0)
-                .for_each(|own| self.copy(Area::Control, Area::Readback, &[own]));
+            for (from, to, size) in reports.into_iter().filter(|own| own.2 > 0) {
+                self.copy(from, Area::Readback, &[CopyRegion { from: 0, to, size }]);
+            }
         }
         if timestamps > 0 {
             let (buffer, start) = self.area(Area::Readback);
@@ -150,15 +145,13 @@ impl<'a> Recorder<'a> {
         let (device, commands) = (self.device, self.commands);
         match command {
             // A later dispatch may take its grid or its parameters from what an earlier one wrote.
-            Command::Barrier if self.bound.plan.control_bytes > self.bound.plan.loaded_offset => {
-                self.barrier(
-                    STAGES | vk::PipelineStageFlags::DRAW_INDIRECT,
-                    READS
-                        | WRITES
-                        | vk::AccessFlags::INDIRECT_COMMAND_READ
-                        | vk::AccessFlags::UNIFORM_READ,
-                )
-            }
+            Command::Barrier if self.bound.plan.lengths_bytes > 0 => self.barrier(
+                STAGES | vk::PipelineStageFlags::DRAW_INDIRECT,
+                READS
+                    | WRITES
+                    | vk::AccessFlags::INDIRECT_COMMAND_READ
+                    | vk::AccessFlags::UNIFORM_READ,
+            ),
             Command::Barrier => self.barrier(STAGES, READS | WRITES),
             // SAFETY: the query has been reset, and the queue has timestamps.
             Command::Timestamp(query) => unsafe {
@@ -333,7 +326,11 @@ impl<'a> Recorder<'a> {
         let block: Option<&Block> = match area {
             Area::Buffer(buffer) => return (self.bound.buffers.tensors[buffer], 0),
             Area::Scratch(scratch) => return self.bound.buffers.scratch[scratch],
-            Area::Control => self.workspace.control.as_ref(),
+            Area::Verdicts => self.workspace.control.as_ref(),
+            Area::Lengths => {
+                let (buffer, start) = self.area(Area::Verdicts);
+                return (buffer, start + self.bound.plan.report.verdict_bytes());
+            }
             Area::Upload => self.workspace.upload.as_ref(),
             Area::Readback => self.workspace.readback.as_deref(),
         };

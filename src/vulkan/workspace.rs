@@ -30,7 +30,7 @@ impl WorkspaceSize {
         Self {
             upload: plan.parameters.end() + spare,
             readback: plan.readback_bytes,
-            control: plan.control_bytes,
+            control: plan.report.verdict_bytes() + plan.lengths_bytes,
             queries: plan.report.timestamp_count(),
             sets: [0, 1, 2, 3]
                 .map(|images| plan.pipelines().filter(|key| key.images() == images).count()),
@@ -85,6 +85,7 @@ pub struct Workspace {
     pub queries: Option<Queries>,
     pub upload: Option<Block>,
     pub readback: Option<Arc<Block>>,
+    /// Device memory for the verdicts, and then for the lengths on the device.
     pub control: Option<Block>,
     /// Room for the regions of one copy command.
     pub regions: Vec<vk::BufferCopy>,

@@ -3,7 +3,8 @@
 use restride::{
     AffineOptions, Arguments, Batch, BlockFormat, BlockOptions, Bounds, Call, Context, DType,
     Error, Extent, Fault, GatherOptions, Kernel, KernelOptions, Layout, Length, OperandOptions,
-    PadMode, Profile, Reduce, ResizeOptions, Result, Scales, ScatterOptions, Tensor, Value,
+    PadMode, Profile, Reduce, ResizeOptions, Result, Scales, ScatterOptions, Tensor,
+    TriangleOptions, Value,
 };
 
 use crate::kernel_operands::spirv;
@@ -152,6 +153,36 @@ const JOBS: &[(&str, Job)] = &[
     ("the first rows of a resize", |g| {
         let y = g.batch.resize(g.x, &[2], [21], ResizeOptions::new())?;
         g.batch.shorten(y, 1, g.m)
+    }),
+    ("the top of short rows", |g| {
+        let x = g.batch.shorten(g.x, 2, g.n.plus(3))?;
+        let x = g.batch.shorten(x, 1, g.m)?;
+        let (least, most) = (g.batch.bottom_k(x, 3, -1)?.1, g.batch.top_k(x, 3, -1)?.1);
+        g.batch.concat([least, most], 2)
+    }),
+    ("groups and their sequences", |g| {
+        let keys = g.slots()?;
+        let keys = g.batch.cast(keys, DType::U8)?;
+        let (order, offsets) = g.batch.group_by(keys, 300)?;
+        let offsets = g.batch.shorten(offsets, 0, g.m.times(3).plus(1))?;
+        let places = g.batch.ragged_indices(offsets, g.n)?;
+        let sums = g.batch.cumsum(places, 0)?;
+        let order = g.batch.reshape_varying(order, [g.n, 1.into()])?;
+        g.batch.concat([sums, order], 1)
+    }),
+    ("kept rows", |g| {
+        let (x, slots) = (g.both(g.x)?, g.slots()?);
+        let kept = g.batch.affine(slots, AffineOptions::new().bias(-9).dtype(DType::U8))?;
+        let kept = g.batch.cast(kept, DType::Bool)?;
+        let y = g.batch.compress(x, kept, 0, 5)?.0;
+        g.update(y)
+    }),
+    ("a mask after the past", |g| {
+        let (x, ids, past) = (g.both(g.x)?, g.both(g.ids)?, g.batch.extents([g.n])?);
+        let ids = g.batch.reshape_varying(ids, [g.n, g.m, 1.into()])?;
+        let kept = g.batch.cast(ids, DType::Bool)?;
+        let y = g.batch.select_or(kept, x, -1)?;
+        g.batch.triangle(y, TriangleOptions::new().diagonal_at(past).value(f32::NEG_INFINITY))
     }),
     ("extents as a start", |g| {
         let start = g.batch.extents([g.n.plus(3), g.m, 0.into()])?;

@@ -150,7 +150,7 @@ fn a_short_run_does_less_and_leaves_the_rest_of_its_destination() {
         program
             .explain(&short)
             .unwrap()
-            .contains("moves 2048 bytes\n  dispatch move_strided, workgroups: 1,")
+            .contains("moves 2048 bytes\n  dispatch convert_elements, workgroups: 1,")
     );
     program.run_with(&short).unwrap().wait().unwrap();
     let expected = (0..1 << 20).map(|at| if at % 4096 < 2 { at ^ 1 } else { -1 });
@@ -261,7 +261,7 @@ fn a_short_run_takes_only_the_data_that_it_reads_and_leaves_zeros_after_it() {
     let (rows, x) = (batch.length(499), batch.variable(&[9; 1000], [500, 2]).unwrap());
     let y = batch.shorten(x, 0, Extent::from(rows).plus(1)).and_then(|y| batch.output(y)).unwrap();
     let (program, short) = (batch.prepare().unwrap(), Arguments::new().length(rows, 1));
-    assert!(program.explain(&short).unwrap().contains("reads staging [0..16]"));
+    assert!(program.explain(&short).unwrap().contains("moves 16 bytes"));
     let too_short = program.run_with(&short.clone().variable(x, &[1, 2, 3]));
     assert_eq!(fault(too_short), Fault::WrongLength { argument: "data", len: 3, expected: 4 });
     program.run_with(&short.variable(x, &[1, 2, 3, 4])).unwrap().wait().unwrap();

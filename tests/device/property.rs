@@ -31,7 +31,7 @@ fn cases() -> impl Iterator<Item = Case<'static>> {
     })
 }
 
-fn for_each_case(build: impl Fn(&mut Case)) {
+pub fn for_each_case(build: impl Fn(&mut Case)) {
     for mut case in cases() {
         build(&mut case);
         case.check();

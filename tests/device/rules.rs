@@ -24,7 +24,7 @@ pub fn contexts() -> [Context; 4] {
 }
 
 /// Checks a case for every `step`th seed.
-fn strictly(step: usize, size: usize, build: impl Fn(&mut Case)) {
+pub fn strictly(step: usize, size: usize, build: impl Fn(&mut Case)) {
     let contexts = contexts();
     for (seed, gpu) in seeds().step_by(step).zip(contexts.iter().cycle()) {
         let mut case = Case::new(gpu, seed, size);

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use restride::schema::{KeyKind, KeyValue, Number, OPS, OpSchema};
 use restride::{
-    Arguments, Batch, Context, DType, Error, Layout, Operand, Profile, Result, Tensor, Value,
+    Arguments, Batch, Bounds, Context, DType, Error, Fault, Layout, Operand, Profile, Result,
+    Tensor, Value,
 };
 
 use crate::strict_driver;
@@ -50,11 +51,19 @@ pub fn attempt(contexts: &[Context], bytes: &[u8]) -> Outcome {
     }
     let output = maker.batch.output(x);
     maker.count(output);
-    let (program, mut outcome) = (maker.batch.prepare().unwrap(), maker.outcome);
+    let (program, mut outcome) = match maker.batch.prepare() {
+        Err(Error::Invalid { fault: Fault::CannotFollow { .. }, .. }) => return maker.outcome,
+        prepared => (prepared.unwrap(), maker.outcome),
+    };
     outcome.ran = program.stats().dispatches + program.stats().transfers <= MAX_COMMANDS;
     if outcome.ran {
         let waited = program.run_with(&Arguments::new()).unwrap().wait();
-        assert!(matches!(waited, Ok(()) | Err(Error::IndexOutOfRange { .. })), "{waited:?}");
+        let is_unsuited =
+            matches!(waited, Err(Error::Invalid { fault: Fault::UnsuitedLengths { .. }, .. }));
+        assert!(
+            is_unsuited || matches!(waited, Ok(()) | Err(Error::IndexOutOfRange { .. })),
+            "{waited:?}"
+        );
     }
     outcome
 }
@@ -186,6 +195,14 @@ impl Maker<'_> {
             Some("resize" | "crop_resize" | "letterbox") if !self.choices.one_in(3) => {
                 self.batch.cast(x, DType::F16).unwrap_or(x)
             }
+            // A sort needs all of its workgroups to run, so it gets a few elements.
+            Some("top_k" | "compress" | "group_by" | "ragged_indices") if self.is_large(x) => {
+                self.indices(&[5], 4).unwrap_or(x)
+            }
+            Some("cumsum" | "top_k") => self.batch.cast(x, DType::I32).unwrap_or(x),
+            Some("group_by" | "ragged_indices") if !self.choices.one_in(4) => {
+                self.indices(&[5], 4).unwrap_or(x)
+            }
             _ => x,
         };
         let refused = self.outcome.refused;
@@ -206,8 +223,19 @@ impl Maker<'_> {
         })
     }
 
+    fn is_large(&self, x: Value) -> bool {
+        self.batch.shape(x).unwrap().iter().fold(1usize, |all, &length| all.saturating_mul(length))
+            > 128
+    }
+
     fn shorten(&mut self, x: Value, axis: i64, length: usize) -> Result<Value> {
-        let bound = self.batch.length(self.choices.number(length as i64, length) as usize);
+        let bound = self.choices.number(length as i64, length) as usize;
+        let bound = match self.choices.one_in(3) {
+            true => self
+                .indices(&[1], length)
+                .and_then(|at| self.batch.device_length(at, bound, Bounds::Clamp))?,
+            false => self.batch.length(bound),
+        };
         let [numerator, denominator, factor, offset, term] =
             [1, 1, 1, 0, 0].map(|usual| self.choices.number(usual, length));
         let extent = bound.scaled(numerator as u32, denominator as u32).times(factor).plus(offset);
@@ -255,6 +283,18 @@ impl Maker<'_> {
                     let tuples = &tuples[self.choices.below(3)];
                     operands.push(self.indices(tuples, length)?);
                 }
+                KeyKind::Condition => {
+                    let along = if op.name == "compress" { vec![length] } else { shape.to_vec() };
+                    let shape = self.choices.lengths(&along, |length| length as i64);
+                    operands.push(self.batch.unpack(&self.gpu.allocate(
+                        DType::Bool,
+                        shape,
+                        Layout::Dense,
+                    )?)?)
+                }
+                KeyKind::IntOrIndex if self.choices.one_in(2) => {
+                    operands.push(self.indices(&[1], length)?)
+                }
                 KeyKind::PerAxisOrIndices if self.choices.one_in(2) => {
                     operands.push(self.indices(&[shape.len()], length)?)
                 }
@@ -268,10 +308,11 @@ impl Maker<'_> {
                 | KeyKind::Boxes
                 | KeyKind::Operands
                 | KeyKind::Indices
+                | KeyKind::Condition
                 | KeyKind::Coefficients => {
                     unreachable!()
                 }
-                KeyKind::Int => {
+                KeyKind::Int | KeyKind::IntOrIndex => {
                     let usual = choices.pick(&[0, 1, 2]);
                     KeyValue::Int(choices.number(usual, length))
                 }

@@ -157,6 +157,8 @@ impl AnyOp for ReadBack {
             return cannot_follow("a packed download follows it");
         }
         let (index, extents) = (builder.graph.downloads.len(), builder.extents(value));
+        // The host copies all of it, if it still holds these results when a later run needs their memory.
+        builder.waste_dead_part_times(value, 16);
         let value = builder.compact(value)?;
         self.lower_all(builder, &[value])?;
         builder.graph.downloads[index] = spec;

@@ -120,9 +120,10 @@ impl Program {
         let lengths = arguments.lengths(&self.batch).map_err(in_run)?;
         if self.follows(arguments, &lengths) {
             let (graph, table) = arguments.graph_at(&self.batch, None)?;
-            if let Some((plan, _)) =
+            if let Some((mut plan, _)) =
                 self.plan(&graph, &table, options).ok().filter(|own| self.can_run(&own.0))
             {
+                plan.show_lengths(&lengths);
                 return Ok((plan, None));
             }
         }

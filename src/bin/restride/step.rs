@@ -103,7 +103,14 @@ impl PlanStep {
             | KeyKind::Boxes
             | KeyKind::Bits
             | KeyKind::Indices
+            | KeyKind::Condition
             | KeyKind::Coefficients => operands(vec![String::deserialize(text)?]),
+            KeyKind::IntOrIndex => match i64::deserialize(text) {
+                Ok(number) => KeyValue::Int(number),
+                Err(_) => operands(vec![String::deserialize(text).map_err(|_| {
+                    Error::custom("expected a whole number, or the name of a tensor")
+                })?]),
+            },
             KeyKind::Operands => operands(Vec::deserialize(text)?),
             KeyKind::Int | KeyKind::Axis => KeyValue::Int(i64::deserialize(text)?),
             KeyKind::Ints | KeyKind::Axes | KeyKind::PerAxis => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Graph, NodeId, Step};
+use crate::graph::{Expr, Graph, NodeId, Step};
 
 /// An index into a plan's notes.
 pub type NoteId = usize;
@@ -19,12 +19,12 @@ pub struct Note {
 #[derive(Clone, Debug)]
 pub enum NoteKind {
     Moves {
-        bytes: usize,
+        bytes: Expr,
     },
     ChecksIndices,
     /// To or from the scratch that a caller's kernel binds in its place.
     CopiesOperand {
-        bytes: usize,
+        bytes: Expr,
     },
     RunsUserKernel(Option<Arc<str>>),
     RunsRoutine,
@@ -40,14 +40,16 @@ impl Note {
         if let (NoteKind::Moves { bytes }, NoteKind::Moves { bytes: more }) =
             (&mut own.kind, &other.kind)
         {
-            *bytes += more;
+            *bytes = &*bytes + more;
         }
     }
 
     /// A move's note, as a copy of a kernel's operand.
     pub fn for_kernel(self) -> Self {
-        match self.kind {
-            NoteKind::Moves { bytes } => Self { kind: NoteKind::CopiesOperand { bytes }, ..self },
+        match &self.kind {
+            NoteKind::Moves { bytes } => {
+                Self { kind: NoteKind::CopiesOperand { bytes: bytes.clone() }, ..self }
+            }
             _ => self,
         }
     }
@@ -71,6 +73,8 @@ impl Note {
         steps.sort();
         steps.dedup();
         let spec = graph.spec(value);
-        Self { steps, kind: NoteKind::Moves { bytes: spec.len() * spec.dtype.size() } }
+        let count =
+            graph.nodes[value].live.as_deref().map_or((spec.len() as i64).into(), Expr::product);
+        Self { steps, kind: NoteKind::Moves { bytes: count * spec.dtype.bytes() } }
     }
 }

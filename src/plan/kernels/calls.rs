@@ -2,6 +2,7 @@
 
 use super::lengths::{list_positions, load_lengths, resolve_indices};
 use super::prelude::*;
+use super::{scan_blocks, select};
 use crate::graph::{Callee, Expr, KernelCall, Routine};
 
 /// A load of lengths adds nothing yet, since it must know the words of all later tasks.
@@ -20,6 +21,17 @@ pub fn add(mut call: KernelCall<Binding>, target: &mut Target, tasks: &mut Vec<T
             }
             tasks.push(Command::UserDispatch(call).into());
         }
+        &Callee::Own(Routine::Scan(own)) => {
+            select::cumsum(own, [bindings[0], bindings[1]], target, tasks)
+        }
+        &Callee::Own(Routine::TopK(own)) => {
+            select::top_k(own, [0, 1, 2].map(|at| bindings[at]), target, tasks)
+        }
+        &Callee::Own(Routine::Group(own)) => {
+            select::group(own, [0, 1, 2].map(|at| bindings[at]), target, tasks)
+        }
+        &Callee::Own(Routine::Ragged(own)) => tasks
+            .push(select::ragged_indices::dispatch(own, [bindings[0], bindings[1]], target).into()),
         Callee::Own(Routine::LoadLengths(_)) => {}
         Callee::Own(Routine::ListPositions(own)) => {
             tasks.push(list_positions::dispatch(own, bindings[0], target).into())
@@ -30,10 +42,26 @@ pub fn add(mut call: KernelCall<Binding>, target: &mut Target, tasks: &mut Vec<T
     }
 }
 
+/// Those that serve a routine, and the same with shorter operands.
 pub fn general_pipelines(routine: &Routine, target: &Target) -> Vec<PipelineKey> {
-    match routine {
+    match *routine {
+        Routine::Scan(own) => scan_blocks::pipelines(own.bytes),
+        Routine::TopK(own) => select::top_k_pipelines(own, target),
+        Routine::Group(own) => select::group_pipelines(own, target),
+        Routine::Ragged(_) => vec![select::ragged_indices::pipeline(target)],
         Routine::LoadLengths(_) => vec![load_lengths::pipeline(target)],
         Routine::ListPositions(_) => vec![list_positions::pipeline(target)],
         Routine::ResolveIndices(_) => vec![resolve_indices::pipeline(target)],
     }
+}
+
+/// A bound on the scratch of a call's own kernels, which also holds for shorter operands.
+pub fn max_scratch(callee: &Callee, target: &Target) -> u64 {
+    let bytes = match *callee {
+        Callee::Own(Routine::Scan(own)) => select::max_cumsum_scratch(own, target),
+        Callee::Own(Routine::TopK(own)) => select::max_top_k_scratch(own, target),
+        Callee::Own(Routine::Group(own)) => select::max_group_scratch(own),
+        _ => 0,
+    };
+    bytes as u64
 }

@@ -3,7 +3,7 @@
 //! Each shader in `glsl/kernels` has a file of the same name here, which says when the kernel suits and
 //! writes its parameters.
 
-mod calls;
+pub mod calls;
 pub mod checks;
 mod command;
 mod convert;
@@ -12,7 +12,9 @@ mod lengths;
 pub mod moves;
 mod prelude;
 mod sample;
+mod scan_blocks;
 pub mod scatter;
+mod select;
 mod software;
 mod sort;
 mod table;
@@ -171,6 +173,7 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
                     pipelines.extend(calls::general_pipelines(routine, target))
                 }
             }
+            NodeKind::Addresses(_) => pipelines.extend(conversions(Formula::CAST)),
             NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
             NodeKind::Convert { formula, .. } => pipelines.extend(conversions(*formula)),
             NodeKind::Scatter { indexing, reduction, .. } => {
@@ -195,7 +198,7 @@ pub fn pipelines_by_address(graph: &Graph, target: &Target) -> Vec<PipelineKey> 
     let mut pipelines = vec![moves::general_pipelines(target)[0]];
     let is_live = graph.nodes.iter().any(|node| node.live.is_some());
     let formulas = graph.nodes.iter().filter_map(|node| match node.kind {
-        NodeKind::Convert { formula, .. } if !formula.reduces() => Some(formula),
+        NodeKind::Convert { formula, .. } if formula.can_take_addresses() => Some(formula),
         _ => None,
     });
     for formula in formulas.chain(is_live.then_some(Formula::CAST)) {

@@ -1,7 +1,7 @@
 //! The device, as kernels see it.
 
 use super::convert::{Bound, encode_blocks};
-use super::interface::glsl::{ShaderConstants, partials, scatter_sorted_keys};
+use super::interface::glsl::{ShaderConstants, bitonic, partials};
 use super::interface::{Parameters, PipelineKey};
 use super::moves::in_tiles;
 use super::moves::tiles::{Tiling, move_tiles};
@@ -59,7 +59,7 @@ const GPU: Tuning = Tuning {
     copy_regions: |_, _| None,
     defers_transfer: None,
     bins: scatter_bins::KERNEL,
-    few_tuples: scatter_sorted_keys::MAX_TUPLES,
+    few_tuples: bitonic::MAX_PAIRS,
     skips_replaced_rows: true,
 };
 
@@ -94,6 +94,11 @@ impl<'a, 'b> Target<'a, 'b> {
     /// A pipeline with the usual workgroup size.
     pub fn pipeline(&self, constants: impl ShaderConstants) -> PipelineKey {
         PipelineKey::new(constants, self.workgroup_size() as u32)
+    }
+
+    /// A pipeline for a workgroup that sorts alone, and so should be wide.
+    pub fn sorting_pipeline(&self, constants: impl ShaderConstants) -> PipelineKey {
+        PipelineKey::new(constants, 1 << self.options.limits.max_workgroup_size.min(512).ilog2())
     }
 
     pub fn workgroup_size(&self) -> i64 {

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::fmt;
 
 use super::{Area, Plan, Stats};
+use crate::graph::{Evaluator, Expr};
 use crate::plan::fuse::{Note, NoteKind};
 use crate::plan::ir::Binding;
 use crate::plan::kernels::Command;
@@ -19,6 +20,43 @@ pub fn labels(notes: &[Note], notes_by_command: &[Vec<usize>]) -> Vec<Option<CSt
         CString::new(text).ok()
     };
     notes_by_command.iter().map(label).collect()
+}
+
+impl Plan {
+    /// Makes the text show the bytes and workgroups of one run, where the host knows them. The plan can then no longer run.
+    pub fn show_lengths(&mut self, lengths: &[usize]) {
+        let (values, mut words) = (self.values.at(lengths), self.parameters.words.clone());
+        let word_at = |offset: u64| (offset - self.parameters.offset) as usize / 4;
+        self.values
+            .uploaded
+            .iter()
+            .for_each(|&(offset, register)| words[word_at(offset)] = values[register] as u32);
+        for command in &mut self.commands {
+            let Some(grid) = command.grid().filter(|grid| grid.slot == Area::Upload) else {
+                continue;
+            };
+            let grid = &words[word_at(grid.offset)..];
+            match command {
+                Command::Dispatch(own) => own.workgroups.copy_from_slice(&grid[..2]),
+                Command::UserDispatch(own) => own.workgroups.copy_from_slice(&grid[..3]),
+                _ => {}
+            }
+        }
+        for note in &mut self.notes {
+            if let NoteKind::Moves { bytes } | NoteKind::CopiesOperand { bytes } = &mut note.kind
+                && !bytes.is_on_device()
+            {
+                let mut evaluator = Evaluator::default();
+                let register = evaluator.add(bytes);
+                *bytes = evaluator.run(lengths, &[])[register].into();
+            }
+        }
+    }
+}
+
+/// A number of bytes, which may follow a length.
+fn amount(bytes: &Expr) -> String {
+    bytes.fixed().map_or_else(|| format!("up to {}", bytes.range()[1]), |bytes| bytes.to_string())
 }
 
 impl fmt::Display for Plan {
@@ -47,11 +85,11 @@ impl fmt::Display for Note {
             steps => write!(f, "fused steps {}", steps.join(", "))?,
         }
         match &self.kind {
-            NoteKind::Moves { bytes } => write!(f, ": moves {bytes} bytes"),
+            NoteKind::Moves { bytes } => write!(f, ": moves {} bytes", amount(bytes)),
             NoteKind::RunsRoutine => Ok(()),
             NoteKind::ChecksIndices => write!(f, ": checks its indices"),
             NoteKind::CopiesOperand { bytes } => {
-                write!(f, ": copies {bytes} bytes for your kernel")
+                write!(f, ": copies {} bytes for your kernel", amount(bytes))
             }
             NoteKind::RunsUserKernel(name) => {
                 name.iter().try_for_each(|name| write!(f, ": {name}"))
@@ -77,8 +115,8 @@ impl fmt::Display for Command<Area> {
                 write!(f, "dispatch {}, workgroups: {}", dispatch.pipeline.shader.name(), x * y)?;
             }
         }
-        if self.grid().is_some() {
-            write!(f, " at most, as the lengths say")?;
+        if self.grid().is_some_and(|grid| grid.slot == Area::Lengths) {
+            write!(f, " at most, as the device's lengths say")?;
         }
         for own in self.images() {
             write!(
@@ -98,7 +136,8 @@ impl fmt::Display for Binding<Area> {
         match self.slot {
             Area::Buffer(buffer) => write!(f, "{access} buffer {buffer}")?,
             Area::Scratch(scratch) => write!(f, "{access} scratch {scratch}")?,
-            Area::Control => write!(f, "{access} control words")?,
+            Area::Verdicts => write!(f, "{access} verdicts")?,
+            Area::Lengths => write!(f, "{access} lengths")?,
             Area::Upload | Area::Readback => write!(f, "{access} staging")?,
         }
         write!(f, " [{}..{}]", self.offset, self.end())

@@ -45,9 +45,8 @@ pub struct Plan {
     pub parameters: UploadedWords,
     pub values: Arc<RunValues>,
     pub readback_bytes: u64,
-    /// The bytes of [`Area::Control`], and where the lengths on the device begin there.
-    pub control_bytes: u64,
-    pub loaded_offset: u64,
+    /// The bytes of [`Area::Lengths`].
+    pub lengths_bytes: u64,
     pub images: Vec<ImageUse>,
     pub report: Arc<Report>,
     /// A debugger's label for each command, if notes were taken.
@@ -77,14 +76,17 @@ pub fn schedule(
             .for_each(|(at, word)| parameters.words[*at] = word.fixed().unwrap_or(0) as u32);
     }
     let loaded_bytes = 4 * graph.followed.loaded as u64;
-    let mut control = vec![verdicts.len() as u64 * STAGING_ALIGNMENT];
+    let (mut word_starts, mut lengths_bytes) = (Vec::new(), 0);
     for (number, group) in words.groups.iter().enumerate().filter(|_| words.groups.len() > 1) {
+        word_starts.push(lengths_bytes);
         let bytes = if number == 0 { loaded_bytes.max(4) } else { group.bound_bytes };
-        control.push(control[number] + bytes.next_multiple_of(STAGING_ALIGNMENT));
+        lengths_bytes += bytes.next_multiple_of(STAGING_ALIGNMENT);
     }
-    let (loaded_offset, control_bytes) = (control[0], control[control.len() - 1]);
-    let mut merger =
-        Merger { target, placement: Placement { slots, scratch: &scratch, control }, parameters };
+    let mut merger = Merger {
+        target,
+        placement: Placement { slots, scratch: &scratch, word_starts },
+        parameters,
+    };
     let (commands, timed) = sequence(levels, &mut merger);
     let commands = image_layouts::add_barriers(commands, &slots.images);
     let (commands, notes_by_command): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
@@ -92,8 +94,10 @@ pub fn schedule(
 
     let mut readback = slots.readback.clone();
     let timestamps = readback.add(if timed.is_empty() { 0 } else { 8 * (timed.len() as u64 + 1) });
-    let scratch_bytes =
-        scratch.sizes.iter().sum::<u64>() + (parameters.end() - parameters.offset) + control_bytes;
+    let scratch_bytes = scratch.sizes.iter().sum::<u64>()
+        + (parameters.end() - parameters.offset)
+        + verdicts.len() as u64 * STAGING_ALIGNMENT
+        + lengths_bytes;
     let loaded = readback.add(loaded_bytes);
     let report = Report {
         stats: Stats::of(&commands, scratch_bytes),
@@ -115,8 +119,7 @@ pub fn schedule(
         parameters,
         values,
         readback_bytes: readback.bytes(),
-        control_bytes,
-        loaded_offset,
+        lengths_bytes,
         images: slots.images.clone(),
         report: Arc::new(report),
         labels: explain::labels(&notes, if options.takes_notes { &notes_by_command } else { &[] }),

@@ -17,9 +17,10 @@ pub enum Area {
     Upload,
     /// What the host reads after a run: downloads, verdicts and timestamps.
     Readback,
-    /// A run's own device memory. Checks report there, since atomics on staging memory would each cross the bus. After
-    /// their words come the lengths on the device, and the words that follow those.
-    Control,
+    /// Device memory in which checks report, since atomics on staging memory would each cross the bus.
+    Verdicts,
+    /// The lengths on the device, and then the words that each load computes from them.
+    Lengths,
 }
 
 /// The tables and long lists of parameters that follow the variables in the upload buffer.
@@ -45,8 +46,8 @@ impl UploadedWords {
 pub struct Placement<'a> {
     pub slots: &'a SlotTable<'a>,
     pub scratch: &'a Arenas,
-    /// In [`Area::Control`], the start of the lengths, of the words of each load, and the end.
-    pub control: Vec<u64>,
+    /// Where the words of each load begin in [`Area::Lengths`], by its number.
+    pub word_starts: Vec<u64>,
 }
 
 impl Placement<'_> {
@@ -56,10 +57,10 @@ impl Placement<'_> {
             Slot::Tensor(at) => (Area::Buffer(tensors[at].buffer), tensors[at].offset),
             Slot::Scratch(at) => (Area::Scratch(scratch[at].0), scratch[at].1),
             Slot::Variable(at) => (Area::Upload, self.slots.variables.0[at].start),
-            Slot::Verdict(at) => (Area::Control, at as u64 * Verdict::SPACING),
+            Slot::Verdict(at) => (Area::Verdicts, at as u64 * Verdict::SPACING),
             Slot::Words(0) => (Area::Upload, self.slots.variables.bytes()),
-            Slot::Words(load) => (Area::Control, self.control[load]),
-            Slot::Lengths => (Area::Control, self.control[0]),
+            Slot::Words(load) => (Area::Lengths, self.word_starts[load]),
+            Slot::Lengths => (Area::Lengths, 0),
             Slot::Readback(at) => (Area::Readback, self.slots.readback.0[at].start),
         }
     }

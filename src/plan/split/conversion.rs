@@ -188,7 +188,7 @@ fn cut(splitter: &Splitter, whole: &Move, cuts_axes: bool) -> Result<Vec<Convert
     let limits = for_blocks(conversion, whole.source.dtype, &splitter.limits);
     let (mut pending, mut pieces) = (vec![operand_moves(whole)], Vec::new());
     pending[0].iter_mut().flatten().for_each(Move::narrow_later_stages);
-    let has_variant = conversion.sampler.is_none() && !conversion.formula.reduces();
+    let has_variant = conversion.sampler.is_none() && conversion.formula.can_take_addresses();
     let is_by_address =
         has_variant && pending[0][0].as_ref().is_some_and(|x| splitter.takes_addresses(x));
     pending[0][0].iter_mut().for_each(|x| x.is_by_address = is_by_address);

@@ -149,7 +149,8 @@ impl Fixture {
                     Area::Scratch(scratch) => plan.scratch[scratch],
                     Area::Upload => plan.parameters.end(),
                     Area::Readback => plan.readback_bytes,
-                    Area::Control => plan.report.verdict_bytes(),
+                    Area::Verdicts => plan.report.verdict_bytes(),
+                    Area::Lengths => plan.lengths_bytes,
                 };
                 assert!(binding.offset.is_multiple_of(limits.binding_alignment), "{binding:?}");
                 assert!(

@@ -139,8 +139,12 @@ impl Walk<'_, '_> {
         (!passing.is_by_address || self.slots.has_address(view.slot)).then_some((view, range))
     }
 
-    fn note_copy(&mut self, id: NodeId) {
-        self.note(|walk| Note::of_move(walk.graph, &walk.is_stored, id, None).for_kernel());
+    pub(super) fn note_copy(&mut self, id: NodeId) {
+        let is_ours = matches!(&self.graph.nodes[self.now].kind, NodeKind::Call(call) if matches!(call.callee, Callee::Own(_)));
+        self.note(|walk| {
+            let note = Note::of_move(walk.graph, &walk.is_stored, id, None);
+            if is_ours { note } else { note.for_kernel() }
+        });
     }
 
     /// Moves a result to its destination, if the kernel can bind that and binds it for nothing else.

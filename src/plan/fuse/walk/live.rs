@@ -1,7 +1,7 @@
 //! Values of which only a part is live.
 
 use super::Walk;
-use crate::graph::{Compact, Expr, NodeId};
+use crate::graph::{Compact, Expr, NodeId, NodeKind};
 use crate::map::{Map, Slot, Stage, View};
 use crate::plan::fuse::{LiveWrite, Write};
 use crate::types::{DType, Layout};
@@ -48,7 +48,11 @@ impl Walk<'_, '_> {
         let first = direct.unwrap_or_else(|| self.slots.new_scratch_tensor(&spec));
         self.spill_readers(&first);
         self.spill_if_overwritten(x, &first);
-        self.note_move(x, self.graph.nodes[self.now].result_of);
+        let user = self.usage[self.now].last_user.map(|user| &self.graph.nodes[user].kind);
+        match (user, compact) {
+            (Some(NodeKind::Call(_)), Compact::Destination) => self.note_copy(x),
+            _ => self.note_move(x, self.graph.nodes[self.now].result_of),
+        }
         if let Some(mut live) =
             self.live_write(with_gaps, first.slot, &first.stage, &self.values[x])
         {

@@ -16,7 +16,7 @@ use super::{
     CHUNK_ALIGNMENT, FuseOptions, Legality, Note, NoteId, NoteKind, RowWeights, Write, Writes,
 };
 use crate::graph::{Graph, NodeId, NodeKind, Reduction, Step};
-use crate::map::{Axis, Indexing, Map, Placing, Sampler, Slot, Stage, View};
+use crate::map::{Axis, Conversion, Indexing, Map, Placing, Sampler, Slot, Stage, View};
 use crate::plan::ir::{Binding, Owner, SlotTable};
 use crate::types::{Layout, Reduce};
 
@@ -141,6 +141,7 @@ impl Walk<'_, '_> {
             _ if node.spec.is_empty() => return,
             NodeKind::Call(dispatch) => return self.call(dispatch),
             NodeKind::Repack { x, compact } => return self.repack(*x, *compact),
+            NodeKind::Addresses(stage) => Conversion::of_addresses(stage.clone(), dtype),
             NodeKind::Extents(words) => self.extents(words),
             NodeKind::ImageCopy(copy) => return self.copy_image(copy),
             NodeKind::WriteTexels { x, conversion, image } => {
@@ -187,8 +188,8 @@ impl Walk<'_, '_> {
     fn apply(&mut self, stage: &Stage, x: NodeId) -> Map {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
-        let computes =
-            map.conversion.is_some() && map.sampler().is_none_or(|own| own.tap_count() > 1);
+        let computes = map.conversion.as_ref().is_some_and(|own| !own.counts())
+            && map.sampler().is_none_or(|own| own.tap_count() > 1);
         let is_slower = self.options.forced.is_none()
             && (map.stages.len() > 1 || computes)
             && reads >= FEW_READS.max(MAX_REREADS * map.stages[0].size());

@@ -8,7 +8,7 @@ use crate::plan::split::{ConvertedMove, Live, share_bindings};
 use crate::types::DType;
 use glsl::Constant;
 use glsl::converted::Constants;
-use glsl::traits::{DATA_IN_FOURTH, DATA_IN_THIRD, FILLS_FIRST, INDICES_IN_FOURTH};
+use glsl::traits::{COUNTS, DATA_IN_FOURTH, DATA_IN_THIRD, FILLS_FIRST, INDICES_IN_FOURTH};
 
 const OPERAND_FORMS: &[MapForm] = &[
     Form::new(2, 0).times(1),
@@ -84,7 +84,9 @@ impl Bound {
         destination.collapse();
         let operand = |mut map: Map| {
             map.stages.iter_mut().for_each(Stage::collapse_fully);
-            Operand { traits: Traits::of(map.dtype), map }
+            let counts =
+                map.slot.is_none() && map.dtype == DType::U32 && conversion.sampler.is_none();
+            Operand { traits: Traits::of(map.dtype).with_each([(COUNTS, counts)]), map }
         };
         let (mut x, coefficients) = (operand(x), coefficients.map(|own| own.map(operand)));
         let ([positions, boxes], sampler) =

@@ -8,6 +8,7 @@ pub mod encode_blocks;
 mod live_box;
 mod quantize_blocks;
 pub mod quantize_with_scales;
+mod select_elements;
 
 use super::prelude::*;
 use crate::map::{Arithmetic, Formula};
@@ -25,6 +26,7 @@ pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
         Formula::Elementwise { arithmetic, numbers, range } => {
             convert_elements::dispatch(bound, arithmetic, [numbers, range], target)
         }
+        Formula::Select(selection) => select_elements::dispatch(bound, selection, target),
         Formula::Decode(format) => decode_blocks::dispatch(bound, format, target),
         Formula::Encode(format) => (target.tuning.encode)(bound, format, target),
         Formula::BlockScales { length, factor } => {
@@ -45,6 +47,9 @@ pub fn general_pipelines(formula: Formula, is_live: bool, target: &Target) -> Ve
     match formula {
         Formula::Elementwise { arithmetic, .. } => {
             vec![convert_elements::general_pipeline(arithmetic, general, target)]
+        }
+        Formula::Select(selection) => {
+            vec![select_elements::general_pipeline(selection, general, target)]
         }
         Formula::Decode(format) => vec![decode_blocks::general_pipeline(format, general, target)],
         Formula::Encode(format) => vec![encode_blocks::pipeline(general, format)],

@@ -123,11 +123,14 @@ fn by_address(whole: Move, target: &Target) -> Dispatch {
     let bound = || {
         let mut piece = whole.clone();
         let bindings = bind(&mut piece, target);
-        let specialised = [move_linear::dispatch, move_chunks::dispatch].iter().find_map(|kernel| kernel(&piece, bindings, target));
+        let specialised = [move_linear::dispatch, move_chunks::dispatch]
+            .iter()
+            .find_map(|kernel| kernel(&piece, bindings, target));
         specialised.unwrap_or_else(|| move_strided::dispatch(piece, bindings, target))
     };
     // Unaligned rows are counted in signed bytes, which do not reach that far.
-    let in_rows = (whole.unit == 16 && whole.source.reads_data()).then(|| move_long_rows::dispatch(&whole, target));
+    let in_rows = (whole.unit == 16 && whole.source.reads_data())
+        .then(|| move_long_rows::dispatch(&whole, target));
     let fastest = in_rows.flatten().unwrap_or_else(bound).by_address();
     if target.may_use(&fastest.pipeline) {
         fastest

@@ -8,7 +8,7 @@ use crate::plan::kernels::prelude::*;
 use crate::types::{DType, Reduce};
 
 /// Fewer updates take no more dispatches by the sort, which needs fewer pipelines.
-const MIN_UPDATES: i64 = glsl::scatter_sorted_keys::MAX_TUPLES + 1;
+const MIN_UPDATES: i64 = glsl::bitonic::MAX_PAIRS + 1;
 const MAX_TOTALS: i64 = 1 << 21;
 
 /// A kernel that fills copies of the totals. Its parameters begin with the number of its copies, the first of

@@ -2,11 +2,12 @@
 
 mod sort_count;
 mod sort_place;
-mod sort_scan;
 
 use super::prelude::*;
+use super::scan_blocks;
+use crate::graph::Scan;
 use crate::plan::split::ENTRY_BYTES;
-use glsl::radix::{MAX_DIGIT_BITS, SCAN_BLOCK, TILE};
+use glsl::radix::{MAX_DIGIT_BITS, TILE};
 
 /// Up to this many tiles, each summing the counts of all costs less than the dispatches of a scan.
 const FEW_TILES: i64 = 64;
@@ -24,55 +25,74 @@ pub struct Entries {
 #[derive(Clone, Copy)]
 struct Digit {
     entries: Entries,
+    /// Of each row.
+    length: i64,
     tiles: i64,
     shift: i64,
     digits: i64,
-    /// How often each digit occurs in each tile, and then each level of the scan of those counts.
-    counts: Binding,
 }
 
 impl Digit {
+    fn workgroups(&self) -> i64 {
+        self.entries.count / self.length * self.tiles
+    }
+
     fn parameters(&self) -> Parameters {
-        Parameters::of([
-            self.entries.count,
-            self.tiles,
-            self.shift,
-            self.digits,
-            (self.tiles <= FEW_TILES).into(),
-        ])
+        let mut words = Parameters::of([self.workgroups()]);
+        words.divisor(self.tiles);
+        words.push([self.length, self.shift, self.digits, (self.tiles <= FEW_TILES).into()]);
+        words
     }
 }
 
-pub fn sort(mut entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) -> Entries {
+pub fn sort(entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) -> Entries {
+    sort_rows(entries, entries.count, target, tasks)
+}
+
+/// Sorts each `length` entries separately.
+pub fn sort_rows(
+    entries: Entries,
+    length: i64,
+    target: &mut Target,
+    tasks: &mut Vec<Task>,
+) -> Entries {
     let mut sorted = target.new_scratch(entries.count * ENTRY_BYTES);
     let key_bits = entries.dropped.ilog2() + 1;
     let digit_bits = key_bits.div_ceil(key_bits.div_ceil(MAX_DIGIT_BITS as u32));
-    let (digits, tiles) = (1 << digit_bits, (entries.count + TILE - 1) / TILE);
-    let next_level = |&length: &i64| {
-        (length > 1 && tiles > FEW_TILES).then_some((length + SCAN_BLOCK - 1) / SCAN_BLOCK)
+    let mut digit = Digit {
+        entries,
+        length,
+        tiles: (length + TILE - 1) / TILE,
+        shift: 0,
+        digits: 1 << digit_bits,
     };
-    let levels: Vec<i64> = std::iter::successors(Some(digits * tiles), next_level).collect();
-    let counts = target.new_scratch(4 * levels.iter().sum::<i64>());
+    // How often each digit occurs in each tile, and the running sums of that.
+    let all = digit.workgroups() * digit.digits;
+    let counts = target.new_scratch(4 * all);
+    let places = (digit.tiles > FEW_TILES).then(|| target.new_scratch(4 * all));
 
-    for shift in (0..key_bits.into()).step_by(digit_bits as usize) {
-        let (digit, mut start) = (Digit { entries, tiles, shift, digits, counts }, 0);
-        tasks.push(sort_count::dispatch(digit, target).into());
-        for &length in &levels[..levels.len() - 1] {
-            tasks.push(sort_scan::dispatch(counts, start..start + length, target).into());
-            start += length;
+    while digit.shift < key_bits.into() {
+        tasks.push(sort_count::dispatch(digit, counts, target).into());
+        if let Some(places) = places {
+            let scan = Scan { outer: 1, length: all, inner: 1, bytes: 4, is_exclusive: true };
+            scan_blocks::add(scan, [(counts, 0), (places, 0)], target, tasks);
         }
-        tasks.push(sort_place::dispatch(digit, sorted, target).into());
-        std::mem::swap(&mut entries.binding, &mut sorted);
+        tasks.push(sort_place::dispatch(digit, places.unwrap_or(counts), sorted, target).into());
+        std::mem::swap(&mut digit.entries.binding, &mut sorted);
+        digit.shift += i64::from(digit_bits);
     }
-    entries
+    digit.entries
 }
 
-/// A bound on what sorting this many entries allocates.
+/// A bound on what sorting this many entries allocates. A key has at most four digits.
 pub fn max_scratch(count: i64) -> i64 {
-    let counts = ((count + TILE - 1) / TILE) << MAX_DIGIT_BITS;
-    count * ENTRY_BYTES + 4 * (counts + 2 * counts / SCAN_BLOCK + 4)
+    let tiles = (count + TILE - 1) / TILE;
+    let counts = (4 * tiles) << MAX_DIGIT_BITS;
+    count * ENTRY_BYTES
+        + counts
+        + if tiles > FEW_TILES { counts + 4 * scan_blocks::max_scratch(counts) } else { 0 }
 }
 
-pub fn pipelines() -> [PipelineKey; 3] {
-    [sort_count::pipeline(), sort_scan::pipeline(), sort_place::pipeline()]
+pub fn pipelines() -> Vec<PipelineKey> {
+    [vec![sort_count::pipeline(), sort_place::pipeline()], scan_blocks::pipelines(4)].concat()
 }

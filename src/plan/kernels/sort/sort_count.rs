@@ -4,9 +4,9 @@ use super::Digit;
 use crate::plan::kernels::prelude::*;
 use glsl::{radix::WORKGROUP_SIZE, sort_count::Constants};
 
-pub(super) fn dispatch(digit: Digit, target: &Target) -> Dispatch {
-    let bindings = [Some(digit.entries.binding), Some(digit.counts.for_writing()), None, None];
-    target.dispatch(pipeline(), bindings, digit.parameters(), digit.tiles * WORKGROUP_SIZE)
+pub(super) fn dispatch(digit: Digit, counts: Binding, target: &Target) -> Dispatch {
+    let bindings = [Some(digit.entries.binding), Some(counts.for_writing()), None, None];
+    target.dispatch(pipeline(), bindings, digit.parameters(), digit.workgroups() * WORKGROUP_SIZE)
 }
 
 pub fn pipeline() -> PipelineKey {

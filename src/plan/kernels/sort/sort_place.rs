@@ -4,10 +4,14 @@ use super::Digit;
 use crate::plan::kernels::prelude::*;
 use glsl::{radix::WORKGROUP_SIZE, sort_place::Constants};
 
-pub(super) fn dispatch(digit: Digit, sorted: Binding, target: &Target) -> Dispatch {
-    let bindings =
-        [Some(digit.entries.binding), Some(sorted.for_writing()), Some(digit.counts), None];
-    target.dispatch(pipeline(), bindings, digit.parameters(), digit.tiles * WORKGROUP_SIZE)
+pub(super) fn dispatch(
+    digit: Digit,
+    counts: Binding,
+    sorted: Binding,
+    target: &Target,
+) -> Dispatch {
+    let bindings = [Some(digit.entries.binding), Some(sorted.for_writing()), Some(counts), None];
+    target.dispatch(pipeline(), bindings, digit.parameters(), digit.workgroups() * WORKGROUP_SIZE)
 }
 
 pub fn pipeline() -> PipelineKey {
