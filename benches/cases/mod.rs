@@ -6,6 +6,7 @@ mod block_reference;
 mod classes;
 mod conversions;
 mod inputs;
+mod selections;
 mod workloads;
 
 use std::rc::Rc;
@@ -16,6 +17,7 @@ use restride::{Batch, Context, Result, Tensor, Transfers, Value};
 pub use classes::{CLASSES, Variant};
 pub use conversions::CONVERSIONS;
 pub use inputs::{Data, Inputs};
+pub use selections::SELECTIONS;
 pub use workloads::{WORKLOADS, new_shapes};
 
 type Build = dyn Fn(&mut Batch) -> Result<Vec<Tensor>>;
@@ -99,6 +101,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     WORKLOADS
         .iter()
         .chain(CONVERSIONS)
+        .chain(SELECTIONS)
         .map(|(name, _)| *name)
         .chain(CLASSES.iter().map(|(name, ..)| *name))
 }
@@ -108,6 +111,7 @@ pub fn by_name(name: &str, inputs: &mut Inputs) -> Option<Result<Case>> {
     let workload = WORKLOADS
         .iter()
         .chain(CONVERSIONS)
+        .chain(SELECTIONS)
         .chain([&baseline])
         .find(|(own, _)| *own == name)
         .map(|(_, workload)| workload(inputs));

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measure import Comparison, DriverFailed, run_ours
 from peers import CACHE, PEERS
-from results import CLASSES, CONVERSIONS, VARIATIONS, WORKLOADS, Results
+from results import CLASSES, CONVERSIONS, SELECTIONS, VARIATIONS, WORKLOADS, Results
 from tables import markdown
 from targets import targets
 
@@ -32,8 +32,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--workloads",
         nargs="+",
-        choices=WORKLOADS + CLASSES + CONVERSIONS,
-        default=WORKLOADS + CLASSES + CONVERSIONS,
+        choices=WORKLOADS + CLASSES + CONVERSIONS + SELECTIONS,
+        default=WORKLOADS + CLASSES + CONVERSIONS + SELECTIONS,
         metavar="NAME",
     )
     parser.add_argument(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from results import CLASSES, CONVERSIONS, VARIATIONS, Results
+from results import CLASSES, CONVERSIONS, SELECTIONS, VARIATIONS, Results
 
 PEER_STYLES = {
     "ggml": ("s", "#e69f00"),
@@ -19,7 +19,7 @@ def draw(results: Results, path: Path) -> None:
     rows = {
         name: row
         for name, row in results["rows"].items()
-        if name not in [*VARIATIONS, *CLASSES, *CONVERSIONS]
+        if name not in [*VARIATIONS, *CLASSES, *CONVERSIONS, *SELECTIONS]
     }
     figure, axes = plt.subplots(figsize=(8, 1.5 + 0.27 * len(rows)), layout="constrained")
 

@@ -25,6 +25,7 @@ CONVERSIONS = [
     *["q8_rows", "quantize_fp8", "quantize_dynamic", "dequantize_pages", "dequantize_weights"],
     *["normalise_pixels", "combine_experts"],
 ]
+SELECTIONS = ["top_k", "top_k_experts", "argsort", "cumsum"]
 # Only restride runs these. Each is held against a workload.
 VARIATIONS = {
     "scatter_sum_unordered": "scatter_sum",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from results import CLASSES, CONVERSIONS, Results, Row, fastest, growth, lead, over_slice, size
+from results import CLASSES, WORKLOADS, Results, Row, fastest, growth, lead, over_slice, size
 
 LEAST_LEAD = {"small_ops": 8.0, "new_shapes": 3.0}
 REDUCTIONS = ["count_bins", "scatter_1024_bins", "scatter_few"]
@@ -37,7 +37,7 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
     for name, row in rows.items():
         if ratio := lead(row, "auto"):
             yield Target(f"lead on `{name}`", ratio, LEAST_LEAD.get(name, 1.5))
-    moves = [row for name, row in rows.items() if name not in CONVERSIONS]
+    moves = [row for name, row in rows.items() if name in WORKLOADS]
     for profile, least in [("auto", 3.0), ("gpu", 1.0)]:
         if leads := [ratio for row in moves if (ratio := lead(row, profile))]:
             what = f"geometric mean of {len(leads)} leads under `{profile}`"

@@ -111,6 +111,10 @@ void download(const ggml_tensor *t, Floats &into) {
   if (t->type == GGML_TYPE_F32) return ggml_backend_tensor_get(t, &into[at], 0, ggml_nbytes(t));
   std::vector<char> stored(ggml_nbytes(t));
   ggml_backend_tensor_get(t, stored.data(), 0, stored.size());
+  if (t->type == GGML_TYPE_I32) {
+    std::copy_n(reinterpret_cast<const int32_t *>(stored.data()), n, &into[at]);
+    return;
+  }
   ggml_get_type_traits(t->type)->to_float(stored.data(), &into[at], n);
 }
 
@@ -273,6 +277,36 @@ void scatter_add(int64_t n, int64_t width, int64_t bins) {
   });
 }
 
+// No two of a row are equal, so that there is one right order.
+void top_k(int64_t rows, int32_t width, int32_t k) {
+  Floats data, expected(rows * k);
+  for (int64_t r = 0; r < rows; r++) {
+    const Ints ranks = distinct_indices(width, width);
+    for (int32_t at = 0; at < width; at++) {
+      data.push_back(float(width / 2 - ranks[at]) / 1024);
+      if (ranks[at] < k) expected[r * k + ranks[at]] = at;
+    }
+  }
+  ggml_tensor *x = upload({1, 1, rows, width}, data);
+  if (k < width)
+    measure("top_k", expected, [&](ggml_context *c) { return Tensors{ggml_top_k(c, x, k)}; });
+  measure("argsort", expected, [&](ggml_context *c) {
+    ggml_tensor *order = ggml_argsort_top_k(c, x, k);
+    return Tensors{k < width ? ggml_cont(c, order) : order};
+  });
+}
+
+void cumsum() {
+  const Ints counts = random_indices(256 * 4096, 256);
+  const Floats data(counts.begin(), counts.end());
+  Floats expected(data.size());
+  for (size_t at = 0; at < data.size(); at += 4096)
+    std::partial_sum(&data[at], &data[at] + 4096, &expected[at]);
+  ggml_tensor *x = upload({1, 1, 256, 4096}, data);
+  measure("cumsum, which takes only f32", expected,
+      [&](ggml_context *c) { return Tensors{ggml_cumsum(c, x)}; });
+}
+
 void transpose_nhwc() {
   const Dims dims{1, 64, 224, 224};
   const Floats data = random_floats(count(dims));
@@ -368,6 +402,10 @@ const std::map<std::string, void (*)()> kWorkloads = {
     {"decode_q6_k", [] { decode_rows(GGML_TYPE_Q6_K); }},
     {"encode_q8_0", [] { encode_rows(GGML_TYPE_Q8_0, -127); }},
     {"encode_q4_0", [] { encode_rows(GGML_TYPE_Q4_0, -8); }},
+    {"top_k", [] { top_k(8, 150000, 40); }},
+    {"top_k_experts", [] { top_k(4096, 256, 8); }},
+    {"argsort", [] { top_k(8, 32000, 32000); }},
+    {"cumsum", cumsum},
 };
 
 } // namespace

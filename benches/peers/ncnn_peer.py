@@ -224,6 +224,10 @@ WORKLOADS: dict[str, Callable[[], None]] = {
     "chain_window": chain_window,
     "small_ops": small_ops,
     "new_shapes": new_shapes,
+    "top_k": lambda: skip("no top-k layer on Vulkan"),
+    "top_k_experts": lambda: skip("no top-k layer on Vulkan"),
+    "argsort": lambda: skip("no sorting layer on Vulkan"),
+    "cumsum": lambda: skip("CumulativeSum runs on the CPU"),
 }
 
 if __name__ == "__main__":

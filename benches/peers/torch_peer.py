@@ -30,6 +30,11 @@ def indices(count: int, bound: int) -> Tensor:
     return torch.randint(bound, (count,), dtype=torch.int32)
 
 
+def logits(rows: int, width: int) -> Tensor:
+    """No two of a row are equal, so that there is one right order."""
+    return (torch.rand(rows, width).argsort().float() - width / 2) / 1024
+
+
 def halo(x: Tensor) -> Tensor:
     return pad(x, (1, 1, 1, 1))
 
@@ -96,6 +101,16 @@ WORKLOADS: dict[str, Callable[[int], Case]] = {
         {"pad, reshape, permute, reshape": windows},
     ),
     "small_ops": lambda _: ([floats(64, 64)], {"slices": small_slices}),
+    "top_k": lambda n: ([logits(8 * n, 150_000)], {"topk": lambda x: x.topk(40).indices}),
+    "top_k_experts": lambda n: ([logits(4096 * n, 256)], {"topk": lambda x: x.topk(8).indices}),
+    "argsort": lambda n: (
+        [logits(8 * n, 32_000)],
+        {"argsort": lambda x: x.argsort(descending=True)},
+    ),
+    "cumsum": lambda n: (
+        [torch.randint(256, (256 * n, 4096), dtype=torch.int32)],
+        {"cumsum": lambda x: x.cumsum(1, dtype=torch.int32)},
+    ),
 }
 
 

@@ -516,6 +516,17 @@ typedef struct RestrideLetterbox {
   float scale[2];
 } RestrideLetterbox;
 
+typedef struct RestrideTriangleOptions {
+  size_t struct_size;
+  // The last diagonal that is kept: 1 is the one above the main.
+  int64_t diagonal;
+  // Unless 0, an integer value of one element that takes the place of `diagonal`.
+  RestrideValue diagonal_at;
+  // Keeps what lies on and above the diagonal, rather than on and below.
+  uint64_t upper;
+  struct RestrideScalar value;
+} RestrideTriangleOptions;
+
 // The device's time for one pass over memory.
 typedef struct RestrideTiming {
   // The last step that is fused into it, or -1 for a plain copy.
@@ -1365,6 +1376,64 @@ RestrideStatus restride_letterbox(struct RestrideBatch *batch,
 RestrideStatus restride_letterbox_fit(struct RestrideInts from,
                                       struct RestrideInts to,
                                       struct RestrideLetterbox *out);
+
+// `x` where the bool `condition` holds, and elsewhere `y`, or if that is 0, `value`. The three broadcast together.
+RestrideStatus restride_where(struct RestrideBatch *batch,
+                              RestrideValue condition,
+                              RestrideValue x,
+                              RestrideValue y,
+                              struct RestrideScalar value,
+                              RestrideValue *out);
+
+// Each element's coordinate along `axis`, as i32, u32, i64 or f32.
+RestrideStatus restride_iota(struct RestrideBatch *batch,
+                             RestrideDType dtype,
+                             struct RestrideInts shape,
+                             int64_t axis,
+                             RestrideValue *out);
+
+// A triangle of the last two axes, with a value elsewhere.
+RestrideStatus restride_triangle(struct RestrideBatch *batch,
+                                 RestrideValue x,
+                                 const struct RestrideTriangleOptions *options,
+                                 RestrideValue *out);
+
+// Running sums of i32, u32 or i64, which wrap. If `exclusive`, each leaves out its own element.
+RestrideStatus restride_cumsum(struct RestrideBatch *batch,
+                               RestrideValue x,
+                               int64_t axis,
+                               uint32_t exclusive,
+                               RestrideValue *out);
+
+// The `k` largest along an axis, or the `smallest`, in order. `out` has room for two: the values, and their i32 indices.
+RestrideStatus restride_top_k(struct RestrideBatch *batch,
+                              RestrideValue x,
+                              int64_t k,
+                              int64_t axis,
+                              uint32_t smallest,
+                              RestrideValue *out);
+
+// The slices along an axis for which the bool `condition` holds, followed by `value`. `out` has room for two: that, and the
+// i32 count.
+RestrideStatus restride_compress(struct RestrideBatch *batch,
+                                 RestrideValue x,
+                                 RestrideValue condition,
+                                 int64_t axis,
+                                 struct RestrideScalar value,
+                                 RestrideValue *out);
+
+// Sorts the positions of integer keys by those. `out` has room for two: the order, which ends in a -1 for each key out of
+// range, and the `groups + 1` offsets.
+RestrideStatus restride_group_by(struct RestrideBatch *batch,
+                                 RestrideValue x,
+                                 int64_t groups,
+                                 RestrideValue *out);
+
+// For each packed position up to the extent `total`, its sequence and its place there, or two -1.
+RestrideStatus restride_ragged_indices(struct RestrideBatch *batch,
+                                       RestrideValue offsets,
+                                       RestrideValue total,
+                                       RestrideValue *out);
 
 // The message of this thread's last failure, as UTF-8. It is valid until the next one.
 const char *restride_last_error(void);

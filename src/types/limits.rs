@@ -15,8 +15,8 @@ pub enum Profile {
 
 /// The limits that a context keeps to.
 ///
-/// Only [`max_tensor_bytes`](Self::max_tensor_bytes) can make one of our ops fail. Work that exceeds
-/// the others is split, unless it is your own kernel's.
+/// A tensor must keep to [`max_tensor_bytes`](Self::max_tensor_bytes), and one line of a sort or a scan must fit a
+/// binding. Other work that exceeds a limit is split, unless it is your own kernel's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {

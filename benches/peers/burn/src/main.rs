@@ -250,6 +250,36 @@ impl Bench {
         self.scatter(zeros, &rows, updates, IndexingUpdateOp::Add, &expected);
     }
 
+    /// No two of a row are equal, so that there is one right order.
+    fn top_k(&mut self, rows: usize, width: usize, k: usize) {
+        let (mut data, mut expected) = (vec![0.0; rows * width], Vec::new());
+        for row in data.chunks_mut(width) {
+            let mut free: Vec<usize> = (0..width).collect();
+            for rank in 0..width {
+                let at = free.swap_remove(self.below(width - rank));
+                row[at] = (width as f32 / 2.0 - rank as f32) / 1024.0;
+                expected.extend((rank < k).then_some(at as f32));
+            }
+        }
+        let x = Tensor::<2>::from_data(TensorData::new(data, [rows, width]), &self.device);
+        if k < width {
+            self.measure("argtopk", &expected, || x.clone().argtopk(k, 1));
+        } else {
+            let how = "argsort, which downloads and sorts on the host";
+            self.measure(how, &expected, || x.clone().argsort_descending(1));
+        }
+    }
+
+    fn cumsum(&mut self) {
+        let counts = self.indices(256 * 4096, 256);
+        let mut expected: Vec<f32> = counts.iter().map(|&count| count as f32).collect();
+        for at in (0..expected.len()).filter(|at| at % 4096 != 0) {
+            expected[at] += expected[at - 1];
+        }
+        let x = self.upload(&counts, [256, 4096]);
+        self.measure("cumsum", &expected, || x.clone().cumsum(1));
+    }
+
     fn transpose_nhwc(&mut self) {
         let dims = [1, 64, 224, 224];
         let (data, x) = self.input(dims);
@@ -316,6 +346,10 @@ fn main() -> ExitCode {
         "chain_window" => b.chain_window(),
         "small_ops" => b.small_ops(),
         "new_shapes" => b.new_shapes(),
+        "top_k" => b.top_k(8, 150_000, 40),
+        "top_k_experts" => b.top_k(4096, 256, 8),
+        "argsort" => b.top_k(8, 32_000, 32_000),
+        "cumsum" => b.cumsum(),
         _ => {
             eprintln!("usage: burn-peer WORKLOAD");
             return ExitCode::from(2);
