@@ -1,6 +1,6 @@
 //! Moves tensor data on any Vulkan device, exact to the bit: slice, pad, reshape, transpose,
 //! gather, scatter and their family, dense or in TensorFlow.js's 2x2 packed layout. It casts, quantises, decodes and
-//! resizes on the way.
+//! resizes on the way. It also picks, sorts and groups, and schedules all that with your own kernels.
 //!
 //! A [`Context`] owns a device and makes [`Tensor`]s. Ops are added to a [`Batch`], which checks
 //! them at once and runs them all in one submission. Only outputs need to exist in memory, so

@@ -149,7 +149,8 @@ double sample(const Build &build, Floats *result = nullptr) {
   return ms;
 }
 
-void measure(const char *how, const Floats &expected, const Build &build) {
+// Each `unordered` neighbouring results may come in any order.
+void measure(const char *how, Floats expected, const Build &build, size_t unordered = 0) {
   Floats result;
   try {
     sample(build, &result);
@@ -157,6 +158,9 @@ void measure(const char *how, const Floats &expected, const Build &build) {
     std::printf("skip\t\tthe Vulkan backend does not support %s\n", e.op.c_str());
     return;
   }
+  for (Floats *v : {&expected, &result})
+    for (size_t at = 0; unordered && at < v->size(); at += unordered)
+      std::sort(v->begin() + at, v->begin() + at + unordered);
   std::vector<double> ms(sample(build) > 500 ? 7 : 21);
   for (double &t : ms) t = sample(build);
   std::sort(ms.begin(), ms.end());
@@ -289,7 +293,11 @@ void top_k(int64_t rows, int32_t width, int32_t k) {
   }
   ggml_tensor *x = upload({1, 1, rows, width}, data);
   if (k < width)
-    measure("top_k", expected, [&](ggml_context *c) { return Tensors{ggml_top_k(c, x, k)}; });
+    measure(
+        "top_k, whose results are in no order", expected,
+        [&](ggml_context *c) { return Tensors{ggml_top_k(c, x, k)}; }, k);
+  // A whole sort of a vocabulary takes far longer.
+  if (k < width && width > 1024) return;
   measure("argsort", expected, [&](ggml_context *c) {
     ggml_tensor *order = ggml_argsort_top_k(c, x, k);
     return Tensors{k < width ? ggml_cont(c, order) : order};

@@ -264,12 +264,19 @@ void lengths_on_the_device(const RestrideContext *gpu) {
         RESTRIDE_BAD_ARGUMENT);
   OK(restride_device_lengths(b, given, 2, 4, RESTRIDE_BOUNDS_CLAMP, lengths));
   OK(restride_shorten(b, upload(b, {5, 6, 7, 8}, INTS(4)), 0, lengths[0], &y));
+  RestrideValue column[2] = {lengths[0]};
+  OK(restride_fixed_extent(b, 1, &column[1]));
+  OK(restride_reshape_varying(b, y, {column, 2}, &y));
   OK(restride_download(b, y, &y));
   OK(restride_extents(b, {lengths, 2}, &both));
   OK(restride_download(b, both, &both));
   RestrideSubmission *run;
   OK(restride_batch_submit(b, &run));
   CHECK(read(run, y, 3) == Ints({5, 6, 7}) && read(run, both, 2) == Ints({3, 4}));
+  int64_t shape[2];
+  size_t rank;
+  OK(restride_submission_shape(run, y, shape, 2, &rank));
+  CHECK(rank == 2 && shape[0] == 3 && shape[1] == 1);
   restride_submission_destroy(run);
   restride_batch_destroy(b);
 }

@@ -32,11 +32,15 @@ uint element_of(uint row, uint index) {
     return elements[at >> spare / 16] >> (at * 16 & spare) << spare;
 }
 
-uvec2 entry_of(uint row, uint index) {
-    uint bits = element_of(row, index), magnitude = bits & 0x7fffffff;
+uint key_of(uint bits) {
+    uint magnitude = bits & 0x7fffffff;
     // Both zeros get one key, and all NaNs the highest.
     uint of_float = magnitude > ranking.infinity ? ~0u : 0x80000000 + (int(bits) < 0 ? -magnitude : magnitude);
-    return uvec2(((ranking.infinity == 0 ? bits : of_float) ^ ranking.flipped) >> ranking.spare_bits, index);
+    return ((ranking.infinity == 0 ? bits : of_float) ^ ranking.flipped) >> ranking.spare_bits;
+}
+
+uvec2 entry_of(uint row, uint index) {
+    return uvec2(key_of(element_of(row, index)), index);
 }
 
 bool comes_before(uvec2 a, uvec2 b) {

@@ -83,7 +83,7 @@ void store(uint at, uvec2 number) {
 void main() {
     first_line = workgroup_index();
     if (first_line >= next_word()) return;
-    uint flags = next_word(), source_offset = next_word(), destination_offset = next_word();
+    uint flags = next_word(), source_offset = next_word(), destination_offset = next_word(), carry_offset = next_word();
     log_quads = next_word();
     lines = next_word();
     length = next_word();
@@ -116,9 +116,10 @@ void main() {
         if (IS_WIDE) load_quad(quad, source_offset, running);
         uvec2 start = plus(load_number(sums, spaced(quad.order)), plus(~load_number(sums, spaced(quad.line_order)), uvec2(1, 0)));
         if ((flags & ONLY_TOTALS) != 0) {
-            if (quad.ends_block) store(quad.total, plus(start, running[3]));
+            if (quad.ends_block) store(destination_offset + quad.total, plus(start, running[3]));
         } else if (quad.count > 0) {
-            if ((flags & HAS_CARRIES) != 0) start = plus(start, IS_WIDE ? carry_pairs[quad.total] : uvec2(carry_words[quad.total], 0));
+            uint carry = carry_offset + quad.total;
+            if ((flags & HAS_CARRIES) != 0) start = plus(start, IS_WIDE ? carry_pairs[carry] : uvec2(carry_words[carry], 0));
             uvec4 chunk;
             [[unroll]] for (uint lane = 0; lane < 4; lane++) {
                 uvec2 earlier = lane == 0 ? uvec2(0) : running[max(lane, 1) - 1];

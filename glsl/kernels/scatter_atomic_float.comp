@@ -1,5 +1,5 @@
 #version 450
-// An f32 sum in any order. It is the only shader that needs a feature: `shaderBufferFloat32AtomicAdd`.
+// An f32 sum in any order. It needs the feature `shaderBufferFloat32AtomicAdd`.
 #extension GL_EXT_shader_atomic_float : require
 #include "common/kernel.glsl"
 #include "common/updates.glsl"

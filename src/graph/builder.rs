@@ -2,7 +2,7 @@
 
 use super::following::Following;
 use super::length::LengthValues;
-use super::{AnyOp, Extent, Graph, Node, NodeId, NodeKind, Step};
+use super::{AnyOp, Callee, Extent, Graph, Node, NodeId, NodeKind, Step};
 use crate::map::Stage;
 use crate::types::{DType, Fault, Layout, Limits, MAX_RANK, Result, Spec};
 
@@ -51,7 +51,11 @@ impl Builder {
         let nodes = &mut self.graph.nodes;
         if op.extents().iter().any(Extent::varies) || operands.iter().any(|&id| nodes[id].varies) {
             // The result of a caller's kernel has only the shape that it was given.
-            let follows = |node: &&mut Node| !matches!(node.kind, NodeKind::Uninitialised);
+            let is_callers = |node: &Node| matches!(&node.kind, NodeKind::Call(call) if !matches!(call.callee, Callee::Own(_)));
+            let has_given_shapes = nodes[len..].iter().any(is_callers);
+            let follows = |node: &&mut Node| {
+                !(has_given_shapes && matches!(node.kind, NodeKind::Uninitialised))
+            };
             nodes[len..].iter_mut().filter(follows).for_each(|node| node.varies = true);
         }
         if op.is_step() {

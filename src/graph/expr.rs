@@ -313,7 +313,7 @@ impl<T: Into<Expr>> Sub<T> for Expr {
     type Output = Self;
 
     fn sub(self, other: T) -> Self {
-        self + other.into().neg()
+        self.add(other.into().neg())
     }
 }
 

@@ -26,7 +26,8 @@ pub use length::{Extent, Length, LengthId};
 pub use live_box::{Compact, LiveBox};
 pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
 pub use routine::{
-    Grouping, LengthLoad, Positions, Ragged, Resolution, ResolvedAxis, Routine, Scan, TopK,
+    ENTRY_BYTES, Grouping, LengthLoad, Positions, Ragged, Resolution, ResolvedAxis, Routine, Scan,
+    TopK,
 };
 pub use substitute::Substitution;
 pub use tape::{AnyOp, Op, Tape};

@@ -6,6 +6,9 @@ use super::{Builder, Callee, Expr, KernelCall, KernelOperand, NodeId, NodeKind, 
 use crate::map::{BorderMode, IndexRule};
 use crate::types::{DType, Fault, Result, Spec};
 
+/// The bytes of an entry of a sort: a key, and a word of payload.
+pub const ENTRY_BYTES: i64 = 8;
+
 /// Its operands come first among a call's bindings, and then its results.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {

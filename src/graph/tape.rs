@@ -155,8 +155,7 @@ impl Tape {
     fn new_on_device(&mut self) -> Vec<Length> {
         let (ranges, batch) = (&mut self.at_bounds.lengths.on_device, self.at_bounds.batch);
         let new = ranges.len()..self.symbols.on_device.len();
-        let range = |length: &Expr| length.range().map(|end| end.max(0) as usize);
-        ranges.extend(self.symbols.on_device[new.clone()].iter().map(range));
+        ranges.extend(self.symbols.on_device[new.clone()].iter().map(range_of));
         new.map(|at| Length { batch, id: LengthId::OnDevice(at) }).collect()
     }
 
@@ -214,6 +213,11 @@ impl Tape {
                 Recorded::Sum(terms) => {
                     push_sum(&mut builder, terms)?;
                     let sum = builder.following().symbols.add_sum(terms);
+                    if terms.iter().any(Extent::is_on_device) {
+                        // Its range is narrower if the host's terms are chosen.
+                        let at = builder.following().symbols.on_device.len() - 1;
+                        builder.lengths.on_device[at] = range_of(&sum);
+                    }
                     builder.step = Step { op: SUM, ..builder.step };
                     builder.require_order(0, checked(sum).map_err(|fault| fault.in_op(SUM))?);
                 }
@@ -293,6 +297,11 @@ impl Tape {
         }
         Ok(())
     }
+}
+
+/// The least and the greatest value of a length on the device.
+fn range_of(length: &Expr) -> [usize; 2] {
+    length.range().map(|end| end.max(0) as usize)
 }
 
 const SUM: &str = "sum_lengths";

@@ -140,8 +140,14 @@ impl Conversion {
         if x.sampler().is_some() {
             return Some(Self { coefficients, ..Self::of_samples(formula, x)? }.results(dtype));
         }
-        let counted =
-            matches!(formula, Formula::Elementwise { .. }).then(|| x.as_addresses()).flatten();
+        // A float saturates in a narrow integer, where an address would wrap.
+        let saturates = formula == Formula::CAST
+            && !x.dtype.is_integer()
+            && dtype.is_integer()
+            && dtype.size() < 4;
+        let counted = x
+            .as_addresses()
+            .filter(|_| matches!(formula, Formula::Elementwise { .. }) && !saturates);
         let mut x = counted
             .or_else(|| x.as_operand(formula))?
             .starts_of(formula.read_together(), Stride::UNIT)?;

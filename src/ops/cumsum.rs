@@ -1,6 +1,8 @@
+use std::sync::OnceLock;
+
 use super::coefficients::Types;
 use super::prelude::*;
-use super::whole_lines::{check_line, in_layout};
+use super::whole_lines::{check_line, in_layout, max_line, swapped};
 use crate::graph::{Routine, Scan};
 
 impl Batch {
@@ -17,18 +19,26 @@ impl Batch {
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn cumsum<'a>(&mut self, x: impl Into<Operand<'a>>, axis: i64) -> Result<Value> {
-        self.add(Cumsum { axis, is_exclusive: false }, [x.into()])
+        self.add(Cumsum::new(axis, false), [x.into()])
     }
 
     /// [`cumsum`](Self::cumsum) where each sum leaves out its own element.
     pub fn cumsum_exclusive<'a>(&mut self, x: impl Into<Operand<'a>>, axis: i64) -> Result<Value> {
-        self.add(Cumsum { axis, is_exclusive: true }, [x.into()])
+        self.add(Cumsum::new(axis, true), [x.into()])
     }
 }
 
 struct Cumsum {
     axis: i64,
     is_exclusive: bool,
+    /// Whether lines reach across more than a binding, and must be made contiguous. That is decided at the bounds.
+    transposes: OnceLock<bool>,
+}
+
+impl Cumsum {
+    fn new(axis: i64, is_exclusive: bool) -> Self {
+        Self { axis, is_exclusive, transposes: OnceLock::new() }
+    }
 }
 
 const SUMMED: Types = Types(&[DType::I32, DType::U32, DType::I64], "i32, u32 or i64");
@@ -42,14 +52,26 @@ impl Op for Cumsum {
         let (axis, bytes) = (axes::axis(self.axis, spec.rank())?, spec.dtype.bytes());
         let size =
             |axes: &[usize]| if spec.is_empty() { 0 } else { axes.iter().product::<usize>() };
-        check_line(builder, "elements from the axis on", size(&spec.shape[axis..]), bytes)?;
+        let (reach, last) = (size(&spec.shape[axis..]), spec.rank() - 1);
+        let along = if *self.transposes.get_or_init(|| reach > max_line(builder, bytes)) {
+            last
+        } else {
+            axis
+        };
+        let to_and_fro = if along == axis { last } else { axis };
+        if along != last {
+            check_line(builder, "elements from the axis on", reach, bytes)?;
+        }
+        let x = swapped(builder, operands[0], to_and_fro)?;
+        let x = in_layout(builder, x, Layout::Dense)?;
+        let dense = builder.spec(x).clone();
         let [outer, length, inner] =
-            [&spec.shape[..axis], &spec.shape[axis..=axis], &spec.shape[axis + 1..]]
+            [&dense.shape[..along], &dense.shape[along..=along], &dense.shape[along + 1..]]
                 .map(|axes| size(axes) as i64);
-        let x = in_layout(builder, operands[0], Layout::Dense)?;
         let scan =
             Routine::Scan(Scan { outer, length, inner, bytes, is_exclusive: self.is_exclusive });
-        let [y] = builder.call(scan, &[x], [spec.with_layout(Layout::Dense)])?;
+        let [y] = builder.call(scan, &[x], [dense])?;
+        let y = swapped(builder, y, to_and_fro)?;
         in_layout(builder, y, spec.layout)
     }
 
@@ -64,9 +86,6 @@ pub const CUMSUM: OpSchema = OpSchema::new(
     Cumsum::NAME,
     &[Key::X, Key::optional("axis", KeyKind::Axis), Key::optional("exclusive", KeyKind::Flag)],
     |batch, keys| {
-        batch.add(
-            Cumsum { axis: keys.axis_or_last("axis"), is_exclusive: keys.flag("exclusive") },
-            [keys.x()],
-        )
+        batch.add(Cumsum::new(keys.axis_or_last("axis"), keys.flag("exclusive")), [keys.x()])
     },
 );

@@ -60,8 +60,8 @@ impl Batch {
 }
 
 pub struct GatherElements {
-    axis: i64,
-    options: GatherOptions,
+    pub axis: i64,
+    pub options: GatherOptions,
 }
 
 impl Op for GatherElements {

@@ -6,7 +6,7 @@ use super::live_axis::by_list;
 use super::pad::Pad;
 use super::prelude::*;
 use super::whole_lines::{check_line, in_layout, with_dead_part};
-use crate::graph::{Grouping, Routine};
+use crate::graph::{ENTRY_BYTES, Grouping, Routine};
 
 impl Batch {
     /// Sorts the positions of `x`, integer keys of shape `[n]`, by their keys. Gives i32 `order` of shape `[n]` and
@@ -69,7 +69,7 @@ fn group(
     offsets: usize,
 ) -> Result<[NodeId; 2], Fault> {
     let (count, dtype) = (builder.spec(keys).len(), builder.spec(keys).dtype);
-    check_line(builder, "keys", count, 8)?;
+    check_line(builder, "keys", count, ENTRY_BYTES)?;
     check_line(builder, "offsets", offsets, 4)?;
     let keys = in_layout(builder, keys, Layout::Dense)?;
     let [order, offsets] =

@@ -21,10 +21,10 @@ impl Batch {
     }
 }
 
-struct Iota {
-    dtype: DType,
-    shape: Vec<usize>,
-    axis: i64,
+pub struct Iota {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub axis: i64,
 }
 
 const COUNTED: Types =

@@ -1,4 +1,4 @@
-//! The ops. Each file has all of one op, or of a pair that share their indexing:
+//! The ops. Apart from shared helpers, each file has all of one op, or of a pair that share their indexing:
 //!
 //! - its method on [`Batch`](crate::Batch), with the documentation;
 //! - its arguments, as a struct that implements [`Op`](crate::graph::Op) to check and lower them;

@@ -3,6 +3,7 @@
 use super::full::Full;
 use super::live_axis::is_live;
 use super::prelude::*;
+use super::transpose::Transpose;
 use crate::map::Placing;
 use crate::types::DispatchLimits;
 
@@ -22,11 +23,19 @@ pub fn check_line(
     count: usize,
     bytes: i64,
 ) -> Result<(), Fault> {
-    Fault::check_count(
-        what,
-        count as u64,
-        DispatchLimits::new(&builder.limits).max_line(bytes) as u64,
-    )
+    Fault::check_count(what, count as u64, max_line(builder, bytes) as u64)
+}
+
+pub fn max_line(builder: &Builder, bytes: i64) -> usize {
+    DispatchLimits::new(&builder.limits).max_line(bytes) as usize
+}
+
+/// `x`, with an axis and the last one swapped.
+pub fn swapped(builder: &mut Builder, x: NodeId, axis: usize) -> Result<NodeId, Fault> {
+    let mut perm = Vec::from_iter(0..builder.spec(x).rank() as i64);
+    let last = perm.len() - 1;
+    perm.swap(axis, last);
+    if axis == last { Ok(x) } else { Transpose { perm }.follow(builder, &[x]) }
 }
 
 /// `x`, with `value` wherever it is not live along `axis`.

@@ -15,7 +15,7 @@ pub enum Profile {
 
 /// The limits that a context keeps to.
 ///
-/// A tensor must keep to [`max_tensor_bytes`](Self::max_tensor_bytes), and one line of a sort or a scan must fit a
+/// A tensor must keep to [`max_tensor_bytes`](Self::max_tensor_bytes), and what is sorted together must fit a
 /// binding. Other work that exceeds a limit is split, unless it is your own kernel's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -375,6 +375,23 @@ fn a_kernel_that_measures_its_binding_sees_each_runs_length() -> Result<()> {
 }
 
 #[test]
+fn a_sum_with_a_length_on_the_device_holds_in_a_run_that_is_planned_again() -> Result<()> {
+    let (x, mut batch) = (GPU.upload(&iota(40), [40])?, GPU.batch());
+    let (past, accepted) = (batch.length(30), GPU.upload(&[2], [1])?);
+    let accepted = batch.device_length(&accepted, 4, Bounds::Error)?;
+    let total = batch.sum_lengths([past, accepted])?;
+    let parts = [batch.shorten(&x, 0, past)?, batch.shorten(&x, 0, accepted)?];
+    // A resize cannot follow.
+    let nearest = ResizeOptions::new().filter(restride::Filter::Nearest);
+    batch.resize(parts[0], &[0], [3], nearest).and_then(|y| batch.output(y))?;
+    let y = batch.concat(parts, 0).and_then(|y| batch.reshape_varying(y, [total]))?;
+    let y = batch.download(y)?;
+    let run = batch.prepare()?.run_with(&Arguments::new().length(past, 3))?;
+    assert_eq!(run.to_vec::<i32>(y)?, [0, 1, 2, 0, 1]);
+    Ok(())
+}
+
+#[test]
 fn a_length_out_of_range_is_clamped_reported_or_skipped() -> Result<()> {
     let (x, lengths) = (GPU.upload(&iota(8), [8])?, GPU.upload(&[3, i64::MAX, -1, 1 << 32], [4])?);
     for (bounds, expected) in

@@ -9,7 +9,6 @@ use crate::case::Case;
 use crate::host::Host;
 use crate::random_family::FAMILY;
 use crate::random_ops::CORE;
-use crate::seeds::seeds;
 use crate::{AUTO, GPU, iota, open, run_with_stats};
 
 type Chain = fn(&mut Batch, &Tensor) -> restride::Result<Value>;
@@ -173,7 +172,7 @@ dispatches: 3, transfers: 0, barriers: 1, scratch: 256 bytes
 #[test]
 fn a_thousand_random_shapes_need_few_pipelines() {
     let (gpu, ops) = (open(Profile::Gpu, |_| {}), [CORE, FAMILY].concat());
-    for seed in seeds().start * 5 / 2..seeds().end * 5 / 2 {
+    for seed in 0..1000 {
         let mut case = Case::new(&gpu, seed, 2000);
         let rank = case.rng.usize(1..7);
         let shape = case.shape(rank, 2000);

@@ -244,6 +244,18 @@ fn usual_chains_reserve_no_scratch_for_other_sizes() {
 }
 
 #[test]
+fn the_sums_of_a_shortened_value_are_short_too() -> Result<()> {
+    let engine = Engine::new();
+    let (gpu, image) = (engine.guest_with_queue(ContextOptions::new()), filled(&engine, [6, 4]));
+    let target = image.lend(&gpu);
+    let (x, mut batch) = (gpu.allocate(DType::I32, [4, 6, 1], Layout::Dense)?, gpu.batch());
+    let rows = batch.length(4);
+    let sums = batch.shorten(&x, 0, rows).and_then(|y| batch.cumsum(y, 1))?;
+    batch.cast(sums, DType::F32).and_then(|y| batch.write_image(y, &target, resting()))?;
+    batch.prepare()?.warm(&Arguments::new().length(rows, 3))
+}
+
+#[test]
 fn a_letterbox_in_two_passes_has_its_border_in_the_second() {
     let gpu = strict_driver::guest(|_| {});
     let (frame, mut batch) =

@@ -174,7 +174,7 @@ pub fn cumsum(case: &mut Case, x: &Pair) -> Pair {
         true => case.batch.cumsum_exclusive(x.operand(), given),
         false => case.batch.cumsum(x.operand(), given),
     };
-    let Some(y) = within_limit(case, result) else { return x };
+    let y = result.unwrap();
     let (mut sums, stride) = (x.host.clone(), x.host.shape[axis + 1..].iter().product::<usize>());
     for (index, at) in coordinates(&x.host.shape).enumerate() {
         let earlier = (at[axis] > 0).then(|| index - stride);

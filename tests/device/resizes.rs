@@ -370,6 +370,26 @@ fn a_letterbox_with_its_moves_and_its_normalisation_is_one_dispatch() {
 }
 
 #[test]
+fn a_random_letterbox_is_a_resize_in_a_border() {
+    for mut rng in seeds().map(Rng::with_seed) {
+        let [from, to] = [(); 2].map(|()| [rng.usize(1..40), rng.usize(1..40)]);
+        let x = noise(&mut rng, DType::U8, vec![from[0], from[1], 3]).upload(&GPU, 0);
+        let options =
+            ResizeOptions::new().filter([Filter::Nearest, Filter::Linear][rng.usize(..2)]);
+        let Letterbox { size, offset, .. } = Letterbox::new(from, to);
+        let border =
+            |axis: usize| (offset[axis] as i64, (to[axis] - size[axis] - offset[axis]) as i64);
+        let got = run::<u8>(&GPU, |batch| Ok(batch.letterbox(&x, [0, 1], to, 114, options)?.0));
+        let expected = run::<u8>(&GPU, |batch| {
+            batch.set_fusion(false);
+            let y = batch.resize(&x, &[0, 1], size.map(|own| own as i64), options)?;
+            batch.pad(y, &[border(0), border(1), (0, 0)], 114)
+        });
+        assert_eq!(got, expected, "{from:?} into {to:?}");
+    }
+}
+
+#[test]
 fn sizes_may_follow_lengths() {
     let (gpu, x) = (
         strict_driver::open(Profile::Gpu, |_| {}),

@@ -5,7 +5,9 @@ use restride::{Arguments, Batch, Context, Fault, Layout, Result, Stats, Triangle
 
 use crate::case::{Case, Pair};
 use crate::random_routing::{self as random, ROUTING};
-use crate::{GPU, MINIMUM, SMALL_BINDINGS, fault, iota, property, rules, run, run_with_stats};
+use crate::{
+    GPU, MINIMUM, SMALL_BINDINGS, SOFTWARE, fault, iota, property, rules, run, run_with_stats,
+};
 
 #[test]
 fn random_chains() {
@@ -68,6 +70,20 @@ fn long_rows_take_several_passes_or_a_radix_sort() {
 }
 
 #[test]
+fn a_software_driver_picks_from_short_rows_in_registers() {
+    let cases =
+        [(12, 4), (8, 8), (256, 8), (60, 3), (1024, 1)].into_iter().flat_map(|own| [own; 12]);
+    for (seed, (length, k)) in cases.enumerate() {
+        check(&SOFTWARE, [F32, I32, DType::U32][seed % 3], &[37, length], seed, |case, x| {
+            let y = random::picked(case, x, (1, -1), k);
+            case.expect(&y);
+            assert!(case.batch.explain().contains("pick_in_registers"));
+            y
+        });
+    }
+}
+
+#[test]
 fn long_scans_and_many_keys_take_several_dispatches() {
     let shapes = [
         &[4096][..],
@@ -106,6 +122,47 @@ fn rows_beyond_a_binding_go_in_parts() {
     }
 }
 
+#[test]
+fn a_line_may_exceed_a_binding() {
+    for seed in 0..8 {
+        for (length, k) in [(1500, 1), (2003, 40), (1000, 130)] {
+            check(&SMALL_BINDINGS, [F32, F16, I32][seed % 3], &[3, length], seed, |case, x| {
+                assert!(case.batch.top_k(x.operand(), k as i64, 1).is_ok());
+                random::picked(case, x, (1, 1), k)
+            });
+        }
+        for shape in [&[3, 2001][..], &[90, 50], &[2, 1100, 3]] {
+            check(&SMALL_BINDINGS, [I32, I64][seed % 2], shape, 4 * seed + 3, random::cumsum);
+        }
+    }
+    // Even the totals of its blocks exceed a binding.
+    let y = run::<i64>(&SMALL_BINDINGS, |batch| {
+        batch.full(I64, [130_000], Layout::Dense, 1).and_then(|x| batch.cumsum_exclusive(x, 0))
+    });
+    assert!(y.into_iter().eq(0..130_000));
+}
+
+#[test]
+fn a_cast_of_an_iota_saturates_or_wraps_as_its_type_does() {
+    let narrowed = |types: &[DType]| {
+        run::<i32>(&GPU, |batch| {
+            let y = batch.iota(types[0], [70_000], 0)?;
+            types[1..].iter().chain(&[I32]).try_fold(y, |y, &dtype| batch.cast(y, dtype))
+        })
+    };
+    for (narrow, most) in
+        [(DType::U8, 255), (DType::I8, 127), (DType::I16, 32_767), (DType::U16, 65_535)]
+    {
+        for types in [&[F32, narrow][..], &[I32, F32, narrow]] {
+            assert!(
+                narrowed(types).into_iter().eq((0..70_000).map(|at| at.min(most))),
+                "{types:?}"
+            );
+        }
+    }
+    assert!(narrowed(&[I32, DType::I8]).into_iter().eq((0..70_000).map(|at| i32::from(at as i8))));
+}
+
 /// Of a batch whose results are all outputs.
 fn stats(
     dtype: DType,
@@ -142,7 +199,8 @@ fn small_cases_are_one_dispatch_and_large_ones_grow_linearly() {
 fn iota_and_triangle_fuse_with_moves_and_casts() {
     let causal = TriangleOptions::new().diagonal(3).value(f32::NEG_INFINITY);
     let x = GPU.zeros(F16, [300, 400], Layout::Dense).unwrap();
-    let builds: [&dyn Fn(&mut Batch) -> Result<Value>; 4] = [
+    type Build<'a> = &'a dyn Fn(&mut Batch) -> Result<Value>;
+    let builds: [Build; 4] = [
         &|batch| {
             batch.full(F32, [200, 300], Layout::Dense, 0).and_then(|y| batch.triangle(y, causal))
         },

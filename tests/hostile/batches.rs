@@ -256,6 +256,7 @@ impl Maker<'_> {
         length: usize,
     ) -> Result<Value> {
         let (mut values, mut operands) = (Vec::new(), Vec::<Value>::new());
+        let takes_two = matches!(op.name, "letterbox" | "crop_resize");
         for (at, key) in op.keys().enumerate() {
             if !key.is_required && self.choices.one_in(2) {
                 continue;
@@ -317,6 +318,11 @@ impl Maker<'_> {
                     KeyValue::Int(choices.number(usual, length))
                 }
                 KeyKind::Axis => KeyValue::Int(axis),
+                // These take exactly two of each, which the other choices seldom give together.
+                KeyKind::Axes if takes_two && !choices.one_in(4) => KeyValue::Ints(vec![0, -1]),
+                KeyKind::Ints if takes_two && !choices.one_in(4) => {
+                    KeyValue::Ints(choices.numbers(&[length; 2], |_| 3))
+                }
                 KeyKind::Axes if choices.one_in(2) => KeyValue::Ints(vec![axis]),
                 KeyKind::Axes => {
                     KeyValue::Ints(vec![axis, choices.below(shape.len().max(1)) as i64])

@@ -77,9 +77,11 @@ impl Program {
         let mut general = plan::general_pipelines(&graph, &options);
         let followed = has_lengths.then(|| {
             let (graph, table) = Arguments::new().graph_at(&batch, None)?;
-            general.extend(
-                is_on_device.then(|| plan::general_pipelines(&graph, &options)).unwrap_or_default(),
-            );
+            general.extend(if is_on_device {
+                plan::general_pipelines(&graph, &options)
+            } else {
+                Default::default()
+            });
             batch.plan(&graph, &table, &options, (None, None)).map(|(plan, _)| plan)
         });
         let followed = followed.transpose();

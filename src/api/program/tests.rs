@@ -47,7 +47,7 @@ impl Maker<'_> {
         let (rng, batch) = (&mut self.rng, &mut self.batch);
         let (ids, clamp) =
             (batch.shorten(self.ids, 0, count)?, GatherOptions::new().bounds(Bounds::Clamp));
-        match rng.usize(..22) {
+        match rng.usize(..26) {
             0..3 => batch.shorten(x, along, extent),
             3 => batch.transpose(x, &[[2, 1, 0], [1, 0, 2], [0, 2, 1]][axis]),
             4 => batch.reverse(x, &[along]),
@@ -94,6 +94,18 @@ impl Maker<'_> {
                     batch.tile(x, &[1, 1, 4]).and_then(|y| batch.encode(y, BlockFormat::Q8_0))?;
                 batch.decode(y, BlockFormat::Q8_0, DType::F32)
             }
+            21 => batch.top_k(x, rng.i64(1..3), along).map(|both| both.0),
+            22 => {
+                let sums = batch.cast(x, DType::I32).and_then(|y| batch.cumsum(y, along))?;
+                batch.cast(sums, DType::F32)
+            }
+            23 => batch.triangle(x, crate::TriangleOptions::new().diagonal(2)),
+            24 => batch.resize(
+                x,
+                &[along],
+                [21],
+                crate::ResizeOptions::new().filter(crate::Filter::Nearest),
+            ),
             _ => batch.slice(self.cache, &[rng.i64(0..3)], &[]),
         }
     }

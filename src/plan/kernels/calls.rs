@@ -22,7 +22,7 @@ pub fn add(mut call: KernelCall<Binding>, target: &mut Target, tasks: &mut Vec<T
             tasks.push(Command::UserDispatch(call).into());
         }
         &Callee::Own(Routine::Scan(own)) => {
-            select::cumsum(own, [bindings[0], bindings[1]], target, tasks)
+            select::cumsum::add(own, [bindings[0], bindings[1]], target, tasks)
         }
         &Callee::Own(Routine::TopK(own)) => {
             select::top_k(own, [0, 1, 2].map(|at| bindings[at]), target, tasks)
@@ -57,11 +57,15 @@ pub fn general_pipelines(routine: &Routine, target: &Target) -> Vec<PipelineKey>
 
 /// A bound on the scratch of a call's own kernels, which also holds for shorter operands.
 pub fn max_scratch(callee: &Callee, target: &Target) -> u64 {
-    let bytes = match *callee {
-        Callee::Own(Routine::Scan(own)) => select::max_cumsum_scratch(own, target),
-        Callee::Own(Routine::TopK(own)) => select::max_top_k_scratch(own, target),
-        Callee::Own(Routine::Group(own)) => select::max_group_scratch(own),
-        _ => 0,
+    let Callee::Own(routine) = callee else { return 0 };
+    let bytes = match *routine {
+        Routine::Scan(own) => select::cumsum::max_scratch(own, target),
+        Routine::TopK(own) => select::max_top_k_scratch(own, target),
+        Routine::Group(own) => select::max_group_scratch(own),
+        Routine::Ragged(_)
+        | Routine::LoadLengths(_)
+        | Routine::ListPositions(_)
+        | Routine::ResolveIndices(_) => 0,
     };
     bytes as u64
 }

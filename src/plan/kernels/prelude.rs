@@ -6,3 +6,8 @@ pub(super) use super::{Bindings, Command, Dispatch, Target, Task};
 pub(super) use crate::map::{Axis, Map, Span, Stage, Stride};
 pub(super) use crate::plan::ir::Binding;
 pub(super) use crate::plan::split::Move;
+
+/// The standard library has this only for unsigned numbers.
+pub(super) fn div_ceil(count: i64, each: i64) -> i64 {
+    (count + each - 1) / each
+}

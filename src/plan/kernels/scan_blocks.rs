@@ -17,48 +17,60 @@ const FEW_ELEMENTS: i64 = 1 << 16;
 /// A binding, and the element there at which an operand begins.
 pub type Start = (Binding, i64);
 
+/// The most positions of a block.
+pub const MAX_BLOCK: i64 = 4 << LOG_QUADS;
+
+/// What a dispatch writes.
+pub enum Pass {
+    /// The total of each block.
+    Totals,
+    /// The running sums, from each block's carry if a line has several.
+    Sums(Option<Start>),
+}
+
 /// Both sides must fit a binding.
 pub fn add(scan: Scan, [from, to]: [Start; 2], target: &mut Target, tasks: &mut Vec<Task>) {
-    let Scan { outer, length, inner, bytes, is_exclusive } = scan;
+    let Scan { outer, length, inner, bytes, .. } = scan;
     let is_strided = inner > 1 && outer * length * inner > FEW_ELEMENTS;
-    let most = (1 << LOG_QUADS) / if is_strided { NEIGHBOURING_LINES } else { 1 };
-    let quads = (((length + 3) / 4) as u64).next_power_of_two().min(most as u64) as i64;
-    let (blocks, lines_each) = ((length + 4 * quads - 1) / (4 * quads), (1 << LOG_QUADS) / quads);
-    let workgroups = (outer * inner + lines_each - 1) / lines_each * blocks;
-    let is_aligned =
-        bytes == 4 && inner == 1 && [length, from.1, to.1].iter().all(|own| own % 4 == 0);
-
-    let dispatch = |flags, to: Start, carries, target: &Target| {
-        let mut words = Parameters::of([
-            workgroups,
-            flags,
-            from.1,
-            to.1,
-            quads.ilog2().into(),
-            outer * inner,
-            length,
-        ]);
-        words.divisor(inner);
-        words.divisor(blocks);
-        let bindings = [Some(from.0), Some(to.0.for_writing()), carries, None];
-        target
-            .dispatch(
-                pipeline(bytes == 8, is_aligned),
-                bindings,
-                words,
-                workgroups * WORKGROUP_SIZE,
-            )
-            .into()
-    };
+    let most = MAX_BLOCK / if is_strided { NEIGHBOURING_LINES } else { 1 };
+    let block = ((length as u64).next_power_of_two() as i64).clamp(4, most);
+    let blocks = div_ceil(length, block);
     let carries = (blocks > 1).then(|| {
         let [totals, carries] =
             [(); 2].map(|()| (target.new_scratch(outer * blocks * inner * bytes), 0));
-        tasks.push(dispatch(ONLY_TOTALS, totals, None, target));
+        tasks.push(dispatch(scan, block, Pass::Totals, [from, totals], target).into());
         add(Scan { length: blocks, is_exclusive: true, ..scan }, [totals, carries], target, tasks);
-        carries.0
+        carries
     });
-    let flags = i64::from(is_exclusive) * EXCLUSIVE + i64::from(carries.is_some()) * HAS_CARRIES;
-    tasks.push(dispatch(flags, to, carries, target));
+    tasks.push(dispatch(scan, block, Pass::Sums(carries), [from, to], target).into());
+}
+
+/// `block` is a power of two from 4 up.
+pub fn dispatch(
+    scan: Scan,
+    block: i64,
+    pass: Pass,
+    [from, to]: [Start; 2],
+    target: &Target,
+) -> Dispatch {
+    let Scan { outer, length, inner, bytes, is_exclusive } = scan;
+    let (blocks, lines_each) = (div_ceil(length, block), MAX_BLOCK / block);
+    let workgroups = div_ceil(outer * inner, lines_each) * blocks;
+    let is_aligned =
+        bytes == 4 && inner == 1 && [length, from.1, to.1].iter().all(|own| own % 4 == 0);
+    let (flags, carries) = match pass {
+        Pass::Totals => (ONLY_TOTALS, None),
+        Pass::Sums(carries) => {
+            (i64::from(is_exclusive) * EXCLUSIVE + carries.map_or(0, |_| HAS_CARRIES), carries)
+        }
+    };
+    let mut words =
+        Parameters::of([workgroups, flags, from.1, to.1, carries.map_or(0, |own| own.1)]);
+    words.push([(block / 4).ilog2().into(), outer * inner, length]);
+    words.divisor(inner);
+    words.divisor(blocks);
+    let bindings = [Some(from.0), Some(to.0.for_writing()), carries.map(|own| own.0), None];
+    target.dispatch(pipeline(bytes == 8, is_aligned), bindings, words, workgroups * WORKGROUP_SIZE)
 }
 
 /// A bound on what a scan of this many bytes allocates. A line that has carries has one for each 256 elements at most.

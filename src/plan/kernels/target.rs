@@ -6,6 +6,7 @@ use super::interface::{Parameters, PipelineKey};
 use super::moves::in_tiles;
 use super::moves::tiles::{Tiling, move_tiles};
 use super::scatter::{BinsKernel, scatter_bins};
+use super::select::RowPicker;
 use super::{Bindings, Command, Dispatch, software};
 use crate::map::{Slot, Span, Stage};
 use crate::plan::ir::{Binding, PlanOptions, SlotTable};
@@ -41,6 +42,8 @@ pub struct Tuning {
     pub defers_transfer: Option<fn(&Move) -> bool>,
     /// The kernel for scatters onto few elements.
     pub bins: BinsKernel,
+    /// A kernel for `top_k` to try first.
+    pub row_picker: Option<RowPicker>,
     /// The most tuples that one workgroup sorts.
     pub few_tuples: i64,
     /// Whether the copy of a scatter's base leaves out the rows that are replaced, which takes a shader.
@@ -59,6 +62,7 @@ const GPU: Tuning = Tuning {
     copy_regions: |_, _| None,
     defers_transfer: None,
     bins: scatter_bins::KERNEL,
+    row_picker: None,
     few_tuples: bitonic::MAX_PAIRS,
     skips_replaced_rows: true,
 };

@@ -21,6 +21,7 @@ pub type Noted = (Command<Area>, Vec<NoteId>);
 pub type NotedMove = (Box<Move>, NoteId);
 
 type MakeTable<P> = fn(&mut [Row<P>], &Target) -> Option<Table>;
+type MakeRow<'t, T, P> = fn(&'t T, &Target) -> Row<P>;
 
 pub struct Merger<'a, 'b> {
     pub target: &'a Target<'a, 'b>,
@@ -136,7 +137,7 @@ impl Merger<'_, '_> {
         &mut self,
         tasks: &'t [(Box<T>, NoteId)],
         min_rows: usize,
-        (row, table, by_address): (fn(&'t T, &Target) -> Row<P>, MakeTable<P>, bool),
+        (row, table, by_address): (MakeRow<'t, T, P>, MakeTable<P>, bool),
         dispatches: &mut Vec<Noted>,
     ) -> Vec<usize> {
         if tasks.len() < min_rows {

@@ -22,7 +22,7 @@ pub use conversion::{ConvertedMove, share_bindings};
 pub use cut::Cut;
 pub use live::Live;
 pub use moves::{Move, common_axes, take_axis};
-pub use scatter::{Deduplication, ENTRY_BYTES, Keys, is_one_move, tuples_and_columns};
+pub use scatter::{Deduplication, Keys, is_one_move, tuples_and_columns};
 
 use crate::graph::{ImageCopy, KernelCall, Reduction};
 use crate::map::{Map, Stage, Texels, View};

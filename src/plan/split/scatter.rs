@@ -4,13 +4,10 @@
 //! over the *columns* that each tuple updates. A tuple's *key* numbers the row that it addresses.
 
 use super::{Move, Piece, Splitter};
-use crate::graph::Reduction;
+use crate::graph::{ENTRY_BYTES, Reduction};
 use crate::map::{Axis, Coordinate, IndexRule, Lookup, Map, Slot, Stage, Stride, View};
 use crate::plan::fuse::{RowWeights, Write};
 use crate::types::{DType, DispatchLimits, Reduce};
-
-/// The bytes of an entry: a tuple's key, and a word of payload.
-pub const ENTRY_BYTES: i64 = 8;
 
 /// Up to these sizes, a `replace` is a single move, in which each invocation looks through the later tuples for
 /// one with its own key. Such a move can share a dispatch.

@@ -265,8 +265,9 @@ impl Bench {
         if k < width {
             self.measure("argtopk", &expected, || x.clone().argtopk(k, 1));
         } else {
-            let how = "argsort, which downloads and sorts on the host";
-            self.measure(how, &expected, || x.clone().argsort_descending(1));
+            let times = (0..7).map(|_| self.sample(|| x.clone().argsort_descending(1)).0);
+            let ms = times.fold(f64::MAX, f64::min);
+            println!("skip\t\targsort downloads and sorts on the host, which took {ms:.1} ms");
         }
     }
 

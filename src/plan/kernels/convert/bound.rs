@@ -298,7 +298,7 @@ impl Bound {
         each: i64,
         target: &Target,
     ) -> Dispatch {
-        let workgroups = (self.destination.size() + each - 1) / each;
+        let workgroups = div_ceil(self.destination.size(), each);
         let mut dispatch =
             target.dispatch(pipeline, self.bindings, words, workgroups * pipeline.workgroup_size());
         if self.is_by_address {

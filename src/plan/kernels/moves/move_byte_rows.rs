@@ -16,5 +16,5 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     let has_long_rows = piece.source.last().axes.last()?.extent * piece.unit >= LONG_ROW_BYTES;
     let each = if has_long_rows { CHUNKS_PER_INVOCATION } else { 1 };
     let pipeline = target.pipeline(Constants { rows, has_long_rows });
-    Some(target.dispatch(pipeline, bindings, words, (chunks + each - 1) / each))
+    Some(target.dispatch(pipeline, bindings, words, div_ceil(chunks, each)))
 }

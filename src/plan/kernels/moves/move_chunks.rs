@@ -19,5 +19,5 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     words.map(source_form, source);
     let pipeline =
         target.pipeline(Constants { fetch: source_form.fetch_for(piece), destination_form });
-    Some(target.dispatch(pipeline, bindings, words, (destination.size() + LANES - 1) / LANES))
+    Some(target.dispatch(pipeline, bindings, words, div_ceil(destination.size(), LANES)))
 }

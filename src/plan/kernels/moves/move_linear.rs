@@ -39,6 +39,6 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     words.map(form, source);
     let pipeline =
         target.pipeline(Constants { fetch: form.fetch(Some(unit), CastTypes::of(source)) });
-    let invocations = if unit == 16 { (chunks + LANES - 1) / LANES } else { chunks };
+    let invocations = if unit == 16 { div_ceil(chunks, LANES) } else { chunks };
     Some(target.dispatch(pipeline, bindings, words, invocations))
 }

@@ -34,8 +34,7 @@ pub fn row<'a>(piece: &'a Move, target: &Target) -> Row<&'a Move> {
         piece.source.slot.map(|slot| target.bind(slot, piece.source.last().span(), piece.unit));
     let span = piece.destination.span();
     let destination = target.bind(piece.slot, span, piece.unit).for_writing();
-    let workgroups =
-        (chunks(span.len() * piece.unit) + CHUNKS_PER_WORKGROUP - 1) / CHUNKS_PER_WORKGROUP;
+    let workgroups = div_ceil(chunks(span.len() * piece.unit), CHUNKS_PER_WORKGROUP);
     Row::new(piece, [source, Some(destination), None, None], workgroups, PRELOADED_WORDS)
 }
 

@@ -68,9 +68,9 @@ pub fn dispatch(piece: &Move, target: &Target) -> Option<Dispatch> {
     let length = length * unit / kernel_unit;
     let chunks = max_chunks(to.offset, to.stride_gcd(), length, kernel_unit);
     let each = at_once * if is_windowed { ITERATIONS_IN_WINDOW } else { 1 };
-    let team = match (chunks + each - 1) / each {
+    let team = match div_ceil(chunks, each) {
         team if each == 1 => team,
-        team => (team + MIN_TEAM - 1) / MIN_TEAM * MIN_TEAM,
+        team => div_ceil(team, MIN_TEAM) * MIN_TEAM,
     };
 
     let (source_form, destination_form) =

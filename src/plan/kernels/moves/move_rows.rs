@@ -9,6 +9,6 @@ const MIN_ROW_BYTES: i64 = 12;
 
 pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dispatch> {
     let (rows, words, chunks) = rows::describe(piece, bindings, [4, MIN_ROW_BYTES], target)?;
-    let invocations = (chunks + CHUNKS_PER_INVOCATION - 1) / CHUNKS_PER_INVOCATION;
+    let invocations = div_ceil(chunks, CHUNKS_PER_INVOCATION);
     Some(target.dispatch(target.pipeline(Constants { rows }), bindings, words, invocations))
 }

@@ -32,5 +32,5 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
         chunks_per_invocation: each as u32,
     });
     let chunks = chunks(first_lane * piece.unit % 16 + lanes * piece.unit);
-    Some(target.dispatch(pipeline, bindings, words, (chunks + each - 1) / each))
+    Some(target.dispatch(pipeline, bindings, words, div_ceil(chunks, each)))
 }

@@ -1,10 +1,10 @@
 //! A bound on the scratch of a scatter, which also holds for any with fewer tuples, columns or keys.
 
 use super::{BinsKernel, TABLE_WORDS_PER_ENTRY, Tree};
-use crate::graph::Reduction;
+use crate::graph::{ENTRY_BYTES, Reduction};
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort;
-use crate::plan::split::{ENTRY_BYTES, Keys, is_one_move};
+use crate::plan::split::{Keys, is_one_move};
 use crate::types::Reduce;
 
 /// Room to align each of a scatter's slots.

@@ -7,11 +7,11 @@ use super::scatter_reduce::{self, TreeOutput};
 use super::{
     add_move, scatter_atomic, scatter_finish, scatter_keys, scatter_sorted_keys, zeroed_scratch,
 };
-use crate::graph::Reduction;
+use crate::graph::{ENTRY_BYTES, Reduction};
 use crate::plan::fuse::RowWeights;
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::Entries;
-use crate::plan::split::{Cut, ENTRY_BYTES, Keys, tuples_and_columns};
+use crate::plan::split::{Cut, Keys, tuples_and_columns};
 use crate::types::{DType, DispatchLimits};
 use glsl::{Constant, reduced};
 

@@ -22,7 +22,7 @@ pub const KERNEL: BinsKernel = BinsKernel {
     block: |updates, bins, target| {
         let (round, count) = (UPDATES * target.workgroup_size(), updates.addresses.size());
         let block = (UPDATES_PER_BIN * bins).max(count / MAX_WORKGROUPS).min(count);
-        [round, (block + round - 1) / round]
+        [round, div_ceil(block, round)]
     },
     pipeline: |updates, bins, target| {
         let bins = BINS[usize::from(bins.is_none_or(|bins| bins > BINS[0]))] as u32;

@@ -17,7 +17,7 @@ pub fn dispatch(
 ) -> Dispatch {
     let sharers = (1 << copies.ilog2()).min(tree.workgroup_size / MIN_TEAM);
     let team = tree.workgroup_size / sharers;
-    let workgroups = (span.len() + team - 1) / team;
+    let workgroups = div_ceil(span.len(), team);
     let mut words = Parameters::of([workgroups, span.len(), copies]);
     words.divisor(team);
     words.push([sharers, span.low]);

@@ -1,9 +1,10 @@
 //! `scatter_keys.comp`: an entry for each tuple, an invocation for each.
 
 use super::{TUPLE_FORMS, UPDATE_FORMS};
+use crate::graph::ENTRY_BYTES;
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::Entries;
-use crate::plan::split::{ENTRY_BYTES, Keys};
+use crate::plan::split::Keys;
 use glsl::{keys, scatter_keys::Constants};
 
 /// A kernel that includes `keys.glsl`.

@@ -37,8 +37,8 @@ pub fn add(
         })
         .0;
     let (team, stretch) = (tree.team(width), tree.stretch(entries.count, width));
-    let column_groups = (width + team - 1) / team;
-    let workgroups = (entries.count + stretch - 1) / stretch * column_groups;
+    let column_groups = div_ceil(width, team);
+    let workgroups = div_ceil(entries.count, stretch) * column_groups;
     let mut words = Parameters::of([workgroups]);
     words.divisor(team);
     words.divisor(column_groups);

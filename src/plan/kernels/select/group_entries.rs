@@ -1,10 +1,9 @@
 //! `group_entries.comp`: groups many keys, on either side of a radix sort.
 
 use super::Grouped;
-use crate::graph::Grouping;
+use crate::graph::{ENTRY_BYTES, Grouping};
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::{self, Entries};
-use crate::plan::split::ENTRY_BYTES;
 use glsl::group_entries::Constants;
 
 pub(super) fn add(grouped: &Grouped, target: &mut Target, tasks: &mut Vec<Task>) {

@@ -1,5 +1,6 @@
 //! The kernels that pick and order: `top_k`, `group_by` and `ragged_indices`, and how `cumsum` is cut.
 
+pub mod cumsum;
 mod group_entries;
 mod group_few;
 mod pick_few;
@@ -9,11 +10,10 @@ mod sort_short_rows;
 
 use super::interface::rule_bits;
 use super::prelude::*;
-use super::scan_blocks::{self, Start};
+use super::scan_blocks::Start;
 use super::sort;
-use crate::graph::{Grouping, Scan, TopK};
+use crate::graph::{ENTRY_BYTES, Grouping, TopK};
 use crate::map::IndexRule;
-use crate::plan::split::ENTRY_BYTES;
 use crate::types::DType;
 
 /// Room to align the slots of one part.
@@ -37,31 +37,22 @@ fn parts(
     (0..rows).step_by(each as usize).map(move |first| (first, each.min(rows - first)))
 }
 
-pub fn cumsum(scan: Scan, operands: [Binding; 2], target: &mut Target, tasks: &mut Vec<Task>) {
-    let plane = scan.length * scan.inner;
-    for (first, outer) in parts(scan.outer, plane, scan.bytes, target) {
-        let sides =
-            operands.map(|whole| bind(whole, [first * plane, outer * plane], scan.bytes, target));
-        scan_blocks::add(Scan { outer, ..scan }, sides, target, tasks);
-    }
-}
-
-pub fn max_cumsum_scratch(Scan { outer, length, inner, bytes, .. }: Scan, target: &Target) -> i64 {
-    let all = outer * length * inner;
-    scan_blocks::max_scratch(all * bytes)
-        + PADDING_BYTES * (1 + 2 * all / target.limits.max_line(bytes))
-}
-
 /// Some rows of a `top_k`, as `glsl/common/ranking.glsl` sees them.
-struct Ranking {
-    of: TopK,
-    elements: Start,
+pub struct Ranking {
+    pub of: TopK,
+    pub elements: Start,
     values: Start,
     indices: Start,
 }
 
+/// A kernel that does some rankings in one dispatch. Its pipeline does not depend on the rows or their length.
+pub struct RowPicker {
+    pub pipeline: fn(TopK, &Target) -> Option<PipelineKey>,
+    pub dispatch: fn(&Ranking, &Target) -> Option<Dispatch>,
+}
+
 impl Ranking {
-    fn parameters(&self) -> Parameters {
+    pub fn parameters(&self) -> Parameters {
         let TopK { length, k, dtype, is_largest, .. } = self.of;
         let infinity = match dtype {
             DType::F16 => 0x7c00_0000,
@@ -83,7 +74,7 @@ impl Ranking {
     }
 
     /// For a dispatch that may read `entries`, and that writes the results unless it has `new_entries`.
-    fn bindings(&self, entries: Option<Binding>, new_entries: Option<Binding>) -> Bindings {
+    pub fn bindings(&self, entries: Option<Binding>, new_entries: Option<Binding>) -> Bindings {
         let written = new_entries.map_or(self.values.0, Binding::for_writing);
         [
             Some(self.elements.0),
@@ -101,14 +92,18 @@ pub fn top_k(
     tasks: &mut Vec<Task>,
 ) {
     let (TopK { length, k, .. }, bytes) = (whole, whole.dtype.bytes());
-    for (first, rows) in parts(whole.rows, length, ENTRY_BYTES, target) {
+    // A workgroup of `pick_few` may take only half as many elements as the limits assume.
+    for (first, rows) in parts(whole.rows, 2 * length, ENTRY_BYTES, target) {
         let ranking = Ranking {
             of: TopK { rows, ..whole },
             elements: bind(x, [first * length, rows * length], bytes, target),
             values: bind(values, [first * k, rows * k], bytes, target),
             indices: bind(indices, [first * k, rows * k], 4, target),
         };
-        if pick_few::suits(whole) {
+        let picker = target.tuning.row_picker.as_ref();
+        if let Some(dispatch) = picker.and_then(|own| (own.dispatch)(&ranking, target)) {
+            tasks.push(dispatch.into());
+        } else if pick_few::suits(whole) {
             pick_few::add(&ranking, target, tasks);
         } else if sort_short_rows::suits(whole) {
             tasks.push(sort_short_rows::dispatch(&ranking, target).into());
@@ -121,7 +116,8 @@ pub fn top_k(
 /// Those for this `k`, and any rows up to this length.
 pub fn top_k_pipelines(whole: TopK, target: &Target) -> Vec<PipelineKey> {
     if pick_few::suits(whole) {
-        return pick_few::pipelines(whole);
+        let first = target.tuning.row_picker.as_ref().and_then(|own| (own.pipeline)(whole, target));
+        return first.into_iter().chain(pick_few::pipelines(whole)).collect();
     }
     let long = (!sort_short_rows::suits(whole)).then(|| rank_entries::pipelines(target));
     long.into_iter().flatten().chain([sort_short_rows::pipeline(target)]).collect()
@@ -129,7 +125,7 @@ pub fn top_k_pipelines(whole: TopK, target: &Target) -> Vec<PipelineKey> {
 
 pub fn max_top_k_scratch(whole: TopK, target: &Target) -> i64 {
     let all = whole.rows * whole.length;
-    let padding = PADDING_BYTES * (1 + 2 * all / target.limits.max_line(ENTRY_BYTES));
+    let padding = PADDING_BYTES * (1 + 4 * all / target.limits.max_line(ENTRY_BYTES));
     match (pick_few::suits(whole), sort_short_rows::suits(whole)) {
         (true, _) => pick_few::max_scratch(whole) + padding,
         (_, true) => 0,

@@ -1,9 +1,8 @@
 //! `pick_few.comp`: a small `k`, in passes that each keep `k` of every tile.
 
 use super::Ranking;
-use crate::graph::TopK;
+use crate::graph::{ENTRY_BYTES, TopK};
 use crate::plan::kernels::prelude::*;
-use crate::plan::split::ENTRY_BYTES;
 use glsl::pick_few::{Constants, LISTED_EACH, MIN_TEAM, WORKGROUP_SIZE};
 
 /// What a thread takes of a short row, and the most that it takes of a long one.
@@ -26,7 +25,7 @@ pub(super) fn add(ranking: &Ranking, target: &mut Target, tasks: &mut Vec<Task>)
     let mut entries = None;
     loop {
         let (team, length) = tile(k, candidates);
-        let tiles = (candidates + length - 1) / length;
+        let tiles = div_ceil(candidates, length);
         let picked = (tiles > 1).then(|| target.new_scratch(rows * tiles * k * ENTRY_BYTES));
         let mut words = ranking.parameters();
         words.push([rows * tiles, team.ilog2().into(), length, candidates]);

@@ -1,10 +1,9 @@
 //! `rank_entries.comp`: a large `k` of long rows, on either side of a radix sort.
 
 use super::Ranking;
-use crate::graph::TopK;
+use crate::graph::{ENTRY_BYTES, TopK};
 use crate::plan::kernels::prelude::*;
 use crate::plan::kernels::sort::{self, Entries};
-use crate::plan::split::ENTRY_BYTES;
 use glsl::rank_entries::Constants;
 
 pub(super) fn add(ranking: &Ranking, target: &mut Target, tasks: &mut Vec<Task>) {

@@ -6,6 +6,7 @@
 mod encode_in_registers;
 mod move_patterns;
 mod move_squares;
+mod pick_in_registers;
 mod regions;
 mod scatter_private_bins;
 
@@ -27,6 +28,7 @@ pub const TUNING: Tuning = Tuning {
     copy_regions: regions::commands,
     defers_transfer: Some(regions::has_short_rows),
     bins: scatter_private_bins::KERNEL,
+    row_picker: Some(pick_in_registers::KERNEL),
     few_tuples: 128,
     skips_replaced_rows: false,
 };

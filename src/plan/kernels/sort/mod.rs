@@ -5,8 +5,7 @@ mod sort_place;
 
 use super::prelude::*;
 use super::scan_blocks;
-use crate::graph::Scan;
-use crate::plan::split::ENTRY_BYTES;
+use crate::graph::{ENTRY_BYTES, Scan};
 use glsl::radix::{MAX_DIGIT_BITS, TILE};
 
 /// Up to this many tiles, each summing the counts of all costs less than the dispatches of a scan.
@@ -59,13 +58,8 @@ pub fn sort_rows(
     let mut sorted = target.new_scratch(entries.count * ENTRY_BYTES);
     let key_bits = entries.dropped.ilog2() + 1;
     let digit_bits = key_bits.div_ceil(key_bits.div_ceil(MAX_DIGIT_BITS as u32));
-    let mut digit = Digit {
-        entries,
-        length,
-        tiles: (length + TILE - 1) / TILE,
-        shift: 0,
-        digits: 1 << digit_bits,
-    };
+    let mut digit =
+        Digit { entries, length, tiles: div_ceil(length, TILE), shift: 0, digits: 1 << digit_bits };
     // How often each digit occurs in each tile, and the running sums of that.
     let all = digit.workgroups() * digit.digits;
     let counts = target.new_scratch(4 * all);
@@ -86,7 +80,7 @@ pub fn sort_rows(
 
 /// A bound on what sorting this many entries allocates. A key has at most four digits.
 pub fn max_scratch(count: i64) -> i64 {
-    let tiles = (count + TILE - 1) / TILE;
+    let tiles = div_ceil(count, TILE);
     let counts = (4 * tiles) << MAX_DIGIT_BITS;
     count * ENTRY_BYTES
         + counts

@@ -19,14 +19,14 @@ impl Grid {
     /// `repeats` gives the most tiles of a workgroup, for the number of all.
     pub fn new(affine: &Affine, tile: &Tile, repeats: impl FnOnce(i64) -> i64) -> Self {
         let tiles: Vec<_> =
-            affine.extents().zip(&tile.steps).map(|(all, step)| (all + step - 1) / step).collect();
+            affine.extents().zip(&tile.steps).map(|(all, &step)| div_ceil(all, step)).collect();
         let repeats = repeats(tiles.iter().product());
         let along = |axis: usize| {
             let (head, tail) =
                 alike(affine, tile, axis).filter(|(head, tail)| head < tail).unwrap_or((0, 0));
             // Groups of equal size, so that none holds up the dispatch.
-            let groups = ((tail - head + repeats - 1) / repeats).max(1);
-            let repeats = ((tail - head + groups - 1) / groups).max(1);
+            let groups = div_ceil(tail - head, repeats).max(1);
+            let repeats = div_ceil(tail - head, groups).max(1);
             Self { axis, head, tail, repeats, tiles: tiles.clone() }
         };
         // Along a source's runs, a sector that two tiles share is also fetched only once.
@@ -67,7 +67,7 @@ impl Grid {
     }
 
     fn groups_before_tail(&self) -> i64 {
-        self.head + (self.tail - self.head + self.repeats - 1) / self.repeats
+        self.head + div_ceil(self.tail - self.head, self.repeats)
     }
 
     fn groups(&self) -> i64 {
@@ -108,5 +108,5 @@ fn alike(affine: &Affine, tile: &Tile, axis: usize) -> Option<(i64, i64)> {
             last = last.min(high.div_euclid(weight.abs()));
         }
     }
-    Some(((first + step - 1) / step, (last + 1 - extent).div_euclid(step) + 1))
+    Some((div_ceil(first, step), (last + 1 - extent).div_euclid(step) + 1))
 }

@@ -34,7 +34,7 @@ pub fn cheapest(affine: &Affine, room: Room) -> Option<(Tile, f64)> {
     let priced = |tile: Tile| {
         // A slot costs instructions whether it is used or not, and so do those past the move's edges.
         let covered =
-            |(extent, step): (&i64, &i64)| ((extent + step - 1) / step) as f64 / *extent as f64;
+            |(extent, step): (&i64, &i64)| div_ceil(*extent, *step) as f64 / *extent as f64;
         let tiles_per_element: f64 = shaper.extents.iter().zip(&tile.steps).map(covered).product();
         let repeats = |axis: usize| {
             tile.steps[axis] < shaper.extents[axis] && moves_by_words(affine, &tile, axis)
@@ -105,7 +105,7 @@ impl Shaper<'_> {
             if self.fits(&longer) {
                 // As many tiles of equal size waste fewer invocations than full ones and a sliver.
                 let (extent, step) = (self.extents[axis], longer.steps[axis]);
-                let (count, quantum) = ((extent + step - 1) / step, self.quantum(axis, step));
+                let (count, quantum) = (div_ceil(extent, step), self.quantum(axis, step));
                 let even = self.with_step(
                     &tile,
                     axis,

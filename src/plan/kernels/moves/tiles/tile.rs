@@ -134,7 +134,7 @@ impl Tile {
             destination.words = steps[0];
         } else if steps[last] < to.axes[last].extent {
             let more = (4 - destination.alignment).max(0) / unit;
-            extents[last] += (more + length(last) - 1) / length(last);
+            extents[last] += div_ceil(more, length(last));
         }
         // A few idle slots cost less than runs that straddle warps.
         let idle = (-destination.words).rem_euclid(WARP);
@@ -151,10 +151,7 @@ impl Tile {
 
     /// The loads of each invocation. Sources do not share one.
     pub fn loads(&self, workgroup_size: i64) -> i64 {
-        self.sources
-            .iter()
-            .map(|source| (source.runs.slots() + workgroup_size - 1) / workgroup_size)
-            .sum()
+        self.sources.iter().map(|source| div_ceil(source.runs.slots(), workgroup_size)).sum()
     }
 
     /// Whether a run of the destination may begin or end inside a word.
