@@ -144,7 +144,7 @@ fn short_work(gpu: &Context) -> Result<()> {
 }
 
 /// One page of 2 MiB, by indices on the device.
-fn copy_page(gpu: &Context, name: &str) -> Result<()> {
+fn copy_page(gpu: &Context, name: &str, fewer_pages: usize) -> Result<()> {
     let (from, to) = (gpu.upload(&[3], [1])?, gpu.upload(&[30], [1])?);
     let program = |pages: usize| {
         let cache: Tensor = gpu.zeros(DType::F16, [pages, 1 << 20], Layout::Dense)?;
@@ -154,9 +154,10 @@ fn copy_page(gpu: &Context, name: &str) -> Result<()> {
         batch.write(written, &cache)?;
         batch.prepare()
     };
-    let programs = [program(512)?, program(32)?];
+    let programs = [program(512)?, program(fewer_pages)?];
     let name = format!(
-        "a page in 1 GiB over 64 MiB, {name}, {} dispatches",
+        "a page in 1 GiB over {} MiB, {name}, {} dispatches",
+        2 * fewer_pages,
         programs[0].stats().dispatches
     );
     compare(&name, programs, |own| timed(|| own.run()?.wait()))
@@ -169,12 +170,14 @@ fn main() -> Result<()> {
         println!("{}, {profile:?}", gpu.device().name);
         new_lengths(&gpu)?;
         short_work(&gpu)?;
-        copy_page(&gpu, "in windows")?;
+        copy_page(&gpu, "in windows", 32)?;
         let mut features = Features::NONE;
         features.device_addresses = true;
         let gpu = Context::with_options(options.features(features))?;
         if gpu.features().device_addresses {
-            copy_page(&gpu, "by address")?;
+            copy_page(&gpu, "by address", 32)?;
+            // On some devices, this exceeds a binding too.
+            copy_page(&gpu, "by address", 128)?;
         }
     }
     Ok(())
