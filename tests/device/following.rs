@@ -8,7 +8,7 @@ use restride::{
 };
 
 use crate::kernel_operands::spirv;
-use crate::{GPU, SOFTWARE, fault, iota, open, rules};
+use crate::{GPU, fault, iota, open, open_as_software, rules};
 
 const BOUNDS: [usize; 2] = [20, 6];
 
@@ -281,8 +281,12 @@ fn jobs_match_fixed_shapes(gpu: &Context, runs: &[[usize; 2]]) {
 
 #[test]
 fn jobs_follow_their_lengths() {
-    jobs_match_fixed_shapes(&GPU, &[[7, 3], [20, 5], [0, 2], [1, 0], [12, 6]]);
-    jobs_match_fixed_shapes(&SOFTWARE, &[[9, 4]]);
+    // Other tests compile pipelines on the shared contexts.
+    jobs_match_fixed_shapes(
+        &open(Profile::Gpu, |_| {}),
+        &[[7, 3], [20, 5], [0, 2], [1, 0], [12, 6]],
+    );
+    jobs_match_fixed_shapes(&open_as_software(|_| {}), &[[9, 4]]);
 }
 
 #[test]
