@@ -24,7 +24,7 @@ pub use following::{Followed, cannot_follow, checked};
 pub use image::{ImageCopy, ImageLayout, ImageUse, ImageWay, subresource_of};
 pub use length::{Extent, Length, LengthId};
 pub use live_box::{Compact, LiveBox};
-pub use node::{Node, NodeId, NodeKind, Reduction, Spread, Step};
+pub use node::{Masking, Node, NodeId, NodeKind, Reduction, Spread, Step};
 pub use routine::{
     ENTRY_BYTES, Grouping, LengthLoad, Positions, Ragged, Resolution, ResolvedAxis, Routine, Scan,
     TopK,

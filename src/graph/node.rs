@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Callee, Compact, Expr, ImageCopy, KernelCall, KernelOperand};
-use crate::map::{BorderMode, Formula, Indexing, Placing, Resize, Stage, TexelMemory, View};
+use crate::map::{
+    BorderMode, Formula, Indexing, Map, MaskRule, Placing, Resize, Stage, TexelMemory, View,
+};
 use crate::types::{ImageRectangle, Reduce, Spec, TexelConversion};
 
 /// The position of a node in its graph. Operands come before their users.
@@ -29,12 +31,28 @@ pub struct Reduction {
     pub has_zero_base: bool,
 }
 
-/// A scale or a shift.
+/// An operand that broadcasts, as a scale or a shift does.
 #[derive(Clone, Debug)]
 pub struct Spread {
     pub id: NodeId,
     /// In turn, these spread its elements over those of `x`.
     pub stages: Vec<Stage>,
+}
+
+impl Spread {
+    /// The map of the spread elements, given that of the operand.
+    pub fn of(&self, map: Map) -> Map {
+        self.stages.iter().cloned().fold(map, Map::then)
+    }
+}
+
+/// `x`, with the elements that `rule` does not keep replaced. [`Mask`](crate::map::Mask) describes the other two.
+#[derive(Clone, Debug)]
+pub struct Masking {
+    pub x: Spread,
+    pub condition: Spread,
+    pub other: Option<Spread>,
+    pub rule: MaskRule,
 }
 
 #[derive(Clone, Debug)]
@@ -106,6 +124,7 @@ pub enum NodeKind {
         coefficients: [Option<Box<Spread>>; 2],
         formula: Formula,
     },
+    Mask(Box<Masking>),
     Bitcast {
         x: NodeId,
     },
@@ -161,6 +180,9 @@ impl NodeKind {
             Self::Convert { x, coefficients: [ref scale, ref shift], .. } => {
                 [Some(x), scale.as_ref().map(|own| own.id), shift.as_ref().map(|own| own.id)]
             }
+            Self::Mask(ref own) => {
+                [Some(own.x.id), Some(own.condition.id), own.other.as_ref().map(|own| own.id)]
+            }
             Self::Scatter { base, indices, updates, .. } => [base, indices, updates].map(Some),
         };
         let many = bindings.iter().map(|operand| operand.id).chain(parts.iter().map(|part| part.0));
@@ -193,6 +215,10 @@ impl NodeKind {
             Self::Gather { x, indices, .. } => vec![x, indices],
             Self::Convert { x, coefficients, .. } => {
                 coefficients.iter_mut().flatten().map(|own| &mut own.id).chain([x]).collect()
+            }
+            Self::Mask(own) => {
+                let Masking { x, condition, other, .. } = &mut **own;
+                [x, condition].into_iter().chain(other).map(|own| &mut own.id).collect()
             }
             Self::Scatter { base, indices, updates, .. } => vec![base, indices, updates],
         };

@@ -5,8 +5,11 @@
 
 use std::sync::Arc;
 
-use super::{Map, Sampler, Stage, Stride};
+use super::{MAX_MASKS, Map, Mask, Sampler, Stage, Stride};
 use crate::types::{BlockFormat, DType, Scalar};
+
+/// The maps that a conversion may have: `x`, two coefficients, a sampler's two, and two for each mask.
+pub const OPERANDS: usize = 5 + 2 * MAX_MASKS;
 
 /// What is done with an element, its scale and its shift. The shift is a bias or a zero point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,26 +30,8 @@ impl Arithmetic {
     }
 }
 
-/// Takes the first coefficient where `x` holds, and elsewhere the second, or failing that `value`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Selection {
-    /// The type of `value`, and of the results before any later cast.
-    pub dtype: DType,
-    pub value: u64,
-    pub triangle: Option<Triangle>,
-}
-
-/// `x` then numbers each element's diagonal, and a second coefficient takes the place of `diagonal`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Triangle {
-    pub main_diagonal: i32,
-    pub diagonal: i32,
-    pub is_upper: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Formula {
-    Select(Selection),
     /// `numbers` stand in for a scale and a shift that are no tensors. Only a clamp has a use for `range`.
     Elementwise {
         arithmetic: Arithmetic,
@@ -77,7 +62,7 @@ impl Formula {
     /// How many consecutive elements of `x` a kernel reads from one address.
     pub fn read_together(self) -> i64 {
         match self {
-            Self::Elementwise { .. } | Self::Select(_) => 1,
+            Self::Elementwise { .. } => 1,
             Self::Decode(format) => format.block_bytes() as i64,
             Self::Encode(format) => format.block_len() as i64,
             Self::BlockScales { length, .. } | Self::QuantizeBlocks { length, .. } => length,
@@ -95,12 +80,12 @@ impl Formula {
 
     /// Whether its kernel works on whole blocks of `x`, and can give nothing else.
     pub fn reduces(self) -> bool {
-        !matches!(self, Self::Elementwise { .. } | Self::Select(_) | Self::Decode(_))
+        !matches!(self, Self::Elementwise { .. } | Self::Decode(_))
     }
 
     /// Whether its kernel can take `x` and the destination by address.
     pub fn can_take_addresses(self) -> bool {
-        matches!(self, Self::Elementwise { .. } | Self::Decode(_))
+        !self.reduces()
     }
 
     /// Whether it works in f32, from the value of `x` rather than its type.
@@ -127,6 +112,8 @@ pub struct Conversion {
     pub fills_first: bool,
     /// Without one, `x` addresses elements that are read as they are.
     pub sampler: Option<Sampler>,
+    /// In the order in which they apply. It has none if it has a sampler.
+    pub masks: Vec<Mask>,
 }
 
 impl Conversion {
@@ -139,6 +126,8 @@ impl Conversion {
     ) -> Option<Map> {
         if x.sampler().is_some() {
             return Some(Self { coefficients, ..Self::of_samples(formula, x)? }.results(dtype));
+        } else if !x.masks().is_empty() {
+            return Some(Self { coefficients, ..Self::of_masked(formula, x)? }.results(dtype));
         }
         // A float saturates in a narrow integer, where an address would wrap.
         let saturates = formula == Formula::CAST
@@ -149,7 +138,7 @@ impl Conversion {
             .as_addresses()
             .filter(|_| matches!(formula, Formula::Elementwise { .. }) && !saturates);
         let mut x = counted
-            .or_else(|| x.as_operand(formula))?
+            .or_else(|| x.as_operand(formula.is_in_f32()))?
             .starts_of(formula.read_together(), Stride::UNIT)?;
         let (fills_first, mut coefficients) =
             (x.can_fill() && !formula.keeps_fills_of(&x), coefficients);
@@ -160,7 +149,7 @@ impl Conversion {
             coefficients[0] = Some(Map { stages: vec![positions], ..Map::empty(DType::U8) });
             x = (!fills_first).then(|| x.then(blocks))?;
         }
-        Some(Self { formula, x, coefficients, fills_first, sampler: None }.results(dtype))
+        Some(Self { formula, coefficients, fills_first, ..Self::cast_of(x) }.results(dtype))
     }
 
     /// The map whose values are the addresses of a stage.
@@ -175,6 +164,7 @@ impl Conversion {
         self.formula == Formula::CAST
             && self.x.slot.is_none()
             && self.sampler.is_none()
+            && self.masks.is_empty()
             && !self.x.can_fill()
     }
 
@@ -197,6 +187,7 @@ impl Conversion {
             coefficients: [None, None],
             fills_first: false,
             sampler: None,
+            masks: Vec::new(),
         }
     }
 
@@ -208,24 +199,30 @@ impl Conversion {
 
     pub fn operands(&self) -> impl Iterator<Item = &Map> {
         let sampled = self.sampler.iter().flat_map(|own| own.maps.iter().flatten());
-        self.coefficients.iter().flatten().chain([&self.x]).chain(sampled)
+        let masking = self.masks.iter().flat_map(|own| own.other.iter().chain([&own.condition]));
+        self.coefficients.iter().flatten().chain([&self.x]).chain(sampled).chain(masking)
     }
 
     /// How many consecutive elements a kernel may read from each address of the maps that [`through`](Self::through) gives.
-    pub fn run_lengths(&self) -> [i64; 5] {
+    pub fn run_lengths(&self) -> [i64; OPERANDS] {
         let taps = self
             .sampler
             .as_ref()
             .and_then(|own| own.resampling.as_ref())
             .filter(|_| self.x.slot.is_some());
-        [taps.map_or(self.formula.read_together(), |own| own.reach().len()), 1, 1, 1, 4]
+        let mut lengths = [1; OPERANDS];
+        lengths[0] = taps.map_or(self.formula.read_together(), |own| own.reach().len());
+        // A box has four numbers.
+        lengths[4] = 4;
+        lengths
     }
 
     /// Whether a kernel can give its results through these stages.
     pub fn allows(&self, stages: &[Stage]) -> bool {
         let has_lookup = |stages: &[Stage]| stages.iter().any(|stage| stage.lookup.is_some());
         let mut fills = stages.iter().map(|stage| stage.is_masked() || stage.lookup.is_some());
-        !((self.fills_first || self.formula.reduces()) && fills.any(|own| own))
+        let fills_first = self.fills_first || self.masks.iter().any(|own| own.fills_first);
+        !((fills_first || self.formula.reduces()) && fills.any(|own| own))
             && !(has_lookup(stages) && self.operands().any(|own| has_lookup(&own.stages)))
             && self.in_blocks(stages).is_some()
     }
@@ -238,53 +235,85 @@ impl Conversion {
         }
     }
 
-    /// The maps of `x`, the two coefficients and the sampler's two, from an index into `stages`, which are
-    /// [`in_blocks`](Self::in_blocks).
-    pub fn through(&self, stages: &[Stage]) -> [Option<Map>; 5] {
-        let through = |own: &Map| {
-            let mut map = Map { stages: [stages, &own.stages].concat(), conversion: None, ..*own };
-            map.simplify();
-            map
-        };
+    /// Each of its [`OPERANDS`], from an index into `stages`, which are [`in_blocks`](Self::in_blocks).
+    pub fn through(&self, stages: &[Stage]) -> [Option<Map>; OPERANDS] {
         let [positions, boxes] = [0, 1].map(|at| self.sampler.as_ref()?.maps[at].as_ref());
         let [scale, shift] = self.coefficients.each_ref().map(Option::as_ref);
-        let [scale, shift, boxes] = [scale, shift, boxes].map(|own| {
-            let (own, mut map) = own.map(|own| (own, through(own)))?;
-            // Where a later stage gives a fill value, `x` says so, and any coefficient will do.
-            if let ([only], false) = (&mut map.stages[..], own.can_fill()) {
-                only.drop_idle_fills();
-            }
-            Some(map)
-        });
-        [Some(through(&self.x)), scale, shift, positions.map(through), boxes]
+        let coefficient = |own: Option<&Map>| Some(own?.coefficient_through(stages));
+        let fixed = [
+            Some(self.x.through(stages)),
+            coefficient(scale),
+            coefficient(shift),
+            positions.map(|own| own.through(stages)),
+            coefficient(boxes),
+        ];
+        let masking = self
+            .masks
+            .iter()
+            .flat_map(|own| [Some(own.condition.through(stages)), coefficient(own.other.as_ref())]);
+        let mut all = fixed.into_iter().chain(masking);
+        std::array::from_fn(|_| all.next().flatten())
+    }
+
+    /// The elementwise conversion with no sampler that gives these results through `stages`. Any fill values of those
+    /// keep the type of the results.
+    pub(super) fn followed_by(&self, stages: &[Stage]) -> Self {
+        let coefficient = |own: &Option<Map>| Some(own.as_ref()?.coefficient_through(stages));
+        let mask = |own: &Mask| Mask {
+            condition: own.condition.through(stages),
+            other: coefficient(&own.other),
+            ..*own
+        };
+        Self {
+            x: self.x.through(stages),
+            coefficients: self.coefficients.each_ref().map(coefficient),
+            sampler: None,
+            masks: self.masks.iter().map(mask).collect(),
+            ..*self
+        }
     }
 }
 
 impl Map {
-    /// The same values in the type that they are stored in, if `formula` cannot tell the difference. `None` if a cast
-    /// may have changed them, or they come from any other conversion.
-    pub fn as_operand(&self, formula: Formula) -> Option<Self> {
-        let mut stored = match (&self.conversion, self.cast_from) {
+    /// An operand's map, from an index into `stages`.
+    fn through(&self, stages: &[Stage]) -> Self {
+        let mut map = Self { stages: [stages, &self.stages].concat(), conversion: None, ..*self };
+        map.simplify();
+        map
+    }
+
+    /// The same for a coefficient. Where a later stage gives a fill value, `x` says so, and any coefficient will do.
+    fn coefficient_through(&self, stages: &[Stage]) -> Self {
+        let mut map = self.through(stages);
+        if let ([only], false) = (&mut map.stages[..], self.can_fill()) {
+            only.drop_idle_fills();
+        }
+        map
+    }
+
+    /// The same values from memory. If their reader `widens` them itself, that may be in a narrower type. `None` if a
+    /// cast may have changed them, or they come from any other conversion.
+    pub fn as_operand(&self, widens: bool) -> Option<Self> {
+        let mut stored = match (self.conversion.as_deref(), self.cast_from) {
             (None, None) => return Some(self.clone()),
-            (Some(own), _) if own.counts() => {
-                return self.as_addresses().filter(|_| matches!(formula, Formula::Select(_)));
-            }
             (None, Some(dtype)) => Self { dtype, cast_from: None, ..self.clone() },
-            (Some(own), _)
-                if own.formula == Formula::CAST && !own.fills_first && own.sampler.is_none() =>
+            (Some(own @ Conversion { formula: Formula::CAST, fills_first: false, .. }), _)
+                if own.sampler.is_none() && own.masks.is_empty() =>
             {
-                own.through(&self.stages)[0].take()?
+                own.x.through(&self.stages)
             }
             _ => return None,
         };
-        let (narrow, wide) = (stored.dtype, self.dtype);
-        (self.widens(narrow) && formula.is_in_f32()).then_some(())?;
-        for stage in stored.stages.iter_mut().filter(|stage| stage.fill != 0) {
-            let fill = Scalar::from_pattern(stage.fill, wide)?.pattern(narrow).ok()?;
-            (Scalar::from_pattern(fill, narrow)?.pattern(wide) == Ok(stage.fill)).then_some(())?;
-            stage.fill = fill;
-        }
+        (widens && self.widens(stored.dtype)).then(|| stored.narrow_fills(self.dtype))??;
         Some(stored)
+    }
+
+    /// Gives fill values of the type `wide` the map's own type, if that holds them exactly.
+    pub(super) fn narrow_fills(&mut self, wide: DType) -> Option<()> {
+        for stage in &mut self.stages {
+            stage.fill = Scalar::narrowed(stage.fill, wide, self.dtype)?;
+        }
+        Some(())
     }
 
     /// Whether its values are addresses, which its type holds exactly.
@@ -297,9 +326,9 @@ impl Map {
     }
 
     /// For such a map, the addresses themselves as u32, which a kernel need not load. Only a zero can be its fill.
-    fn as_addresses(&self) -> Option<Self> {
+    pub(super) fn as_addresses(&self) -> Option<Self> {
         let suits = self.counts_exactly() && self.stages.iter().all(|stage| stage.fill == 0);
-        self.conversion.as_ref().filter(|_| suits)?.through(&self.stages)[0].take()
+        Some(self.conversion.as_ref().filter(|_| suits)?.x.through(&self.stages))
     }
 
     /// The address of every `length`th element, if the addresses in between are `step` apart.

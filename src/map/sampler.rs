@@ -160,7 +160,7 @@ impl Conversion {
             && !own.fills_first
             && keeps_meaning
             && (x.dtype == sampler.dtype || sampler.held == DType::F32 && x.widens(sampler.dtype));
-        let [Some(mut first), _, _, mut positions, boxes] =
+        let [Some(mut first), _, _, mut positions, boxes, ..] =
             suits.then(|| own.through(&x.stages))?
         else {
             return None;
@@ -221,7 +221,7 @@ impl Map {
         is_strided.then_some(stage)
     }
 
-    fn convert_fills(&mut self, from: DType, to: DType) -> Option<()> {
+    pub(super) fn convert_fills(&mut self, from: DType, to: DType) -> Option<()> {
         for stage in self.stages.iter_mut().filter(|stage| from != to && stage.fill != 0) {
             stage.fill = Scalar::from_pattern(stage.fill, from)?.pattern(to).ok()?;
         }

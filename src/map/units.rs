@@ -1,6 +1,8 @@
 //! Changing what one address stands for: a wider unit, or another element type.
 
-use super::{Axis, Conversion, Formula, Map, Stage, Stride, gcd};
+use std::sync::Arc;
+
+use super::{Axis, Conversion, Map, Stage, Stride, gcd};
 use crate::types::{DType, Scalar};
 
 impl Stage {
@@ -69,10 +71,10 @@ impl Map {
 
     /// The result cast to `dtype`, unless it has been rounded already.
     pub fn cast(&self, dtype: DType) -> Option<Self> {
-        let is_unrounded = |own: &Conversion| match (&own.sampler, own.formula) {
-            (_, Formula::Select(selection)) => self.dtype == selection.dtype,
+        let is_unrounded = |own: &Conversion| match &own.sampler {
+            _ if !own.masks.is_empty() => self.masks_exactly(own),
             _ if own.counts() => self.counts_exactly(),
-            (Some(sampler), _) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
+            Some(sampler) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
             _ => self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces(),
         };
         if self.cast_from.is_some_and(|from| from.size() >= self.dtype.size())
@@ -85,8 +87,11 @@ impl Map {
             stage.fill = Scalar::from_pattern(stage.fill, self.dtype)?.pattern(dtype).ok()?;
         }
         let source = self.slot.map(|_| self.cast_from.unwrap_or(self.dtype));
-        let (cast_from, conversion) =
+        let (cast_from, mut conversion) =
             (source.filter(|&source| source != dtype), self.conversion.clone());
+        if let Some(own) = conversion.as_mut().filter(|own| !own.masks.is_empty()) {
+            Arc::make_mut(own).cast_masks(self.dtype, dtype)?;
+        }
         Some(Self { slot: self.slot, dtype, cast_from, conversion, stages })
     }
 }

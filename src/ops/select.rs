@@ -1,9 +1,9 @@
 //! `where`, and `triangle`, whose condition is an element's place.
 
-use super::broadcast::Broadcast;
 use super::coefficients::{require_spread, spread};
 use super::prelude::*;
-use crate::map::{self, Selection};
+use crate::graph::{Masking, Spread};
+use crate::map::MaskRule;
 
 /// The options of [`Batch::triangle`].
 #[derive(Clone, Copy, Debug)]
@@ -138,21 +138,16 @@ impl Op for Where {
         let shapes = Vec::from_iter(operands.iter().map(|&id| builder.spec(id).shape.clone()));
         let spec = x.with_shape(broadcast(&shapes, |at, axis| shapes[at][axis] == 1))?;
         spec.check_size(builder.limits.max_tensor_bytes)?;
-        let mut coefficients = [None, None];
-        for (at, named @ (name, id)) in
-            ["x", "y"].into_iter().zip(operands[1..].iter().copied()).enumerate()
-        {
-            Fault::check_type(name, builder.spec(id).dtype, x.dtype)?;
-            coefficients[at] = Some(spread(builder, named, &spec.shape, None)?);
-        }
-        let shape = spec.shape.iter().map(|&length| length as i64).collect();
-        let condition = Broadcast { shape }.lower(builder, &[condition])?;
-        let selection =
-            Selection { dtype: x.dtype, value: self.value.pattern(x.dtype)?, triangle: None };
-        builder.push(
-            spec,
-            NodeKind::Convert { x: condition, coefficients, formula: Formula::Select(selection) },
-        )
+        let spread = |name, id| Ok::<_, Fault>(*spread(builder, (name, id), &spec.shape, None)?);
+        let other = operands.get(2).copied();
+        other.map_or(Ok(()), |y| Fault::check_type("y", builder.spec(y).dtype, x.dtype))?;
+        let masking = Masking {
+            x: spread("x", operands[1])?,
+            other: other.map(|y| spread("y", y)).transpose()?,
+            condition: spread("condition", condition)?,
+            rule: MaskRule::keeping(true, self.value.pattern(x.dtype)?),
+        };
+        builder.push(spec, NodeKind::Mask(Box::new(masking)))
     }
 
     fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
@@ -193,7 +188,7 @@ impl Op for Triangle {
             rows.saturating_add(columns) as u64,
             i32::MAX as u64,
         )?;
-        let mut coefficients = [Some(spread(builder, ("x", x), &spec.shape, None)?), None];
+        let mut other = None;
         if let Some(&diagonal) = operands.get(1) {
             let own = builder.spec(diagonal).clone();
             own.dtype.is_integer().then_some(()).ok_or(Fault::NotIndices { dtype: own.dtype })?;
@@ -202,7 +197,7 @@ impl Op for Triangle {
                 own.with_shape(Vec::new())?,
                 NodeKind::Rearrange { x: diagonal, stage: None },
             )?;
-            coefficients[1] = Some(spread(builder, ("diagonal", scalar), &spec.shape, None)?);
+            other = Some(*spread(builder, ("diagonal", scalar), &spec.shape, None)?);
         }
 
         let main_diagonal = rows.saturating_sub(1) as i32;
@@ -212,14 +207,14 @@ impl Op for Triangle {
             (main_diagonal.into(), Stride::of(-1));
         let places = Spec::new(DType::U32, spec.shape.clone(), Layout::Dense)?;
         let places = builder.graph.push(places, NodeKind::Addresses(diagonals));
-        let diagonal = self.diagonal.clamp((-i32::MAX).into(), i32::MAX.into()) as i32;
-        let triangle = Some(map::Triangle { main_diagonal, diagonal, is_upper: self.upper });
-        let selection =
-            Selection { dtype: spec.dtype, value: self.value.pattern(spec.dtype)?, triangle };
-        builder.push(
-            spec,
-            NodeKind::Convert { x: places, coefficients, formula: Formula::Select(selection) },
-        )
+        let rule = MaskRule {
+            origin: main_diagonal,
+            limit: self.diagonal.clamp((-i32::MAX).into(), i32::MAX.into()) as i32,
+            keeps_above: self.upper,
+            value: self.value.pattern(spec.dtype)?,
+        };
+        let [x, condition] = [x, places].map(|id| Spread { id, stages: Vec::new() });
+        builder.push(spec, NodeKind::Mask(Box::new(Masking { x, condition, other, rule })))
     }
 
     fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {

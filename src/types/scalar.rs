@@ -61,6 +61,15 @@ impl Scalar {
         }
     }
 
+    /// The same number as a pattern of a type that `wide` holds all values of, if it is one of those.
+    pub(crate) fn narrowed(pattern: u64, wide: DType, narrow: DType) -> Option<u64> {
+        if pattern == 0 || wide == narrow {
+            return Some(pattern);
+        }
+        let narrowed = Self::from_pattern(pattern, wide)?.pattern(narrow).ok()?;
+        (Self::from_pattern(narrowed, narrow)?.pattern(wide) == Ok(pattern)).then_some(narrowed)
+    }
+
     /// The nearest f32, and how its magnitude compares with the exact one.
     fn nearest_f32(self) -> (f32, Option<Ordering>) {
         match self.0 {

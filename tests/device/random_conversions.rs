@@ -43,12 +43,12 @@ pub fn chain(case: &mut Case) {
     case.expect(&x);
 }
 
-fn moderate(case: &mut Case, dtype: DType, shape: &[usize]) -> Pair {
+pub fn moderate(case: &mut Case, dtype: DType, shape: &[usize]) -> Pair {
     let host = case.host(dtype, shape, |rng, _| from_real(f64::from(rng.i16(..)) / 300.0, dtype));
     case.input(host)
 }
 
-fn input(case: &mut Case) -> Pair {
+pub fn input(case: &mut Case) -> Pair {
     let (dtype, rank) =
         (case.pick(&[FLOATS, FLOATS, QUANTISED, DType::ALL].concat()), case.rng.usize(..5));
     let mut shape = case.shape(rank, case.size / 2);
@@ -58,7 +58,7 @@ fn input(case: &mut Case) -> Pair {
     moderate(case, dtype, &shape)
 }
 
-fn cast_to(case: &mut Case, x: &Pair, to: DType) -> Pair {
+pub fn cast_to(case: &mut Case, x: &Pair, to: DType) -> Pair {
     case.log.push(format!("cast to {to}"));
     let data = x.host.data.iter().map(|&bits| numbers::cast(bits, x.host.dtype, to)).collect();
     Pair::of(case.batch.cast(x.operand(), to), Host { dtype: to, data, ..x.host.clone() })
@@ -93,17 +93,8 @@ fn coefficients(case: &mut Case, dtype: DType, x: &Host, block: &[usize]) -> (Pa
     let skipped = case.rng.usize(..=block.len()) * usize::from(case.one_in(3));
     let shape: Vec<_> =
         counts.skip(skipped).map(|count| if case.one_in(2) { count } else { 1 }).collect();
-    let mut own = moderate(case, dtype, &shape);
-    if shape.first().is_some_and(|&rows| rows > 0) && case.one_in(4) {
-        let (ids, places) = rows_of(case, shape[0], shape[0]);
-        let host = own.host.tabulate(&shape, |at| {
-            places[at[0]].map_or(0, |row| own.host.get(&[&[row], &at[1..]].concat()))
-        });
-        own = Pair::of(
-            case.batch.gather(own.operand(), ids.operand(), 0, GatherOptions::new()),
-            host,
-        );
-    }
+    let own = moderate(case, dtype, &shape);
+    let own = sometimes_gathered(case, own);
     let value = |at: Vec<usize>| {
         let entry: Vec<_> = (skipped..at.len())
             .map(|axis| at[axis] / block[axis] % shape[axis - skipped])
@@ -112,6 +103,19 @@ fn coefficients(case: &mut Case, dtype: DType, x: &Host, block: &[usize]) -> (Pa
     };
     let values = coordinates(&x.shape).map(value).collect();
     (own, values)
+}
+
+/// One time in four, as many rows of `x` as it has, of which some are out of range.
+pub fn sometimes_gathered(case: &mut Case, x: Pair) -> Pair {
+    let shape = &x.host.shape;
+    if !(shape.first().is_some_and(|&rows| rows > 0) && case.one_in(4)) {
+        return x;
+    }
+    let (ids, places) = rows_of(case, shape[0], shape[0]);
+    let host = x.host.tabulate(shape, |at| {
+        places[at[0]].map_or(0, |row| x.host.get(&[&[row], &at[1..]].concat()))
+    });
+    Pair::of(case.batch.gather(x.operand(), ids.operand(), 0, GatherOptions::new()), host)
 }
 
 /// `count` indices into `rows`, and the row that each gives unless it is out of range.

@@ -7,7 +7,8 @@ use restride::{Error, Fault, Layout, TriangleOptions, Value};
 
 use crate::case::{Case, Pair};
 use crate::host::{Host, coordinates, float, integer, truncate};
-use crate::random_family::FAMILY;
+use crate::random_conversions::{self as conversions, ELEMENTWISE, sometimes_gathered};
+use crate::random_family::{self, FAMILY};
 use crate::random_ops::{self, CORE, RandomOp};
 
 pub const ROUTING: &[RandomOp] = &[
@@ -27,6 +28,25 @@ pub const ROUTING: &[RandomOp] = &[
 /// Moves, and these ops among them.
 pub fn chain(case: &mut Case) {
     crate::property::chain(case, &[CORE, FAMILY, ROUTING, ROUTING].concat());
+}
+
+/// Masks among conversions, and the moves that have fill values or keep groups whole.
+pub fn masks(case: &mut Case) {
+    let moves: &[RandomOp] =
+        &[random_ops::pad, random_family::gather, random_family::cast, random_family::tile];
+    let mut x = conversions::input(case);
+    if case.one_in(6) {
+        x = iota(case, &x);
+    }
+    for _ in 0..case.rng.usize(2..=6) {
+        if x.host.shape.iter().map(|&length| length.max(1)).product::<usize>() > 3 * case.size {
+            break;
+        }
+        let masks: &[RandomOp] = &[select, triangle];
+        let ops = case.pick(&[masks, masks, masks, moves, moves, ELEMENTWISE, CORE]);
+        x = case.pick(ops)(case, &x);
+    }
+    case.expect(&x);
 }
 
 /// `None` if the op is past its limit, which only a context with tiny limits may give.
@@ -85,6 +105,21 @@ fn conditions(case: &mut Case, shape: &[usize]) -> Pair {
     case.input(host)
 }
 
+/// The `y` of a `where`, which may have to be computed.
+fn alternative(case: &mut Case, dtype: DType, shape: &[usize]) -> Pair {
+    let stored = case.pick(&[F32, F16, DType::I8]);
+    let y = match case.rng.u32(..6) {
+        0 | 1 => conversions::moderate(case, stored, shape),
+        2 if !shape.is_empty() => coordinates_of(case, shape.to_vec()),
+        _ => {
+            let host = case.noise(dtype, shape);
+            case.input(host)
+        }
+    };
+    let y = sometimes_gathered(case, y);
+    if y.host.dtype == dtype { y } else { conversions::cast_to(case, &y, dtype) }
+}
+
 pub fn select(case: &mut Case, x: &Pair) -> Pair {
     let mut shape = x.host.shape.clone();
     shape
@@ -101,7 +136,8 @@ pub fn select(case: &mut Case, x: &Pair) -> Pair {
     let (of_condition, of_y) = (stretched(case), stretched(case));
     let (condition, (value, bits)) =
         (conditions(case, &of_condition), random_ops::scalar(case, x.host.dtype));
-    let y = case.one_in(2).then(|| case.noise(x.host.dtype, &of_y)).map(|host| case.input(host));
+    let condition = sometimes_gathered(case, condition);
+    let y = case.one_in(2).then(|| alternative(case, x.host.dtype, &of_y));
     case.log.push(format!("where, or {bits:#x}"));
     let result = match &y {
         Some(y) => case.batch.select(condition.operand(), x.operand(), y.operand()),
@@ -125,7 +161,10 @@ pub fn select(case: &mut Case, x: &Pair) -> Pair {
 }
 
 pub fn iota(case: &mut Case, x: &Pair) -> Pair {
-    let shape = if x.host.shape.is_empty() { vec![5] } else { x.host.shape.clone() };
+    coordinates_of(case, if x.host.shape.is_empty() { vec![5] } else { x.host.shape.clone() })
+}
+
+fn coordinates_of(case: &mut Case, shape: Vec<usize>) -> Pair {
     let (dtype, (axis, given)) = (case.pick(&[I32, U32, I64, F32]), any_axis(case, shape.len()));
     case.log.push(format!("iota {dtype} {shape:?} along {axis}"));
     let element = |at: Vec<usize>| {

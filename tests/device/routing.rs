@@ -1,7 +1,9 @@
 //! Selection and routing: random chains, sizes that reach each kernel, what they cost, and bad input.
 
 use restride::DType::{self, F16, F32, I32, I64};
-use restride::{Arguments, Batch, Context, Fault, Layout, Result, Stats, TriangleOptions, Value};
+use restride::{
+    AffineOptions, Arguments, Batch, Context, Fault, Layout, Result, Stats, TriangleOptions, Value,
+};
 
 use crate::case::{Case, Pair};
 use crate::random_routing::{self as random, ROUTING};
@@ -17,6 +19,17 @@ fn random_chains() {
 #[test]
 fn each_op_alone() {
     property::for_each_case(|case| property::chain(case, ROUTING));
+}
+
+#[test]
+fn random_masks_among_conversions() {
+    property::for_each_case(random::masks);
+    for round in 0..4 {
+        rules::strictly(1, 600, |case| {
+            case.rng.seed(case.rng.get_seed() + (round << 32));
+            random::masks(case)
+        });
+    }
 }
 
 #[test]
@@ -215,6 +228,43 @@ fn iota_and_triangle_fuse_with_moves_and_casts() {
         let (_, stats) = run_with_stats(&GPU, |batch| {
             let y = build(batch).and_then(|y| batch.pad(y, &[(0, 8), (4, 0)], 1))?;
             let y = batch.transpose(y, &[1, 0]).and_then(|y| batch.broadcast(y, &[2, 304, 208]))?;
+            batch.cast(y, F16)
+        });
+        assert!(stats.dispatches == 1 && stats.scratch_bytes < 1024, "{stats:?}");
+    }
+}
+
+#[test]
+fn masks_fuse_with_each_other_and_with_a_conversion() {
+    let [scores, bias] = [(); 2].map(|()| GPU.zeros(F16, [2, 200, 304], Layout::Dense).unwrap());
+    let is_token = GPU.zeros(DType::Bool, [2, 1, 304], Layout::Dense).unwrap();
+    let ends = GPU.upload(&[104, 40], [2]).unwrap();
+    let [last, first] = [0, 1].map(|at| ends.window([at], [1]).unwrap());
+    let causal = TriangleOptions::new().diagonal_at(&last).value(f32::NEG_INFINITY);
+    let scale = || AffineOptions::new().scale(0.125).dtype(F32);
+    type Build<'a> = &'a dyn Fn(&mut Batch) -> Result<Value>;
+    let builds: [Build; 5] = [
+        // A sliding window after some past tokens, over sequences that are padded.
+        &|batch| {
+            let y = batch.full(F32, [200, 304], Layout::Dense, 0)?;
+            let y = batch.triangle(y, causal)?;
+            let y = batch.triangle(y, causal.diagonal_at(&first).upper(true))?;
+            batch.select_or(&is_token, y, f32::NEG_INFINITY)
+        },
+        &|batch| batch.affine(&scores, scale()).and_then(|y| batch.triangle(y, causal)),
+        &|batch| batch.triangle(&scores, causal).and_then(|y| batch.affine(y, scale())),
+        &|batch| {
+            let (x, y) = (batch.cast(&bias, F32)?, batch.affine(&scores, scale())?);
+            batch.select(&is_token, x, y)
+        },
+        &|batch| {
+            let y = batch.select_or(&is_token, &scores, 0)?;
+            batch.affine(y, scale()).and_then(|y| batch.triangle(y, causal))
+        },
+    ];
+    for build in builds {
+        let (_, stats) = run_with_stats(&GPU, |batch| {
+            let y = build(batch).and_then(|y| batch.slice(y, &[0, 8], &[2, 100]))?;
             batch.cast(y, F16)
         });
         assert!(stats.dispatches == 1 && stats.scratch_bytes < 1024, "{stats:?}");

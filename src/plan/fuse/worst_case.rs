@@ -255,11 +255,11 @@ impl Judge<'_> {
     fn force_operands(&mut self, Node { kind, varies, .. }: &Node) {
         match *kind {
             // How a fixed operand is spread varies too.
-            NodeKind::Convert { x, formula, .. } if *varies => {
-                let is_open = self.values[x].sampled().is_some_and(|own| !own.is_converted);
-                let fuses = is_open
-                    && matches!(formula, Formula::Elementwise { .. })
-                    && formula.is_in_f32();
+            NodeKind::Convert { .. } | NodeKind::Mask(_) if *varies => {
+                let is_open =
+                    |x: NodeId| self.values[x].sampled().is_some_and(|own| !own.is_converted);
+                let fuses = matches!(*kind, NodeKind::Convert { x, formula: formula @ Formula::Elementwise { .. }, .. }
+                    if is_open(x) && formula.is_in_f32());
                 for operand in kind.operands().skip(fuses.into()) {
                     if self.values[operand].form > Form::Window {
                         self.force(operand);
@@ -370,7 +370,10 @@ impl Judge<'_> {
             NodeKind::Rearrange { x, ref stage } => (x, stage.as_ref(), None),
             NodeKind::Gather { x, indices, .. } => (x, None, Some(indices)),
             NodeKind::Cast { x } | NodeKind::Bitcast { x } => (x, None, None),
-            NodeKind::Convert { .. } | NodeKind::Resize { .. } | NodeKind::ReadTexels { .. } => {
+            NodeKind::Convert { .. }
+            | NodeKind::Mask(_)
+            | NodeKind::Resize { .. }
+            | NodeKind::ReadTexels { .. } => {
                 return self.converted(&node.kind);
             }
             _ => return Certain { form: Form::Window, max_stages: 1, ..Certain::default() },

@@ -160,12 +160,7 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
         )
     };
     let may_have_weights = graph.nodes.iter().any(is_affine);
-    let is_live = graph.nodes.iter().any(|node| node.live.is_some());
-    let conversions = |formula| {
-        let all = [false, true].into_iter().take(1 + usize::from(is_live));
-        all.flat_map(move |is_live| convert::general_pipelines(formula, is_live, target))
-    };
-    pipelines.extend(conversions(Formula::CAST).filter(|_| is_live));
+    pipelines.extend(conversion_pipelines(graph, |_| true, target));
     for node in &graph.nodes {
         match &node.kind {
             NodeKind::Call(call) => {
@@ -173,9 +168,7 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
                     pipelines.extend(calls::general_pipelines(routine, target))
                 }
             }
-            NodeKind::Addresses(_) => pipelines.extend(conversions(Formula::CAST)),
             NodeKind::Check { .. } => pipelines.extend(checks::general_pipelines(target)),
-            NodeKind::Convert { formula, .. } => pipelines.extend(conversions(*formula)),
             NodeKind::Scatter { indexing, reduction, .. } => {
                 let has_one_tuple = indexing.tuple_shape().iter().all(|&extent| extent <= 1);
                 let reduction =
@@ -195,16 +188,29 @@ pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
 
 /// The general pipelines with which any gather or scatter of `graph` can take its table by address.
 pub fn pipelines_by_address(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
-    let mut pipelines = vec![moves::general_pipelines(target)[0]];
+    let mut pipelines = conversion_pipelines(graph, Formula::can_take_addresses, target);
+    pipelines.push(moves::general_pipelines(target)[0]);
+    pipelines.into_iter().map(PipelineKey::by_address).collect()
+}
+
+/// The general pipelines of those conversions of `graph` that are `wanted`. A write that follows a length is one too.
+fn conversion_pipelines(
+    graph: &Graph,
+    wanted: fn(Formula) -> bool,
+    target: &Target,
+) -> Vec<PipelineKey> {
     let is_live = graph.nodes.iter().any(|node| node.live.is_some());
+    let has_masks = graph.nodes.iter().any(|node| matches!(node.kind, NodeKind::Mask(_)));
     let formulas = graph.nodes.iter().filter_map(|node| match node.kind {
-        NodeKind::Convert { formula, .. } if formula.can_take_addresses() => Some(formula),
+        NodeKind::Convert { formula, .. } => Some(formula),
+        NodeKind::Addresses(_) | NodeKind::Mask(_) => Some(Formula::CAST),
         _ => None,
     });
-    for formula in formulas.chain(is_live.then_some(Formula::CAST)) {
-        let all = [false, true].into_iter().take(1 + usize::from(is_live));
-        pipelines
-            .extend(all.flat_map(|is_live| convert::general_pipelines(formula, is_live, target)));
+    let mut pipelines = Vec::new();
+    for formula in formulas.chain(is_live.then_some(Formula::CAST)).filter(|&own| wanted(own)) {
+        for is_live in [false, true].into_iter().take(1 + usize::from(is_live)) {
+            pipelines.extend(convert::general_pipelines(formula, is_live, has_masks, target));
+        }
     }
-    pipelines.into_iter().map(PipelineKey::by_address).collect()
+    pipelines
 }

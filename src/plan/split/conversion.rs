@@ -6,13 +6,11 @@ use std::sync::Arc;
 
 use super::cut::StageId;
 use super::{Cut, LinedUp, Live, Move, Piece, Splitter};
-use crate::map::{Conversion, Map, Sampler, Slot, Stage, Stride};
+use crate::map::{Conversion, Map, OPERANDS, Sampler, Slot, Stage, Stride};
 use crate::plan::fuse::Legality;
 use crate::plan::ir::Binding;
 use crate::types::{DType, DispatchLimits};
 
-/// The bindings of a dispatch that are left beside those of `x` and the destination.
-const SPARE_BINDINGS: usize = 2;
 /// More strides, in all operands' stages together, could overflow a dispatch's parameters.
 const MAX_STRIDES: usize = 200;
 
@@ -23,10 +21,11 @@ pub struct ConvertedMove {
     pub destination: Stage,
     pub dtype: DType,
     pub conversion: Arc<Conversion>,
-    /// The maps of `x`, the coefficients and the sampler, from an index into the destination.
+    /// The maps of `x`, the coefficients, the sampler and the masks, from an index into the destination.
     pub x: Map,
     pub coefficients: [Option<Map>; 2],
     pub sampled: [Option<Map>; 2],
+    pub masks: Vec<[Option<Map>; 2]>,
     pub last_tuple_wins: bool,
     pub live: Option<Live>,
     pub is_by_address: bool,
@@ -129,17 +128,27 @@ pub fn can_write_texels(map: &Map, channels: i64, limits: &DispatchLimits) -> bo
             || stages().is_some_and(|own| own.without_last(channels).is_some_and(is_one_place)))
 }
 
-/// Which of the spare bindings each range goes in. It uses the second only if it must.
+/// Which of the two spare bindings, beside those of `x` and the destination, each range goes in. It uses the second only if it must.
 pub fn share_bindings(ranges: &[Binding], limits: &DispatchLimits) -> Option<Vec<usize>> {
     let can_share = |a: &Binding, b: &Binding| {
         a.slot == b.slot && a.hull(*b).size as i64 <= limits.binding_bytes
     };
-    let mut choices = (0..1 << ranges.len())
-        .map(|bits| (0..ranges.len()).map(|at| (bits >> at) % SPARE_BINDINGS).collect());
-    choices.find(|numbers: &Vec<_>| {
-        let mut pairs = (0..ranges.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
-        pairs.all(|(a, b)| numbers[a] != numbers[b] || can_share(&ranges[a], &ranges[b]))
-    })
+    // A range that cannot share with one that is placed goes in the other binding.
+    let mut numbers = vec![None; ranges.len()];
+    for first in (0..ranges.len()).rev() {
+        let mut pending = Vec::from_iter(numbers[first].is_none().then_some((first, 0)));
+        while let Some((at, number)) = pending.pop() {
+            match numbers[at].replace(number) {
+                Some(placed) => (placed == number).then_some(())?,
+                None => {
+                    let rivals = (0..ranges.len())
+                        .filter(|&other| other != at && !can_share(&ranges[at], &ranges[other]));
+                    pending.extend(rivals.map(|other| (other, 1 - number)));
+                }
+            }
+        }
+    }
+    numbers.into_iter().collect()
 }
 
 /// Leaves room for the rest of a block, after the last address of each side.
@@ -161,7 +170,7 @@ fn for_blocks(conversion: &Conversion, dtype: DType, limits: &DispatchLimits) ->
 }
 
 /// A move for each operand, all along the same axes.
-fn operand_moves(whole: &Move) -> [Option<Move>; 5] {
+fn operand_moves(whole: &Move) -> [Option<Move>; OPERANDS] {
     let Some(conversion) = &whole.source.conversion else { return Default::default() };
     let as_cast = |own: Map| Map { dtype: whole.source.dtype, cast_from: Some(own.dtype), ..own };
     let maps = conversion.through(&whole.source.stages).map(|own| own.map(as_cast));
@@ -221,7 +230,7 @@ fn cut(splitter: &Splitter, whole: &Move, cuts_axes: bool) -> Result<Vec<Convert
 }
 
 fn join(
-    [x, scale, shift, positions, boxes]: [Option<Move>; 5],
+    [x, scale, shift, positions, boxes, masks @ ..]: [Option<Move>; OPERANDS],
     whole: &Move,
     conversion: &Arc<Conversion>,
 ) -> ConvertedMove {
@@ -232,7 +241,7 @@ fn join(
         map
     };
     let x = x.expect("every conversion has an `x`");
-    let is_by_address = x.is_by_address;
+    let (is_by_address, mut masks) = (x.is_by_address, masks.into_iter());
     ConvertedMove {
         slot: whole.slot,
         destination: x.destination.clone(),
@@ -241,6 +250,11 @@ fn join(
         x: stored(x),
         coefficients: [scale, shift].map(|own| own.map(stored)),
         sampled: [positions, boxes].map(|own| own.map(stored)),
+        masks: conversion
+            .masks
+            .iter()
+            .map(|_| [(); 2].map(|()| masks.next().flatten().map(stored)))
+            .collect(),
         last_tuple_wins: whole.last_tuple_wins,
         live: None,
         is_by_address,

@@ -40,11 +40,7 @@ impl Walk<'_, '_> {
             {
                 return map;
             }
-            let is_dense = |id: NodeId| {
-                let view = self.values[id].as_view(&self.graph.spec(id).shape);
-                view.is_some_and(|own| own.stage.is_contiguous())
-            };
-            match operands.find(|&id| !is_dense(id)) {
+            match operands.find(|&id| !self.is_dense(id)) {
                 Some(id) => _ = self.spill(id),
                 // A kernel can read any dense operands. Only in the widest graph may `x` hold a part of a block.
                 None => {
@@ -55,9 +51,14 @@ impl Walk<'_, '_> {
         }
     }
 
+    pub(super) fn is_dense(&self, id: NodeId) -> bool {
+        let view = self.values[id].as_view(&self.graph.spec(id).shape);
+        view.is_some_and(|own| own.stage.is_contiguous())
+    }
+
     /// A coefficient for each element of `x`.
-    fn spread(&self, Spread { id, stages }: &Spread, formula: Formula) -> Option<Map> {
-        Some(stages.iter().cloned().fold(self.values[*id].as_operand(formula)?, Map::then))
+    fn spread(&self, own: &Spread, formula: Formula) -> Option<Map> {
+        Some(own.of(self.values[own.id].as_operand(formula.is_in_f32())?))
     }
 
     pub(super) fn can_stay_converted(&self, map: &Map) -> bool {
@@ -138,7 +139,8 @@ impl Walk<'_, '_> {
     /// The value as contiguous rows of floats, each times a weight, if `to` has an index tuple for each row.
     pub(super) fn weighted_rows(&self, id: NodeId, to: &Stage) -> Option<(Map, Box<RowWeights>)> {
         let map = &self.values[id];
-        let conversion = map.conversion.as_ref().filter(|own| own.sampler.is_none())?;
+        let conversion =
+            map.conversion.as_ref().filter(|own| own.sampler.is_none() && own.masks.is_empty())?;
         let Formula::Elementwise { arithmetic: Arithmetic::Affine, numbers: [number, 0.0], .. } =
             conversion.formula
         else {

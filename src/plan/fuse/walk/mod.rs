@@ -4,6 +4,7 @@
 mod call;
 mod conversion;
 mod live;
+mod mask;
 mod reorder;
 mod sampler;
 
@@ -160,6 +161,7 @@ impl Walk<'_, '_> {
             NodeKind::Convert { x, coefficients, formula } => {
                 self.convert(*x, coefficients, *formula)
             }
+            NodeKind::Mask(own) => self.mask(own),
             NodeKind::Cast { x } => self.retype(*x, |map| map.cast(dtype)),
             NodeKind::Bitcast { x } => self.retype(*x, |map| map.bitcast(dtype)),
             NodeKind::Input(view) => Map::read(view),

@@ -58,7 +58,7 @@ impl Walk<'_, '_> {
         let channels = self.graph.spec(x).shape[2] as i64;
         image.into_iter().for_each(|own| self.spill_samplers_of(own.image));
         let overwrites = image.is_some_and(|own| samples(self.graph, &self.values[x], own.image));
-        let source = self.values[x].as_converted();
+        let source = self.values[x].as_converted().filter(|own| own.masks().is_empty());
         let source = source
             .filter(|own| !overwrites && self.legality.can_write_texels(own, channels))
             .or_else(|| Map::read(&self.spill(x)).as_converted())

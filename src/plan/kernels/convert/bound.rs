@@ -53,6 +53,8 @@ pub struct Bound {
     pub positions: Option<Operand>,
     pub boxes: Option<Operand>,
     pub source: Option<Operand>,
+    /// Each mask's condition and its other operand.
+    pub masks: Vec<[Option<Operand>; 2]>,
     /// How many tuples may have the same destination as an earlier one, of which only the last writes.
     pub later_tuples: i64,
     /// Whether it must use the general pipeline, because a run may not compile a faster one.
@@ -71,6 +73,7 @@ impl Bound {
             x,
             coefficients,
             sampled,
+            masks,
             last_tuple_wins,
             live,
             is_by_address,
@@ -95,7 +98,14 @@ impl Bound {
         if let ([only], Some(_)) = (&mut x.map.stages[..], &positions) {
             only.drop_idle_fills();
         }
-        x.traits = x.traits.with(if conversion.fills_first { FILLS_FIRST } else { 0 });
+        x.traits = x.traits.with_each([(FILLS_FIRST, conversion.fills_first)]);
+        let mut masks =
+            Vec::from_iter(masks.into_iter().map(|both| both.map(|own| own.map(operand))));
+        for (condition, mask) in
+            masks.iter_mut().flat_map(|both| &mut both[0]).zip(&conversion.masks)
+        {
+            condition.traits = condition.traits.with_each([(FILLS_FIRST, mask.fills_first)]);
+        }
 
         let bind = |slot, stage: &mut Stage, unit: i64, length| {
             let binding = target.bind(slot, stage.span().in_runs_of(length), unit);
@@ -125,6 +135,7 @@ impl Bound {
             positions,
             boxes,
             source,
+            masks,
             later_tuples: if last_tuple_wins { tuples - 1 } else { 0 },
             is_general: false,
             is_by_address,
@@ -178,7 +189,8 @@ impl Bound {
         for Operand { map, traits } in unbound.into_iter().flatten() {
             stages.push((traits, &mut map.stages, None));
         }
-        let coefficients = self.coefficients.iter_mut().flatten().map(|own| (own, 1));
+        let coefficients = self.coefficients.iter_mut().chain(self.masks.as_flattened_mut());
+        let coefficients = coefficients.flatten().map(|own| (own, 1));
         for (Operand { map, traits }, length) in
             coefficients.chain(self.boxes.as_mut().map(|own| (own, 4)))
         {
@@ -229,6 +241,13 @@ impl Bound {
             Some(own) => MapForm::choose(OPERAND_FORMS, &own.map),
             None => OPERAND_FORMS[0],
         }
+    }
+
+    /// Adds an operand's map, if there is one, to the parameters, and gives its form.
+    pub fn write_map(&self, operand: Option<&Operand>, words: &mut Parameters) -> MapForm {
+        let form = self.form_of(operand);
+        operand.into_iter().for_each(|own| words.map(form, &own.map));
+        form
     }
 
     /// The constant for an operand's traits. Where that leaves them open, it adds them to the parameters.

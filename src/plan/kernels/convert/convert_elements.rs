@@ -1,7 +1,8 @@
-//! `convert_elements.comp`: a cast, an affine map, or quantising or dequantising, four groups an invocation.
+//! `convert_elements.comp`: a cast, an affine map, or quantising or dequantising, with any masks, four groups an invocation.
 
 use super::bound::{Bound, Operand};
-use crate::map::Arithmetic;
+use super::masks;
+use crate::map::{Arithmetic, Mask};
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::prelude::*;
 use glsl::traits::ADVANCES;
@@ -12,6 +13,7 @@ pub fn dispatch(
     whole: &Bound,
     arithmetic: Arithmetic,
     numbers: [[f32; 2]; 2],
+    masks: &[Mask],
     target: &Target,
 ) -> Dispatch {
     // A group has at most a chunk on each side.
@@ -23,13 +25,12 @@ pub fn dispatch(
         .each_ref()
         .map(|own| bound.traits(own.as_ref().map_or(Traits::NUMBER, |own| own.traits), &mut words));
     write_numbers(&mut words, arithmetic, numbers);
-    let [scale_form, shift_form] = bound.coefficients.each_ref().map(|own| {
-        let form = bound.form_of(own.as_ref());
-        own.iter().for_each(|own| words.map(form, &own.map));
-        form
-    });
+    let [scale_form, shift_form] =
+        bound.coefficients.each_ref().map(|own| bound.write_map(own.as_ref(), &mut words));
+    let masks = masks::write(masks, &bound, &mut words);
     let coefficients = coefficients::Constants { arithmetic, scale_traits, shift_traits };
-    let pipeline = target.pipeline(Constants { converted, coefficients, scale_form, shift_form });
+    let pipeline =
+        target.pipeline(Constants { converted, coefficients, masks, scale_form, shift_form });
     bound.dispatch_lanes(pipeline, words, target)
 }
 
@@ -43,6 +44,9 @@ fn in_groups(mut bound: Bound, length: i64) -> Option<Bound> {
                 traits.with(ADVANCES),
             ),
         };
+    }
+    for operand in bound.masks.as_flattened_mut().iter_mut().flatten() {
+        *operand = masks::in_groups(operand, length)?;
     }
     Some(bound)
 }
@@ -63,6 +67,7 @@ pub fn write_numbers(
 
 pub fn general_pipeline(
     arithmetic: Arithmetic,
+    has_masks: bool,
     converted: glsl::converted::Constants,
     target: &Target,
 ) -> PipelineKey {
@@ -72,5 +77,6 @@ pub fn general_pipeline(
         shift_traits: Traits::ANY,
     };
     let [scale_form, shift_form] = [MapForm::GENERAL; 2];
-    target.pipeline(Constants { converted, coefficients, scale_form, shift_form })
+    let masks = masks::general(has_masks);
+    target.pipeline(Constants { converted, coefficients, masks, scale_form, shift_form })
 }

@@ -26,6 +26,7 @@ pub fn dispatch(piece: &ConvertedMove, target: &Target) -> Option<Dispatch> {
     let suits = target.tuning.converts_in_tiles
         && piece.live.is_none()
         && !piece.is_by_address
+        && conversion.masks.is_empty()
         && dtype.size().max(x.dtype.size()) <= 4
         && x.reads_data()
         && !(conversion.fills_first || *last_tuple_wins)

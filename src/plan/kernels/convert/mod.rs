@@ -6,9 +6,9 @@ mod convert_tiles;
 mod decode_blocks;
 pub mod encode_blocks;
 mod live_box;
+mod masks;
 mod quantize_blocks;
 pub mod quantize_with_scales;
-mod select_elements;
 
 use super::prelude::*;
 use crate::map::{Arithmetic, Formula};
@@ -21,12 +21,15 @@ pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
     if let Some(tiled) = convert_tiles::dispatch(&piece, target).filter(is_usable) {
         return tiled;
     }
-    let (formula, bound) = (piece.conversion.formula, Bound::new(piece, target));
-    let in_form = |bound: &Bound| match formula {
-        Formula::Elementwise { arithmetic, numbers, range } => {
-            convert_elements::dispatch(bound, arithmetic, [numbers, range], target)
-        }
-        Formula::Select(selection) => select_elements::dispatch(bound, selection, target),
+    let (conversion, bound) = (piece.conversion.clone(), Bound::new(piece, target));
+    let in_form = |bound: &Bound| match conversion.formula {
+        Formula::Elementwise { arithmetic, numbers, range } => convert_elements::dispatch(
+            bound,
+            arithmetic,
+            [numbers, range],
+            &conversion.masks,
+            target,
+        ),
         Formula::Decode(format) => decode_blocks::dispatch(bound, format, target),
         Formula::Encode(format) => (target.tuning.encode)(bound, format, target),
         Formula::BlockScales { length, factor } => {
@@ -42,21 +45,26 @@ pub fn dispatch(piece: ConvertedMove, target: &Target) -> Dispatch {
 }
 
 /// Those that serve a formula with any types and maps.
-pub fn general_pipelines(formula: Formula, is_live: bool, target: &Target) -> Vec<PipelineKey> {
+pub fn general_pipelines(
+    formula: Formula,
+    is_live: bool,
+    may_have_masks: bool,
+    target: &Target,
+) -> Vec<PipelineKey> {
     let general = glsl::converted::Constants { is_live, ..GENERAL };
     match formula {
         Formula::Elementwise { arithmetic, .. } => {
-            vec![convert_elements::general_pipeline(arithmetic, general, target)]
-        }
-        Formula::Select(selection) => {
-            vec![select_elements::general_pipeline(selection, general, target)]
+            let with_masks = [false, true].into_iter().take(1 + usize::from(may_have_masks));
+            with_masks
+                .map(|own| convert_elements::general_pipeline(arithmetic, own, general, target))
+                .collect()
         }
         Formula::Decode(format) => vec![decode_blocks::general_pipeline(format, general, target)],
         Formula::Encode(format) => vec![encode_blocks::pipeline(general, format)],
         // A length decides which way the elements are quantised.
         Formula::BlockScales { .. } | Formula::QuantizeBlocks { .. } => {
             let elementwise =
-                convert_elements::general_pipeline(Arithmetic::Quantize, general, target);
+                convert_elements::general_pipeline(Arithmetic::Quantize, false, general, target);
             let [scales, elements] =
                 [true, false].map(|own| quantize_blocks::pipeline(general, own));
             vec![scales, elements, elementwise]

@@ -20,8 +20,8 @@ impl Parameters {
         words
     }
 
-    pub fn push<const N: usize>(&mut self, values: [i64; N]) {
-        self.0.extend(values.map(|value| value as u32));
+    pub fn push(&mut self, values: impl IntoIterator<Item = i64>) {
+        self.0.extend(values.into_iter().map(|value| value as u32));
     }
 
     pub fn floats<const N: usize>(&mut self, values: [f32; N]) {
