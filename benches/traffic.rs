@@ -52,7 +52,7 @@ fn main() -> Result<()> {
     inputs.use_data();
 
     let gpu = strict_driver::open(restride::Profile::Gpu, |_| {});
-    strict_driver::allow_races();
+    strict_driver::allow_races(true);
     let (batch, _outputs) = batch::build(&gpu, &plan, &inputs, true)?;
     print!("{}", batch.explain());
     let Traffic { dram_bytes, l2_bytes, l1_bytes } = strict_driver::traffic(&gpu, batch)?;

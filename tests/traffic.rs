@@ -49,7 +49,7 @@ const SHORTFALLS: &[(&str, [f64; 3])] = &[
 
 fn open() -> Context {
     let gpu = strict_driver::open(Profile::Gpu, |_| {});
-    strict_driver::allow_races();
+    strict_driver::allow_races(true);
     gpu
 }
 
@@ -182,7 +182,7 @@ fn conversions_stay_within_the_limits() {
 fn image_jobs_touch_only_the_texels_that_they_need() {
     use vk::{Format, ImageLayout, ImageUsageFlags as Usage};
     let gpu = strict_driver::guest(|_| {});
-    strict_driver::allow_races();
+    strict_driver::allow_races(true);
     let image = |format, size @ [width, height]: [u32; 2], bytes: u32, layout| {
         let texels = vec![0; (width * height * bytes) as usize];
         strict_driver::Image::new(format, size, &texels, layout, Usage::SAMPLED | Usage::STORAGE)

@@ -768,6 +768,9 @@ typedef bool (*RestrideFill)(void *user_data, uint64_t offset, void *data, size_
 // A fault in restride itself.
 #define RESTRIDE_INTERNAL_ERROR 9
 
+// The lengths on the device did not suit an op. The run has finished, but results from that op on are unspecified.
+#define RESTRIDE_UNSUITED_LENGTHS 10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

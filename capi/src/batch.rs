@@ -138,6 +138,21 @@ pub fn add<T: Into<Entry>>(
 }
 
 /// # Safety
+/// Unless it is null, `out` must have room for two.
+pub unsafe fn add_two(
+    batch: Option<&mut RestrideBatch>,
+    out: *mut RestrideValue,
+    make: impl FnOnce(&mut Batch, &Named) -> Result<(Value, Value)>,
+) -> RestrideStatus {
+    let both = |batch: &mut Batch, named: &Named| match out.is_null() {
+        true => Err(Failure::bad("`out` is null")),
+        false => make(batch, named).map(|(first, second)| vec![first, second]),
+    };
+    // SAFETY: as the caller promises.
+    unsafe { add_many(batch, out, both) }
+}
+
+/// # Safety
 /// Unless it is null, `out` must have room for each result.
 pub unsafe fn add_many<T: Into<Entry>>(
     batch: Option<&mut RestrideBatch>,

@@ -4,10 +4,10 @@ use std::mem::MaybeUninit;
 
 use restride::{AffineOptions, Coefficient, Scales};
 
-use crate::batch::{Named, RestrideBatch, RestrideValue, add, add_many};
+use crate::batch::{Named, RestrideBatch, RestrideValue, add, add_two};
 use crate::enums::{self, RestrideBlockFormat, RestrideDType, RestrideSrgb};
 use crate::raw::RestrideInts;
-use crate::status::{Failure, RestrideStatus, Result, give};
+use crate::status::{RestrideStatus, Result, give};
 
 /// A scale or a bias: an operand that broadcasts to `x`, or if that is 0, the number.
 #[repr(C)]
@@ -86,13 +86,8 @@ pub unsafe extern "C" fn restride_quantize_dynamic(
 ) -> RestrideStatus {
     // SAFETY: there are two results, for which `out` has room.
     unsafe {
-        add_many(batch, out, |batch, named| {
-            if out.is_null() {
-                return Err(Failure::bad("`out` is null"));
-            }
-            let (y, scale) =
-                batch.quantize_dynamic(named.operand(x)?, block, enums::dtype(dtype)?)?;
-            Ok(vec![y, scale])
+        add_two(batch, out, |batch, named| {
+            Ok(batch.quantize_dynamic(named.operand(x)?, block, enums::dtype(dtype)?)?)
         })
     }
 }

@@ -2,12 +2,12 @@
 
 use std::mem::MaybeUninit;
 
-use restride::{Batch, TriangleOptions, Value};
+use restride::{Batch, TriangleOptions};
 
-use crate::batch::{Named, RestrideBatch, RestrideValue, add, add_many};
+use crate::batch::{Named, RestrideBatch, RestrideValue, add, add_two};
 use crate::enums::{self, RestrideDType};
 use crate::raw::{RestrideInts, RestrideScalar, read_sized};
-use crate::status::{Failure, RestrideStatus, Result};
+use crate::status::RestrideStatus;
 
 /// `x` where the bool `condition` holds, and elsewhere `y`, or if that is 0, `value`. The three broadcast together.
 #[unsafe(no_mangle)]
@@ -89,21 +89,6 @@ pub extern "C" fn restride_cumsum(
         let x = named.operand(x)?;
         Ok(if exclusive == 0 { batch.cumsum(x, axis) } else { batch.cumsum_exclusive(x, axis) }?)
     })
-}
-
-/// # Safety
-/// Unless it is null, `out` must have room for two.
-unsafe fn add_two(
-    batch: Option<&mut RestrideBatch>,
-    out: *mut RestrideValue,
-    make: impl FnOnce(&mut Batch, &Named) -> Result<(Value, Value)>,
-) -> RestrideStatus {
-    let both = |batch: &mut Batch, named: &Named| match out.is_null() {
-        true => Err(Failure::bad("`out` is null")),
-        false => make(batch, named).map(|(first, second)| vec![first, second]),
-    };
-    // SAFETY: as the caller promises.
-    unsafe { add_many(batch, out, both) }
 }
 
 /// The `k` largest along an axis, or the `smallest`, in order. `out` has room for two: the values, and their i32 indices.

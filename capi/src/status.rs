@@ -26,6 +26,8 @@ pub const RESTRIDE_DEVICE_LOST: RestrideStatus = 7;
 pub const RESTRIDE_VULKAN_ERROR: RestrideStatus = 8;
 /// A fault in restride itself.
 pub const RESTRIDE_INTERNAL_ERROR: RestrideStatus = 9;
+/// The lengths on the device did not suit an op. The run has finished, but results from that op on are unspecified.
+pub const RESTRIDE_UNSUITED_LENGTHS: RestrideStatus = 10;
 
 pub struct Failure(RestrideStatus, String);
 
@@ -42,6 +44,7 @@ impl From<Error> for Failure {
         let status = match error {
             Error::Invalid { .. } => RESTRIDE_BAD_ARGUMENT,
             Error::IndexOutOfRange { .. } => RESTRIDE_INDEX_OUT_OF_RANGE,
+            Error::UnsuitedLengths { .. } => RESTRIDE_UNSUITED_LENGTHS,
             Error::NotComputed | Error::FrameNotFinished { .. } | Error::TimedOut => {
                 RESTRIDE_NOT_READY
             }

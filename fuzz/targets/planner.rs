@@ -2,17 +2,20 @@
 
 #![no_main]
 
-#[path = "../../tests/hostile/batches.rs"]
+#[path = "../../tests/hostile/batches/mod.rs"]
 #[allow(dead_code, reason = "only the test counts outcomes")]
 mod batches;
 #[path = "../../tests/strict_driver/mod.rs"]
 mod strict_driver;
 
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
 thread_local! {
     // Never dropped, because the thread's driver might go first.
-    static CONTEXTS: &'static [restride::Context] = Vec::from(batches::contexts()).leak();
+    static CONTEXTS: ManuallyDrop<RefCell<batches::Contexts>> = ManuallyDrop::default();
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    CONTEXTS.with(|contexts| batches::attempt(contexts, bytes));
+    CONTEXTS.with(|contexts| contexts.borrow_mut().attempt(bytes));
 });

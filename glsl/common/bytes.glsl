@@ -3,8 +3,6 @@
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 layout(binding = 0) readonly buffer SourceChunks { uvec4 source_chunks[]; };
 
-const uvec4 WORD = uvec4(0, 1, 2, 3);
-
 // Words outside the binding are never used, so any bound one can stand in for them.
 uvec4 load_words(uvec4 at, uint last_word) {
     at = min(at, last_word);
@@ -29,5 +27,5 @@ uvec4 load_bytes(uint address, uint last_word) {
 uvec4 byte_mask(int first, int end) {
     uint bits = (~0u << clamp(first, 0, 16)) & ~(~0u << clamp(end, 0, 16));
     // The product moves each of four bits to the start of its byte.
-    return ((uvec4(bits) >> (4 * WORD) & 0xf) * 0x204081 & 0x01010101) * 0xff;
+    return ((uvec4(bits) >> (4 * LANE) & 0xf) * 0x204081 & 0x01010101) * 0xff;
 }

@@ -28,7 +28,6 @@ layout(binding = 3) readonly buffer FourthChunks { uvec4 fourth_chunks[]; };
 // A map's form is that of its stages, with their number above it. With 0, the number is a parameter.
 EXPORT const uint STAGES_SHIFT = 24;
 
-const uvec4 LANE = uvec4(0, 1, 2, 3);
 // The bound of a loop over the lanes' groups. As it is no plain constant, the SPIR-V has the loop's body only once.
 const uint GROUPS = QUADS == 0 ? 0 : 4;
 

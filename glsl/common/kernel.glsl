@@ -8,6 +8,8 @@
 
 layout(local_size_x_id = 0) in;
 
+const uvec4 LANE = uvec4(0, 1, 2, 3);
+
 // The grid has two axes because one holds only 65,535 workgroups.
 uint workgroup_index() {
     return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
@@ -56,6 +58,13 @@ uint next_word() {
     return table[cursor++];
 }
 #else
+// The word of the uniform buffer that is this many into the parameters.
+uint overflow_word(uint at) {
+    uint later = (at - PUSHED_WORDS + overflow_start) & (OVERFLOW_WORDS - 1);
+    return overflow[later >> 2][later & 3];
+}
+
+// Vulkan wants one index into push constants for all invocations, so the cursor must be the same in each.
 // This loads from both places and selects one. With a branch for each word, SwiftShader's compiler never
 // finishes.
 uint next_word() {
@@ -63,8 +72,7 @@ uint next_word() {
 #ifdef BY_ADDRESS
     at += at < ADDRESSES_AT ? 0 : PUSHED_WORDS - ADDRESSES_AT;
 #endif
-    uint later = (max(at, PUSHED_WORDS) - PUSHED_WORDS + overflow_start) & (OVERFLOW_WORDS - 1);
-    return mix(overflow[later >> 2][later & 3], pushed[at & (PUSHED_WORDS - 1)], at < PUSHED_WORDS);
+    return mix(overflow_word(max(at, PUSHED_WORDS)), pushed[at & (PUSHED_WORDS - 1)], at < PUSHED_WORDS);
 }
 #endif
 

@@ -83,13 +83,18 @@ uvec4 elements_of(MaskOperand own, uvec4 group, uint lane, uint quad) {
     return own.lanes.pending[lane] ? read : uvec4(own.lanes.fill_low[lane] & bits_of(type));
 }
 
+// What a mask puts in may be stored as another float, or counted. Either way an f32 holds it exactly.
+uvec4 as_results(uvec4 x, DType stored, DType type) {
+    return is_float(type) ? narrow_f32(widen_to_f32(x, stored), type) : x;
+}
+
 // Elements that `has_condition` leaves out lie in the border of a later op.
 Elements masked(Mask mask, Elements x, uvec4 condition, bvec4 has_condition, ivec4 limits, Elements other, DType type, bool is_early) {
     ivec4 place = ivec4(condition) - mask.origin;
     bvec4 replaces = mask.keeps_above ? lessThan(place, limits) : greaterThan(place, limits);
     if (!has(mask.condition.traits, FILLS_FIRST)) replaces = both(replaces, has_condition);
     DType stored = type_of(mask.other.traits);
-    if (!is_early && has(mask.other.traits, IS_TENSOR) && stored != type) other = cast_between(other, stored, type);
+    if (!is_early && has(mask.other.traits, IS_TENSOR) && stored != type) other.low = as_results(other.low, stored, type);
     return Elements(mix(x.low, other.low, replaces), mix(x.high, other.high, replaces));
 }
 

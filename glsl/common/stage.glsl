@@ -21,7 +21,7 @@ const bool OF_DESTINATION = false;
 EXPORT const uint DEPTH_SHIFT = 4;
 const uint COUNT_BITS = (1 << DEPTH_SHIFT) - 1;
 // Constant borders.
-EXPORT const uint MASKS = 1 << 8;
+EXPORT const uint PADS = 1 << 8;
 // The strides of packed axes.
 EXPORT const uint PAIRS = 1 << 9;
 // Borders that repeat the source.
@@ -130,7 +130,7 @@ void apply_stage(Form form, bool side, inout Lanes lanes) {
     [[unroll]] for (uint axis = 0; axis < rank; axis++) {
         uvec4 position = outer;
         if (axis + 1 < rank) position = divmod(outer, next_divisor());
-        if (has(form, MASKS)) {
+        if (has(form, PADS)) {
             uint before = next_word();
             inside = both(inside, pad_constant(position, before, next_word()));
         }
@@ -144,7 +144,7 @@ void apply_stage(Form form, bool side, inout Lanes lanes) {
         if (depth > 0 && !has(form, ONE_TUPLE)) tuple += next_offset(form, position);
     }
 
-    if (has(form, MASKS)) {
+    if (has(form, PADS)) {
         uvec2 fill = next_pair();
         bvec4 in_border = both(lanes.pending, not(inside));
         lanes.fill_low = mix(lanes.fill_low, fill.xxxx, in_border);

@@ -36,7 +36,6 @@ EXPORT const uint OF_PLACES = 3;
 EXPORT const uint MAX_RANK = 8;
 EXPORT const uint MAX_SOURCES = 4;
 
-const uvec4 LANE = uvec4(0, 1, 2, 3);
 const uint PER_WORD = 4 / UNIT;
 
 uint source_unit() { return casts() ? cast_from_bytes() : UNIT; }

@@ -14,7 +14,6 @@ uint iterations() { return (units_per_chunk() + 3) / 4; }
 
 // With 16-byte units, each lane moves a chunk of its own.
 EXPORT const uint LANES = 4;
-const uvec4 LANE = uvec4(0, 1, 2, 3);
 
 // Shifts one iteration's lanes in at the end of a chunk.
 uvec4 append(uvec4 chunk, uvec4 lanes) {

@@ -8,8 +8,6 @@ layout(constant_id = 4) const Form VALUE_FORM = 0;
 
 layout(binding = 0) readonly buffer ValueWords { uint value_words[]; };
 
-const uvec4 LANE = uvec4(0, 1, 2, 3);
-
 // Four updates. 16-bit floats are widened, and only an i64 has a high word.
 struct Updates {
     bvec4 exists;

@@ -18,7 +18,7 @@ void main() {
     uvec2 block_strides = next_pair();
     uvec2 upper_lanes = next_pair();
     uvec4 lane_offsets = uvec4(upper_lanes, next_pair());
-    bool has_border = has(SOURCE_FORM, MASKS);
+    bool has_border = has(SOURCE_FORM, PADS);
     uvec2 row_border = has_border ? next_pair() : uvec2(0);
     uvec2 column_border = has_border ? next_pair() : uvec2(0);
     uint fill = has_border ? next_word() : 0;

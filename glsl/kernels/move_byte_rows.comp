@@ -51,7 +51,7 @@ uint move_plain_chunks(Rows rows, uvec4 at, bvec4 exists, uint first_chunk, uint
     [[unroll]] for (uint lane = 0; lane < CHUNKS_PER_INVOCATION; lane++) {
         if (exists[lane] && is_plain[lane]) destination_chunks[first_chunk + at[lane]] = chunks[lane];
     }
-    uvec4 seams = mix(uvec4(0), uvec4(1) << WORD, both(exists, not(is_plain)));
+    uvec4 seams = mix(uvec4(0), uvec4(1) << LANE, both(exists, not(is_plain)));
     return seams.x | seams.y | seams.z | seams.w;
 }
 
@@ -63,7 +63,7 @@ void main() {
     uint row_stage = cursor;
 
     uint each = HAS_LONG_ROWS ? CHUNKS_PER_INVOCATION : 1;
-    uvec4 at = (each * workgroup_index() + WORD) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
+    uvec4 at = (each * workgroup_index() + LANE) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
     if (at.x >= chunks) return;
     uint seams = HAS_LONG_ROWS ? move_plain_chunks(rows, at, lessThan(at, uvec4(chunks)), first_chunk, last_word) : 1;
     for (; seams != 0; seams &= seams - 1) {

@@ -32,7 +32,7 @@ void main() {
 
     if (UNIT == 16) {
         for (uint first = member; first < length; first += CHUNKS_AT_ONCE * team.size) {
-            uvec4 at = first + WORD * team.size, chunks[CHUNKS_AT_ONCE];
+            uvec4 at = first + LANE * team.size, chunks[CHUNKS_AT_ONCE];
             uvec4 addresses = mix(uvec4(0), from.index.x + min(at, length - 1), is_loaded);
             [[unroll]] for (uint lane = 0; lane < CHUNKS_AT_ONCE; lane++) chunks[lane] = source_chunk(addresses[lane]);
             [[unroll]] for (uint lane = 0; lane < CHUNKS_AT_ONCE; lane++) {
@@ -45,7 +45,7 @@ void main() {
     uint start = to.index.x * UNIT;
     for (int at = int(16 * member - start % 16); at < int(length * UNIT); at += int(16 * team.size)) {
         uint address = from.pending.x ? from.index.x * UNIT + at : 0;
-        uvec4 bytes = UNIT == 4 ? load_words(uint(int(address) >> 2) + WORD, last_word) : load_bytes(address, last_word);
+        uvec4 bytes = UNIT == 4 ? load_words(uint(int(address) >> 2) + LANE, last_word) : load_bytes(address, last_word);
         Chunk chunk = Chunk(mix(fill, bytes, is_loaded), byte_mask(-at, int(length * UNIT) - at));
         store_masked((start + at) / 16, chunk, UNIT);
     }

@@ -7,14 +7,14 @@
 // `starts` and `exists` are those of the chunk's first row and the next.
 uvec4 fetch(Rows rows, uint column, uvec2 starts, bvec2 exists, uint last_word) {
     uvec2 position = column - rows.border_before - uvec2(0, rows.extent.size);
-    bvec4 in_first = bvec4(true, lessThan(uvec3(column), rows.extent.size - WORD.yzw));
+    bvec4 in_first = bvec4(true, lessThan(uvec3(column), rows.extent.size - LANE.yzw));
     if (ROW_BORDER == NO_BORDER) {
         uvec2 address = starts + position;
-        return load_words(mix(address.yyyy, address.xxxx, in_first) + WORD, last_word);
+        return load_words(mix(address.yyyy, address.xxxx, in_first) + LANE, last_word);
     }
     // Positions before a row or past it wrap to huge ones, and so do all of a row in the border.
     position = mix(uvec2(-16), position, exists);
-    uvec4 in_row = wrap(rows, mix(position.yyyy, position.xxxx, in_first) + WORD);
+    uvec4 in_row = wrap(rows, mix(position.yyyy, position.xxxx, in_first) + LANE);
     uvec4 words = load_words(mix(starts.yyyy, starts.xxxx, in_first) + in_row, last_word);
     return mix(rows.fill, words, lessThan(in_row, uvec4(rows.source_length)));
 }

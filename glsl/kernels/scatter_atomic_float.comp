@@ -1,11 +1,14 @@
 #version 450
 // An f32 sum in any order. It needs the feature `shaderBufferFloat32AtomicAdd`.
 #extension GL_EXT_shader_atomic_float : require
+#extension GL_EXT_spirv_intrinsics : require
 #include "common/kernel.glsl"
 #include "common/updates.glsl"
 
-layout(binding = 1) buffer DestinationFloats { float destination_floats[]; };
-layout(binding = 1) buffer DestinationWords { uint destination_words[]; };
+// An invocation may reach one word through both, which needs SPIR-V's decoration `Aliased`.
+#define ALIASED spirv_decorate(20)
+ALIASED layout(binding = 1) buffer DestinationFloats { float destination_floats[]; };
+ALIASED layout(binding = 1) buffer DestinationWords { uint destination_words[]; };
 
 // A lone operand keeps its bits, but adding it to zero could change -0, a subnormal or a NaN. So those replace a zero.
 void add_update(uint at, uint bits) {

@@ -105,12 +105,12 @@ impl Batch {
     /// is compiled, allocated or run.
     ///
     /// Tensors only name buffers here, and images may be [placeholders](crate::Context::placeholder_image). A batch with an
-    /// upload, a variable, a download, a kernel of yours or an image that needs a transfer gives [`Error::Unsupported`].
+    /// upload, a variable, a download, a length on the device, [`extents`](Self::extents), a kernel of yours or an image that
+    /// needs a transfer gives [`Error::Unsupported`].
     pub fn export(&self, arguments: &Arguments) -> Result<ExportedPlan> {
         let (graph, table) = arguments.graph(self)?;
         if graph.needs_runtime() {
-            let what =
-                "way to export uploads, variables, downloads, transfers of images or your kernels";
+            let what = "way to export uploads, variables, downloads, lengths on the device, `extents`, transfers of images or your kernels";
             return Err(Error::Unsupported { what });
         }
         table.check_images(&graph, false).map_err(|fault| fault.in_op("export"))?;

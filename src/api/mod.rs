@@ -14,6 +14,7 @@ pub use context::{Context, devices};
 pub use export::{
     BufferRole, ExportedBinding, ExportedBuffer, ExportedDispatch, ExportedImage, ExportedPlan,
 };
+pub(crate) use guest::Access;
 pub use guest::{BufferRange, Image, ImageOptions};
 pub use kernel::{Kernel, KernelOptions};
 pub use program::{Arguments, Program};

@@ -140,12 +140,10 @@ impl Submission {
     }
 
     fn verdict(&self, readback: &[u8]) -> Result<()> {
-        if self.ignores_bad_indices {
-            return Ok(());
+        if !self.ignores_bad_indices {
+            self.report.verdict(readback)?;
         }
-        self.report
-            .verdict(readback)
-            .and_then(|()| self.report.late.verdict(&self.lengths, readback))
+        self.report.late.verdict(&self.lengths, readback)
     }
 
     fn find(&self, download: Download) -> Result<&(Spec, Range<u64>)> {

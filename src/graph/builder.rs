@@ -80,6 +80,11 @@ impl Builder {
         Ok(self.graph.push(spec, kind))
     }
 
+    /// Adds the elements of `x`, in their order, with another shape or layout. That needs no stage.
+    pub fn in_order(&mut self, x: NodeId, spec: Spec) -> Result<NodeId, Fault> {
+        self.push(spec, NodeKind::Rearrange { x, stage: None })
+    }
+
     /// Adds a node that has no value, but does the work of the op being added.
     pub fn push_effect(&mut self, kind: NodeKind) -> Result<(), Fault> {
         let id = self.graph.push(Spec::new(DType::U8, Vec::new(), Layout::Dense)?, kind);
@@ -110,13 +115,19 @@ impl Builder {
         extent.evaluate(self.batch, least.unwrap_or(&self.lengths))
     }
 
-    /// Whether each axis must be as long as it can be at any length, rather than as at one.
-    pub fn is_widest(&self) -> bool {
-        self.least_lengths.is_some()
-    }
-
     /// The same for an argument that may not be negative.
     pub fn count(&self, argument: &'static str, extent: Extent) -> Result<usize, Fault> {
         Fault::at_least(argument, self.extent(extent)?, 0)
+    }
+
+    /// The same for one that a shader takes as a word.
+    pub fn word(&self, argument: &'static str, extent: Extent, limit: u32) -> Result<u32, Fault> {
+        let count = self.count(argument, extent)?;
+        Fault::check_count(argument, count as u64, limit.into()).map(|()| count as u32)
+    }
+
+    /// Whether each axis must be as long as it can be at any length, rather than as at one.
+    pub fn is_widest(&self) -> bool {
+        self.least_lengths.is_some()
     }
 }

@@ -112,7 +112,7 @@ mod tests {
                 let (register, [least, greatest]) = (evaluator.add(&expr), expr.range());
                 assert_eq!(evaluator.run(&chosen, &[])[register], expected, "seed {seed}");
                 assert!((least..=greatest).contains(&expected), "seed {seed}");
-                assert_eq!(expected % expr.content().max(1), 0, "seed {seed}");
+                assert_eq!(expected % expr.known_divisor().max(1), 0, "seed {seed}");
             }
         }
     }

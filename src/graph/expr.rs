@@ -160,15 +160,15 @@ impl Expr {
     }
 
     /// The greatest number that is known to divide it, or 0 if it is 0.
-    pub fn content(&self) -> i64 {
+    pub fn known_divisor(&self) -> i64 {
         let parts = self.terms.iter().map(|term| term.1).chain([self.constant]);
         parts.fold(0, |all, part| if part == i64::MIN { 1 } else { gcd(all, part) })
     }
 
-    /// Its content, and what remains.
+    /// That divisor, and what remains.
     fn factors(&self) -> (i64, Self) {
-        let content = self.content().max(1);
-        (content, self.divided(content))
+        let common = self.known_divisor().max(1);
+        (common, self.divided(common))
     }
 
     /// The quotient, rounded down. A divisor below 1 counts as 1.
@@ -192,8 +192,8 @@ impl Expr {
     /// The product of `dividends` over that of `divisors`, rounded down, with the factors that they share left out.
     pub fn ratio(dividends: &[Self], divisors: &[Self]) -> Self {
         let [(mut above, mut upper), (mut below, mut lower)] = [dividends, divisors].map(|all| {
-            let (contents, rest): (Vec<_>, Vec<_>) = all.iter().map(Self::factors).unzip();
-            (contents.into_iter().fold(1, i64::saturating_mul), rest)
+            let (factors, rest): (Vec<_>, Vec<_>) = all.iter().map(Self::factors).unzip();
+            (factors.into_iter().fold(1, i64::saturating_mul), rest)
         });
         lower.retain(|own| {
             upper.iter().position(|other| other == own).map(|at| upper.remove(at)).is_none()
@@ -214,7 +214,7 @@ impl Expr {
             [least, _] if least >= 0 => return other,
             _ => {}
         }
-        let shared = gcd(self.content(), other.content());
+        let shared = gcd(self.known_divisor(), other.known_divisor());
         let [a, b] = [self, &other].map(|own| own.divided(shared));
         let range = corners(&a, &b, i64::min);
         Self::applied(Operator::Minimum, sorted(a, b), range) * shared

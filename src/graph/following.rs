@@ -17,7 +17,7 @@ const MAX_EXTENT: u64 = 1 << 48;
 /// What a graph that follows its lengths has beside its nodes.
 #[derive(Clone, Debug, Default)]
 pub struct Followed {
-    /// Whether the graph is one. Its nodes are then not those of the tape.
+    /// Whether the graph follows its lengths. Its nodes are then not those of the tape.
     pub is_set: bool,
     /// None of these is negative in a run whose lengths suit the ops, and which the graph serves.
     pub conditions: Vec<(Expr, Step)>,
@@ -148,7 +148,7 @@ impl Builder {
         extents: Vec<Expr>,
     ) -> Result<NodeId, Fault> {
         if spec.is_empty() || LiveBox::new(&extents, &spec.shape).is_prefix() {
-            let y = self.push(spec, NodeKind::Rearrange { x: flat, stage: None })?;
+            let y = self.in_order(flat, spec)?;
             return self.set_extents(y, extents);
         }
         self.flat_spec(&spec)?;
@@ -172,7 +172,7 @@ impl Builder {
     /// Where its elements lie in a compact value is unknown to the planner, so one dispatch must reach them all.
     pub fn flat_spec(&self, spec: &Spec) -> Result<Spec, Fault> {
         let limits = DispatchLimits::new(&self.limits);
-        if spec.len() as i64 > limits.max_span(spec.dtype.bytes()).min(limits.units) {
+        if spec.len() as i64 > limits.max_line(spec.dtype.bytes()) {
             return cannot_follow("an inner axis follows it in a value that exceeds one binding");
         }
         Spec::new(spec.dtype, vec![spec.len()], Layout::Dense)

@@ -41,7 +41,7 @@ impl LiveBox {
         let Some((live, whole)) = axes.last_mut() else {
             return (length == 1).then_some(Self(axes));
         };
-        (gcd(live.content(), *whole) % length == 0).then_some(())?;
+        (gcd(live.known_divisor(), *whole) % length == 0).then_some(())?;
         (*live, *whole) = (live.divided(length), *whole / length);
         Some(Self(axes))
     }

@@ -88,12 +88,12 @@ impl Axis {
         self.border.map_or(self.extent, |border| border.length)
     }
 
-    pub fn is_masked(&self) -> bool {
+    pub fn is_padded(&self) -> bool {
         self.border.is_some_and(|border| border.mode == BorderMode::Constant)
     }
 
     pub fn repeats(&self) -> bool {
-        self.border.is_some() && !self.is_masked()
+        self.border.is_some() && !self.is_padded()
     }
 
     pub fn has_pairs(&self) -> bool {

@@ -5,100 +5,11 @@
 
 use std::sync::Arc;
 
-use super::{MAX_MASKS, Map, Mask, Sampler, Stage, Stride};
-use crate::types::{BlockFormat, DType, Scalar};
+use super::{Formula, MAX_MASKS, Map, Mask, Sampler, Stage, Stride};
+use crate::types::{DType, Scalar};
 
 /// The maps that a conversion may have: `x`, two coefficients, a sampler's two, and two for each mask.
 pub const OPERANDS: usize = 5 + 2 * MAX_MASKS;
-
-/// What is done with an element, its scale and its shift. The shift is a bias or a zero point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arithmetic {
-    Cast,
-    Affine,
-    ClampedAffine,
-    Quantize,
-    Dequantize,
-    /// Two clamped affine maps, whose scale and shift apply to sRGB values.
-    EncodeThenAffine,
-    AffineThenDecode,
-}
-
-impl Arithmetic {
-    pub fn clamps(self) -> bool {
-        matches!(self, Self::ClampedAffine | Self::EncodeThenAffine | Self::AffineThenDecode)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Formula {
-    /// `numbers` stand in for a scale and a shift that are no tensors. Only a clamp has a use for `range`.
-    Elementwise {
-        arithmetic: Arithmetic,
-        numbers: [f32; 2],
-        range: [f32; 2],
-    },
-    Decode(BlockFormat),
-    Encode(BlockFormat),
-    /// The largest magnitude among each `length` elements, times `factor`.
-    BlockScales {
-        length: i64,
-        factor: f32,
-    },
-    /// The elements, quantised by those scales.
-    QuantizeBlocks {
-        length: i64,
-        factor: f32,
-    },
-}
-
-impl Formula {
-    pub const CAST: Self = Self::of(Arithmetic::Cast);
-
-    pub const fn of(arithmetic: Arithmetic) -> Self {
-        Self::Elementwise { arithmetic, numbers: [1.0, 0.0], range: [0.0; 2] }
-    }
-
-    /// How many consecutive elements of `x` a kernel reads from one address.
-    pub fn read_together(self) -> i64 {
-        match self {
-            Self::Elementwise { .. } => 1,
-            Self::Decode(format) => format.block_bytes() as i64,
-            Self::Encode(format) => format.block_len() as i64,
-            Self::BlockScales { length, .. } | Self::QuantizeBlocks { length, .. } => length,
-        }
-    }
-
-    /// How many consecutive results it writes at one address.
-    pub fn written_together(self) -> i64 {
-        match self {
-            Self::Encode(format) => format.block_bytes() as i64,
-            Self::QuantizeBlocks { length, .. } => length,
-            _ => 1,
-        }
-    }
-
-    /// Whether its kernel works on whole blocks of `x`, and can give nothing else.
-    pub fn reduces(self) -> bool {
-        !matches!(self, Self::Elementwise { .. } | Self::Decode(_))
-    }
-
-    /// Whether its kernel can take `x` and the destination by address.
-    pub fn can_take_addresses(self) -> bool {
-        !self.reduces()
-    }
-
-    /// Whether it works in f32, from the value of `x` rather than its type.
-    pub fn is_in_f32(self) -> bool {
-        self != Self::CAST
-    }
-
-    /// Whether the fill values of `x` are the same after it.
-    pub(super) fn keeps_fills_of(self, x: &Map) -> bool {
-        (self == Self::CAST || matches!(self, Self::Decode(_)))
-            && x.stages.iter().all(|own| own.fill == 0)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conversion {
@@ -159,8 +70,8 @@ impl Conversion {
         Self::cast_of(addresses).results(dtype)
     }
 
-    /// Whether it is one of those.
-    pub fn counts(&self) -> bool {
+    /// Whether its values are the addresses of a stage, as an iota's are.
+    pub fn is_iota(&self) -> bool {
         self.formula == Formula::CAST
             && self.x.slot.is_none()
             && self.sampler.is_none()
@@ -220,9 +131,8 @@ impl Conversion {
     /// Whether a kernel can give its results through these stages.
     pub fn allows(&self, stages: &[Stage]) -> bool {
         let has_lookup = |stages: &[Stage]| stages.iter().any(|stage| stage.lookup.is_some());
-        let mut fills = stages.iter().map(|stage| stage.is_masked() || stage.lookup.is_some());
         let fills_first = self.fills_first || self.masks.iter().any(|own| own.fills_first);
-        !((fills_first || self.formula.reduces()) && fills.any(|own| own))
+        !((fills_first || self.formula.reduces()) && stages.iter().any(Stage::can_fill))
             && !(has_lookup(stages) && self.operands().any(|own| has_lookup(&own.stages)))
             && self.in_blocks(stages).is_some()
     }
@@ -296,7 +206,7 @@ impl Map {
     pub fn as_operand(&self, widens: bool) -> Option<Self> {
         let mut stored = match (self.conversion.as_deref(), self.cast_from) {
             (None, None) => return Some(self.clone()),
-            (None, Some(dtype)) => Self { dtype, cast_from: None, ..self.clone() },
+            (None, Some(_)) => self.clone().without_cast(),
             (Some(own @ Conversion { formula: Formula::CAST, fills_first: false, .. }), _)
                 if own.sampler.is_none() && own.masks.is_empty() =>
             {
@@ -317,9 +227,9 @@ impl Map {
     }
 
     /// Whether its values are addresses, which its type holds exactly.
-    pub(super) fn counts_exactly(&self) -> bool {
+    pub(super) fn is_exact_iota(&self) -> bool {
         self.conversion.as_ref().is_some_and(|own| {
-            own.counts()
+            own.is_iota()
                 && (self.dtype.is_integer() && self.dtype.size() >= 4
                     || self.dtype == DType::F32 && own.x.last().span().high <= 1 << 24)
         })
@@ -327,30 +237,12 @@ impl Map {
 
     /// For such a map, the addresses themselves as u32, which a kernel need not load. Only a zero can be its fill.
     pub(super) fn as_addresses(&self) -> Option<Self> {
-        let suits = self.counts_exactly() && self.stages.iter().all(|stage| stage.fill == 0);
+        let suits = self.is_exact_iota() && self.stages.iter().all(|stage| stage.fill == 0);
         Some(self.conversion.as_ref().filter(|_| suits)?.x.through(&self.stages))
     }
 
-    /// The address of every `length`th element, if the addresses in between are `step` apart.
-    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
-        let mut map = self.clone();
-        let (last, others) = map.stages.split_last_mut()?;
-        *last = last.starts_of(length, step)?;
-        for stage in others.iter_mut().filter(|_| length > 1) {
-            *stage = stage.in_groups(length)?;
-        }
-        Some(map)
-    }
-
-    /// The same map in units of `length` aligned neighbours.
-    pub fn in_groups(&self, length: i64) -> Option<Self> {
-        let stages =
-            self.stages.iter().map(|stage| stage.in_groups(length)).collect::<Option<_>>()?;
-        Some(Self { stages, conversion: None, ..*self })
-    }
-
     pub fn can_fill(&self) -> bool {
-        self.stages.iter().any(|stage| stage.is_masked() || stage.lookup.is_some())
+        self.stages.iter().any(Stage::can_fill)
     }
 
     /// For a map that ends in a conversion, the map of each operand from its own index, with how many elements are
@@ -364,54 +256,5 @@ impl Map {
             .zip(conversion.run_lengths())
             .filter_map(|(map, length)| Some((map?, length)))
             .collect()
-    }
-}
-
-impl Stage {
-    /// The stage that gives one coordinate of its index.
-    pub fn coordinate(extents: impl Iterator<Item = i64>, axis: usize) -> Self {
-        let mut stage = Self::row_major(extents);
-        (0..)
-            .zip(&mut stage.axes)
-            .for_each(|(at, own)| own.stride = Stride::of((at == axis).into()));
-        stage
-    }
-
-    fn collapsed(&self) -> Self {
-        let mut stage = self.clone();
-        stage.collapse_fully();
-        stage
-    }
-
-    /// As [`Map::in_groups`].
-    pub fn in_groups(&self, length: i64) -> Option<Self> {
-        self.collapsed().widened(length)
-    }
-
-    /// As [`Map::starts_of`].
-    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
-        if length == 1 {
-            return Some(self.clone());
-        } else if self.is_constant() {
-            return self.widened(length);
-        }
-        let mut stage = self.collapsed();
-        let (starts, run) = stage.axes.pop()?.split(length)?;
-        stage.axes.push(starts);
-        ((run.stride, run.index_stride) == (step, Stride::ZERO)).then_some(stage)
-    }
-
-    /// Drops the borders and the look-up that leave the address as it is.
-    pub fn drop_idle_fills(&mut self) {
-        if self.is_constant() {
-            return;
-        }
-        self.lookup.take_if(|own| own.coordinates.iter().all(|entry| entry.stride == Stride::ZERO));
-        for axis in &mut self.axes {
-            axis.index_stride = self.lookup.as_ref().map_or(Stride::ZERO, |_| axis.index_stride);
-            axis.border
-                .take_if(|_| (axis.stride, axis.index_stride) == (Stride::ZERO, Stride::ZERO));
-        }
-        self.collapse();
     }
 }

@@ -31,13 +31,13 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
 
     // A stage has one fill value, and its border takes precedence over its look-up: over the zero
     // of an index out of range, and over leaving an index to another window.
-    let can_take_fill = (!outer.is_masked() || outer.fill == inner.fill)
+    let can_take_fill = (!outer.is_padded() || outer.fill == inner.fill)
         && outer.lookup.as_ref().is_none_or(|lookup| inner.fill == 0 && !lookup.is_windowed());
 
     // A carry from a later axis could still leave the border, so this waits until all have been checked.
     let mut is_in_border = false;
     for (at, mut axis) in inner.axes.iter().copied().enumerate() {
-        let start = outer.offset / weights[at] % axis.extent;
+        let start = outer.offset / weights[at] % axis.extent.max(1);
         let mut own: Vec<_> = (outers.iter_mut())
             .filter_map(|moving| Some((moving.along.filter(|along| along.0 == at)?.1, moving)))
             .collect();
@@ -54,7 +54,7 @@ pub fn merge(outer: &Stage, inner: &Stage) -> Option<Stage> {
         let mut start = start - reach.low;
 
         if let Some(border) = axis.border {
-            if axis.is_masked() {
+            if axis.is_padded() {
                 merged.fill = can_take_fill.then_some(inner.fill)?;
             }
             if border.length > 0 {
@@ -111,7 +111,7 @@ fn outer_axes(outer: &Stage, inner: &Stage, weights: &[i64], start: i64) -> Opti
             let at = weights.iter().position(|&weight| weight <= stride.abs())?;
             let by = (stride % weights[at] == 0).then(|| stride / weights[at])?;
             let (along, extent) = (Some((at, by)), inner.axes[at].extent);
-            let last = start / weights[at] % extent + by * (axis.positions() - 1);
+            let last = start / weights[at] % extent.max(1) + by * (axis.positions() - 1);
             if (0..extent).contains(&last) {
                 outers.insert(first, OuterAxis { axis, is_coordinate, along });
                 break;

@@ -6,6 +6,7 @@
 mod axis;
 mod conversion;
 mod filter;
+mod formula;
 mod indexing;
 mod mask;
 mod merge;
@@ -18,8 +19,9 @@ mod units;
 mod view;
 
 pub use axis::{Axis, Border, BorderMode};
-pub use conversion::{Arithmetic, Conversion, Formula, OPERANDS};
+pub use conversion::{Conversion, OPERANDS};
 pub use filter::{Resize, ResizedAxis, Taps};
+pub use formula::{Arithmetic, Formula};
 pub use indexing::{Coordinate, IndexRule, IndexedAxis, Indexing, Lookup};
 pub use mask::{MAX_MASKS, Mask, MaskRule};
 pub use merge::merge;
@@ -90,9 +92,28 @@ impl Map {
         }
     }
 
+    /// The type in its slot.
+    pub fn stored_dtype(&self) -> DType {
+        self.cast_from.unwrap_or(self.dtype)
+    }
+
+    /// The map of what it reads, before any cast. Its fill values stay as they are.
+    pub fn without_cast(self) -> Self {
+        Self { dtype: self.stored_dtype(), cast_from: None, ..self }
+    }
+
+    /// Its one stage with an axis for each of `shape`, if it has one that is plain.
+    fn plain_stage(&self, shape: &[usize]) -> Option<Stage> {
+        let [only] = &self.stages[..] else { return None };
+        let mut only = only.clone();
+        only.collapse();
+        merge::merge(&Stage::dense(shape), &only)
+            .filter(|own| own.is_plain() && own.axes.len() == shape.len())
+    }
+
     /// The bytes in the source that `bytes` of the result come from.
     pub fn source_bytes(&self, bytes: i64) -> i64 {
-        bytes / self.dtype.bytes() * self.cast_from.unwrap_or(self.dtype).bytes()
+        bytes / self.dtype.bytes() * self.stored_dtype().bytes()
     }
 
     /// Whether it reads its slot at all. Narrowing can leave nothing but a border.
@@ -120,14 +141,13 @@ impl Map {
 
     /// The result as a tensor of `shape` that already lies in memory, if it is one.
     pub fn as_view(&self, shape: &[usize]) -> Option<View> {
-        let ([stage], Some(slot), None) = (&self.stages[..], self.slot, self.cast_from) else {
-            return None;
-        };
-        let mut stage = stage.clone();
-        stage.collapse();
-        let stage = merge::merge(&Stage::dense(shape), &stage)?;
-        let is_view = stage.is_plain() && stage.axes.len() == shape.len();
-        is_view.then_some(View { slot, dtype: self.dtype, stage, is_whole_packed: false })
+        let slot = self.slot.filter(|_| self.cast_from.is_none())?;
+        Some(View {
+            slot,
+            dtype: self.dtype,
+            stage: self.plain_stage(shape)?,
+            is_whole_packed: false,
+        })
     }
 
     /// Whether it is certain that the map reads no element of `view`, although it may read around it.
@@ -136,7 +156,7 @@ impl Map {
         !view.is_whole_packed
             && self.conversion.is_none()
             && self.lookups().flat_map(|stage| &stage.lookup).all(|lookup| lookup.slot != view.slot)
-            && self.cast_from.unwrap_or(self.dtype).size() == view.dtype.size()
+            && self.stored_dtype().size() == view.dtype.size()
             && self.last().interleaves_with(&view.stage)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Sampler`] belongs to a [`Conversion`], whose `x` then gives the address that each result is sampled from.
 
-use super::{Axis, Conversion, Formula, Map, Resize, Span, Stage, Stride, View, merge};
+use super::{Axis, Conversion, Formula, Map, Resize, Span, Stage, Stride, View};
 use crate::types::{DType, Filter, ImageRectangle, Scalar, TexelConversion};
 
 /// Where texels lie: in an image, or densely in what `B` names.
@@ -184,9 +184,7 @@ impl Map {
         if let Some(own) = &self.conversion {
             return matches!(own.formula, Formula::Elementwise { .. }).then(|| self.clone());
         }
-        let x =
-            Self { dtype: self.cast_from.unwrap_or(self.dtype), cast_from: None, ..self.clone() };
-        Some(Conversion::cast_of(x).results(self.dtype))
+        Some(Conversion::cast_of(self.clone().without_cast()).results(self.dtype))
     }
 
     /// Whether its type holds every value of a narrower one.
@@ -198,9 +196,9 @@ impl Map {
     /// The map of the addresses that it reads, and any texels that those are among. Its fills keep their type.
     fn as_stored(&self) -> Option<(Self, Option<Texels>)> {
         let Some(own) = &self.conversion else {
-            let dtype = self.cast_from.unwrap_or(self.dtype);
-            let stored = Self { dtype, cast_from: None, ..self.clone() };
-            return (dtype == self.dtype || self.widens(dtype)).then_some((stored, None));
+            let is_exact =
+                self.cast_from.is_none_or(|from| from == self.dtype || self.widens(from));
+            return is_exact.then(|| (self.clone().without_cast(), None));
         };
         let sampler = own.sampler.as_ref().filter(|own| own.resampling.is_none())?;
         let is_unchanged = own.formula == Formula::CAST
@@ -211,14 +209,9 @@ impl Map {
 
     /// Its one stage with an axis for each of `shape`, if it has that and the `resized` ones have ordinary strides.
     fn strided(&self, shape: &[usize], resized: [Option<usize>; 2]) -> Option<Stage> {
-        let [only] = &self.stages[..] else { return None };
-        let mut only = only.clone();
-        only.collapse();
-        let stage = merge(&Stage::dense(shape), &only)?;
-        let is_strided = stage.is_plain()
-            && stage.axes.len() == shape.len()
-            && !resized.into_iter().flatten().any(|axis| stage.axes[axis].has_pairs());
-        is_strided.then_some(stage)
+        let has_pairs =
+            |own: &Stage| resized.into_iter().flatten().any(|axis| own.axes[axis].has_pairs());
+        self.plain_stage(shape).filter(|own| !has_pairs(own))
     }
 
     pub(super) fn convert_fills(&mut self, from: DType, to: DType) -> Option<()> {

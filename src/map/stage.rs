@@ -96,8 +96,13 @@ impl Stage {
         self.axes.iter().any(|axis| axis.border.is_some_and(|border| border.length == 0))
     }
 
-    pub fn is_masked(&self) -> bool {
-        self.axes.iter().any(Axis::is_masked)
+    pub fn is_padded(&self) -> bool {
+        self.axes.iter().any(Axis::is_padded)
+    }
+
+    /// Whether it can give a fill value, or the zero of an index out of range.
+    pub fn can_fill(&self) -> bool {
+        self.is_padded() || self.lookup.is_some()
     }
 
     /// Whether the stage reads consecutive addresses in order.
@@ -245,6 +250,29 @@ impl Stage {
         self.narrow(axis, 0, extent);
     }
 
+    /// The stage that gives one coordinate of its index.
+    pub fn coordinate(extents: impl Iterator<Item = i64>, axis: usize) -> Self {
+        let mut stage = Self::row_major(extents);
+        (0..)
+            .zip(&mut stage.axes)
+            .for_each(|(at, own)| own.stride = Stride::of((at == axis).into()));
+        stage
+    }
+
+    /// Drops the borders and the look-up that leave the address as it is.
+    pub fn drop_idle_fills(&mut self) {
+        if self.is_constant() {
+            return;
+        }
+        self.lookup.take_if(|own| own.coordinates.iter().all(|entry| entry.stride == Stride::ZERO));
+        for axis in &mut self.axes {
+            axis.index_stride = self.lookup.as_ref().map_or(Stride::ZERO, |_| axis.index_stride);
+            axis.border
+                .take_if(|_| (axis.stride, axis.index_stride) == (Stride::ZERO, Stride::ZERO));
+        }
+        self.collapse();
+    }
+
     /// Drops axes of one coordinate and joins neighbours. An axis with a border stays as it is,
     /// because a later stage may address what would be joined to it.
     pub fn collapse(&mut self) {
@@ -269,7 +297,7 @@ impl Stage {
                 self.axes.splice(outer..outer + 2, [joined]);
             }
         }
-        if !self.is_masked() {
+        if !self.is_padded() {
             self.fill = 0;
         }
     }

@@ -24,6 +24,30 @@ impl Stage {
         })
     }
 
+    fn collapsed(&self) -> Self {
+        let mut stage = self.clone();
+        stage.collapse_fully();
+        stage
+    }
+
+    /// As [`Map::in_groups`].
+    pub fn in_groups(&self, length: i64) -> Option<Self> {
+        self.collapsed().widened(length)
+    }
+
+    /// As [`Map::starts_of`].
+    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
+        if length == 1 {
+            return Some(self.clone());
+        } else if self.is_constant() {
+            return self.widened(length);
+        }
+        let mut stage = self.collapsed();
+        let (starts, run) = stage.axes.pop()?.split(length)?;
+        stage.axes.push(starts);
+        ((run.stride, run.index_stride) == (step, Stride::ZERO)).then_some(stage)
+    }
+
     /// A number that every factor which `widened` accepts must divide.
     pub fn max_widening(&self) -> i64 {
         let Some((last, others)) = self.axes.split_last() else { return 1 };
@@ -54,12 +78,29 @@ impl Stage {
 }
 
 impl Map {
+    /// The address of every `length`th element, if the addresses in between are `step` apart.
+    pub fn starts_of(&self, length: i64, step: Stride) -> Option<Self> {
+        let mut map = self.clone();
+        let (last, others) = map.stages.split_last_mut()?;
+        *last = last.starts_of(length, step)?;
+        for stage in others.iter_mut().filter(|_| length > 1) {
+            *stage = stage.in_groups(length)?;
+        }
+        Some(map)
+    }
+
+    /// The same map in units of `length` aligned neighbours.
+    pub fn in_groups(&self, length: i64) -> Option<Self> {
+        let stages =
+            self.stages.iter().map(|stage| stage.in_groups(length)).collect::<Option<_>>()?;
+        Some(Self { stages, conversion: None, ..*self })
+    }
+
     /// The result's bytes as elements of `dtype`, if a map can describe those.
     pub fn bitcast(&self, dtype: DType) -> Option<Self> {
         let (from, to) = (self.dtype.bytes(), dtype.bytes());
         let converted = |stage: &Stage| {
-            let mut stage = stage.clone();
-            stage.collapse_fully();
+            let stage = stage.collapsed();
             if to > from { stage.widened(to / from) } else { stage.subdivided(from / to, dtype) }
         };
         let stages = self.stages.iter().map(converted).collect::<Option<_>>();
@@ -73,7 +114,7 @@ impl Map {
     pub fn cast(&self, dtype: DType) -> Option<Self> {
         let is_unrounded = |own: &Conversion| match &own.sampler {
             _ if !own.masks.is_empty() => self.masks_exactly(own),
-            _ if own.counts() => self.counts_exactly(),
+            _ if own.is_iota() => self.is_exact_iota(),
             Some(sampler) if !own.formula.is_in_f32() => self.dtype == sampler.dtype,
             _ => self.dtype == DType::F32 && own.formula.is_in_f32() && !own.formula.reduces(),
         };
@@ -86,7 +127,7 @@ impl Map {
         for stage in &mut stages {
             stage.fill = Scalar::from_pattern(stage.fill, self.dtype)?.pattern(dtype).ok()?;
         }
-        let source = self.slot.map(|_| self.cast_from.unwrap_or(self.dtype));
+        let source = self.slot.map(|_| self.stored_dtype());
         let (cast_from, mut conversion) =
             (source.filter(|&source| source != dtype), self.conversion.clone());
         if let Some(own) = conversion.as_mut().filter(|own| !own.masks.is_empty()) {

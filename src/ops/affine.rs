@@ -236,7 +236,7 @@ pub const AFFINE: OpSchema = OpSchema::new(
             coefficients: [coefficient("scale", 1.0), coefficient("bias", 0.0)],
             range: [0, 1].map(|at| keys.float(["min", "max"][at]).unwrap_or(UNBOUNDED[at])),
             curve: keys.word("srgb", CURVES),
-            dtype: keys.dtype("dtype"),
+            dtype: keys.dtype("dtype").unwrap_or(DType::F32),
         };
         batch.affine(keys.x(), options)
     },

@@ -63,5 +63,5 @@ impl Op for Bitcast {
 pub const BITCAST: OpSchema = OpSchema::new(
     Bitcast::NAME,
     &[Key::required("x", KeyKind::Bits), Key::required("dtype", KeyKind::DType)],
-    |batch, keys| batch.bitcast(keys.x(), keys.dtype("dtype")),
+    |batch, keys| batch.bitcast(keys.x(), keys.dtype("dtype").unwrap_or(DType::F32)),
 );

@@ -116,13 +116,7 @@ fn resized(
     after: usize,
 ) -> Result<Vec<usize>, Fault> {
     let x = builder.data(x)?;
-    if x.layout != Layout::Dense {
-        return Err(Fault::WrongLayout {
-            argument: "x",
-            layout: x.layout,
-            expected: Layout::Dense,
-        });
-    }
+    Fault::check_layout("x", x.layout, Layout::Dense)?;
     let (length, mut shape) = (x.shape.last().copied().unwrap_or(1), x.shape.clone());
     let last = shape.last_mut().filter(|_| length.is_multiple_of(each) || builder.is_widest());
     *last.ok_or(Fault::PartOfBlock { format, length, each, what })? = length / each * after;
@@ -152,7 +146,7 @@ fn format(keys: &KeyValues) -> BlockFormat {
 pub const DECODE: OpSchema = OpSchema::new(
     Decode::NAME,
     &[Key::X, FORMAT, Key::optional("dtype", KeyKind::DType)],
-    |batch, keys| batch.decode(keys.x(), format(keys), keys.dtype("dtype")),
+    |batch, keys| batch.decode(keys.x(), format(keys), keys.dtype("dtype").unwrap_or(DType::F32)),
 );
 
 pub const ENCODE: OpSchema = OpSchema::new(Encode::NAME, &[Key::X, FORMAT], |batch, keys| {

@@ -52,5 +52,5 @@ impl Op for Cast {
 
 pub const CAST: OpSchema =
     OpSchema::new(Cast::NAME, &[Key::X, Key::required("dtype", KeyKind::DType)], |batch, keys| {
-        batch.cast(keys.x(), keys.dtype("dtype"))
+        batch.cast(keys.x(), keys.dtype("dtype").unwrap_or(DType::F32))
     });

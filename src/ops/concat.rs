@@ -1,4 +1,4 @@
-use super::live_axis::{is_live, place_at};
+use super::live_axis::{is_live_along, place_at};
 use super::prelude::*;
 use crate::map::Placing;
 
@@ -78,7 +78,7 @@ impl Op for Concat {
             }
         }
         // Up to the first that is shortened, each part begins where it does at the bounds.
-        let placed = 1 + operands.iter().take_while(|&&x| !is_live(builder, x, axis)).count();
+        let placed = 1 + operands.iter().take_while(|&&x| !is_live_along(builder, x, axis)).count();
         if let NodeKind::Assemble { parts, .. } = &mut builder.graph.nodes[y].kind {
             parts.truncate(placed);
         }

@@ -94,7 +94,7 @@ pub const CROP_RESIZE: OpSchema = OpSchema::new(
     &[Key::X, Key::required("boxes", KeyKind::Boxes), AXES, SIZES, Key::VALUE, DTYPE],
     |batch, keys| {
         let options = CropOptions::new().value(keys.float("value").unwrap_or(0.0));
-        let options = if keys.has("dtype") { options.dtype(keys.dtype("dtype")) } else { options };
+        let options = keys.dtype("dtype").map_or(options, |own| options.dtype(own));
         batch.crop_resize(
             keys.x(),
             keys.operand("boxes"),

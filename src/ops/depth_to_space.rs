@@ -1,4 +1,4 @@
-use super::live_axis::is_live;
+use super::live_axis::is_live_along;
 use super::prelude::*;
 
 /// How the channels of a block's pixels lie along the channel axis.
@@ -188,7 +188,7 @@ fn factors<const N: usize>(axis: Axis, extents: [i64; N]) -> [Axis; N] {
 }
 
 fn require_all_channels(builder: &Builder, x: NodeId, axis: usize) -> Result<(), Fault> {
-    if is_live(builder, x, axis) { cannot_follow("the channels follow it") } else { Ok(()) }
+    if is_live_along(builder, x, axis) { cannot_follow("the channels follow it") } else { Ok(()) }
 }
 
 const ORDERS: Keywords<BlockOrder> = Keywords(&["dcr", "crd"], &[BlockOrder::Dcr, BlockOrder::Crd]);

@@ -92,7 +92,7 @@ impl AnyOp for LoadLengths {
         Fault::check_count("positions of a bound", bound as u64, i32::MAX as u64 - 1)?;
         Fault::check_length("x", builder.spec(x).len(), count)?;
         let flat = Spec::new(dtype, vec![count], Layout::Dense)?;
-        let x = builder.push(flat, NodeKind::Rearrange { x, stage: None })?;
+        let x = builder.in_order(x, flat)?;
         let indexing = GatherOptions::new().indexing(
             vec![IndexedAxis::of_indices(&[count], 0)],
             vec![(0, bound + 1)],
@@ -116,11 +116,7 @@ impl Op for ListExtents {
         Fault::check_count("extents", self.0.len() as u64, MAX_LENGTHS)?;
         let mut words = Vec::new();
         for &extent in &self.0 {
-            Fault::check_count(
-                "elements",
-                builder.count("extents", extent)? as u64,
-                u32::MAX.into(),
-            )?;
+            builder.word("extents", extent, u32::MAX)?;
             words.push(builder.within(builder.expr(extent)?, u32::MAX.into())?);
         }
         let (spec, is_on_device) = (

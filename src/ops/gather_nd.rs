@@ -4,7 +4,7 @@ use super::prelude::*;
 impl Batch {
     /// The parts of `x` that index tuples address, as in TensorFlow and ONNX.
     ///
-    /// `indices` has shape `[..., depth]` and type i32, u32 or i64. The result has the shape
+    /// `indices` has shape `[..., depth]` and any integer type. The result has the shape
     /// `indices.shape[:-1] + x.shape[depth:]`, and zeros where an index is out of range.
     ///
     /// ```

@@ -90,7 +90,7 @@ impl AnyOp for GroupBy {
     fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
         let (spec, groups) =
             (builder.spec(operands[0]).clone(), Fault::at_least("groups", self.groups, 0)?);
-        spec.dtype.is_integer().then_some(()).ok_or(Fault::NotIndices { dtype: spec.dtype })?;
+        Fault::check_indices(spec.dtype)?;
         Fault::check_same_rank("x", spec.rank(), 1)?;
         let results = group(builder, operands[0], groups, groups.saturating_add(1))?;
         results.into_iter().map(|y| in_layout(builder, y, spec.layout)).collect()

@@ -1,7 +1,7 @@
 //! What reading and writing an image share: the way to reach it, its rectangle, and the tiles of that.
 
 use super::prelude::*;
-use crate::api::{Image, ImageOptions};
+use crate::api::{Access, Image, ImageOptions};
 use crate::graph::{ImageCopy, ImageLayout, ImageUse, ImageWay, KernelOperand};
 use crate::types::{DispatchLimits, ImageRectangle, TexelConversion, TexelFormat};
 
@@ -31,10 +31,7 @@ impl ImageArea {
         writes: bool,
     ) -> Result<Self> {
         let in_op = |fault: Fault| fault.in_op(op);
-        batch.check_own(&image.context).map_err(in_op)?;
-        let (lent, layouts) = (&image.lent, options.layouts(!writes).map_err(in_op)?);
-        let way = lent.way(writes)?;
-        lent.check_use(way, layouts).map_err(in_op)?;
+        let Access { way, layouts, format, size } = batch.access(op, image, &options, writes)?;
         if options
             .adjustment
             .range
@@ -43,14 +40,14 @@ impl ImageArea {
             return Err(in_op(Fault::EmptyRange));
         }
 
-        let [width, height] = lent.host.size.map(i64::from);
+        let [width, height] = size.map(i64::from);
         let extents = options.rectangle.unwrap_or([0, 0, width, height].map(Extent::from));
         let mut area = Self {
             image: 0,
             subresource: 0,
             way,
             layouts,
-            format: lent.format.texel,
+            format,
             extents,
             options,
             tiles: [1; 2],
@@ -58,19 +55,20 @@ impl ImageArea {
         let builder = &batch.tape.at_bounds;
         let bounds = area.rectangle(builder).map_err(in_op)?;
         if !extents.iter().any(Extent::varies) {
-            lent.host.check_rectangle(&bounds).map_err(in_op)?;
+            image.check_rectangle(&bounds).map_err(in_op)?;
             Fault::at_least("width", bounds.size[0].into(), 1).map_err(in_op)?;
             Fault::at_least("height", bounds.size[1].into(), 1).map_err(in_op)?;
         }
         if way != ImageWay::Sample {
+            check_texels(bounds.size).map_err(in_op)?;
             // A tile fits one dispatch, even at 16 bytes a pixel.
             let limits = DispatchLimits::new(&builder.limits);
             let (pixels, [width, height]) =
-                (limits.max_span(16).min(limits.units) as u32, bounds.size.map(|side| side.max(1)));
+                (limits.max_line(16) as u32, bounds.size.map(|side| side.max(1)));
             let across = width.div_ceil(pixels);
             area.tiles = [height.div_ceil(pixels / width.div_ceil(across)), across];
         }
-        (area.image, area.subresource) = batch.tensors.image(lent);
+        (area.image, area.subresource) = batch.image_numbers(image);
         Ok(area)
     }
 
@@ -97,12 +95,7 @@ impl ImageArea {
 
     /// Rows of tiles that cover a rectangle. Some may be empty.
     pub fn tiles(&self, whole: ImageRectangle) -> Result<Vec<Vec<ImageRectangle>>, Fault> {
-        let [width, height] = whole.size.map(u64::from);
-        Fault::check_count(
-            "texels in a rectangle",
-            width.next_power_of_two().saturating_mul(height),
-            MAX_TEXELS,
-        )?;
+        check_texels(whole.size)?;
         let part = |at: usize, nth: u32, count: u32| {
             let [first, end] = [nth, nth + 1]
                 .map(|nth| (u64::from(whole.size[at]) * u64::from(nth) / u64::from(count)) as u32);
@@ -142,4 +135,10 @@ impl ImageArea {
         let varies = is_short || self.extents.iter().any(Extent::varies);
         builder.graph.images.push(ImageUse { rectangle, subresource, way, layouts, varies });
     }
+}
+
+fn check_texels(size: [u32; 2]) -> Result<(), Fault> {
+    let [width, height] = size.map(u64::from);
+    let addresses = width.next_power_of_two().saturating_mul(height.max(1));
+    Fault::check_count("texels in a rectangle", addresses, MAX_TEXELS)
 }

@@ -194,13 +194,10 @@ pub fn check_indices(
     indexing: &Indexing,
     bounds: Bounds,
 ) -> Result<(), Fault> {
-    let spec = builder.spec(indices);
-    if !spec.dtype.is_integer() {
-        return Err(Fault::NotIndices { dtype: spec.dtype });
-    }
+    Fault::check_indices(builder.spec(indices).dtype)?;
     if bounds == Bounds::Error {
         let check = NodeKind::Check { indices, indexing: indexing.clone(), step: builder.step };
-        builder.graph.push(spec.clone(), check);
+        builder.graph.push(builder.spec(indices).clone(), check);
     }
     Ok(())
 }

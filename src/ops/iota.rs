@@ -51,7 +51,7 @@ pub const IOTA: OpSchema = OpSchema::new(
         Key::optional("dtype", KeyKind::DType),
     ],
     |batch, keys| {
-        let dtype = if keys.has("dtype") { keys.dtype("dtype") } else { DType::I32 };
+        let dtype = keys.dtype("dtype").unwrap_or(DType::I32);
         batch.iota(dtype, keys.shape("shape"), keys.int("axis"))
     },
 );

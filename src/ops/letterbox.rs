@@ -111,7 +111,7 @@ impl Op for Fit {
 
 pub const LETTERBOX: OpSchema =
     OpSchema::new(Fit::NAME, &[Key::X, AXES, SIZES, Key::VALUE], |batch, keys| {
-        let dtype = if keys.has("dtype") { keys.dtype("dtype") } else { batch.dtype(keys.x())? };
+        let dtype = keys.dtype("dtype").unwrap_or(batch.dtype(keys.x())?);
         let [rows, columns] = keys
             .two("sizes")?
             .map(|size| Fault::at_least("sizes", size, 1).map_err(|fault| fault.in_op(Fit::NAME)));

@@ -7,13 +7,13 @@ use super::indexed::{GatherOptions, ScatterOptions, lower_scatter, push_gather};
 use super::prelude::*;
 use crate::graph::{Positions, Routine, checked};
 
-pub fn is_live(builder: &Builder, x: NodeId, axis: usize) -> bool {
+pub fn is_live_along(builder: &Builder, x: NodeId, axis: usize) -> bool {
     let node = &builder.graph.nodes[x];
     node.live.as_ref().is_some_and(|live| live[axis].fixed() != Some(node.spec.shape[axis] as i64))
 }
 
 pub fn live_axes(builder: &Builder, x: NodeId) -> Vec<usize> {
-    (0..builder.spec(x).rank()).filter(|&axis| is_live(builder, x, axis)).collect()
+    (0..builder.spec(x).rank()).filter(|&axis| is_live_along(builder, x, axis)).collect()
 }
 
 /// Which position of an axis each of a result's reads. The fields after `whole` are those of [`Positions`].

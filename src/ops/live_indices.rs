@@ -24,7 +24,7 @@ struct Indexed {
 }
 
 impl Indexed {
-    /// `window` has the size of one whose start is the only tuple. This also adds the check of `bounds`.
+    /// `window` is the live size of a `slice_at` or an `update_slice_at`. This also adds the check of `bounds`.
     fn new(
         builder: &mut Builder,
         [data, indices]: [NodeId; 2],

@@ -66,7 +66,7 @@ impl Op for Unpack {
 
 /// A layout matters only where a value meets memory, so this adds no stage.
 fn relayout(builder: &mut Builder, x: NodeId, layout: Layout) -> Result<NodeId, Fault> {
-    builder.push(builder.spec(x).with_layout(layout), NodeKind::Rearrange { x, stage: None })
+    builder.in_order(x, builder.spec(x).with_layout(layout))
 }
 
 pub const PACK: OpSchema = OpSchema::new(Pack::NAME, &[Key::X], |batch, keys| batch.pack(keys.x()));

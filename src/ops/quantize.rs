@@ -173,7 +173,7 @@ fn scales<'a>(keys: &KeyValues<'a>) -> Scales<'a> {
 }
 
 fn add_quantize(batch: &mut Batch, keys: &KeyValues) -> Result<Vec<Value>> {
-    let dtype = if keys.has("dtype") { keys.dtype("dtype") } else { DType::I8 };
+    let dtype = keys.dtype("dtype").unwrap_or(DType::I8);
     if keys.has("scale") {
         return Ok(vec![batch.quantize(keys.x(), scales(keys), dtype)?]);
     }
@@ -196,6 +196,6 @@ pub const QUANTIZE: OpSchema = OpSchema::one_with("quantize", "scale", KEYS, add
     .and(&[Key::optional("scale", KeyKind::Coefficients)]);
 
 pub const DEQUANTIZE: OpSchema = OpSchema::new("dequantize", KEYS, |batch, keys| {
-    batch.dequantize(keys.x(), scales(keys), keys.dtype("dtype"))
+    batch.dequantize(keys.x(), scales(keys), keys.dtype("dtype").unwrap_or(DType::F32))
 })
 .and(&[Key::required("scale", KeyKind::Coefficients)]);

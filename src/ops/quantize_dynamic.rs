@@ -1,7 +1,7 @@
 //! `quantize` with no scale.
 
 use super::coefficients::{FLOATS, Types, spread};
-use super::live_axis::is_live;
+use super::live_axis::is_live_along;
 use super::prelude::*;
 use crate::map::Arithmetic;
 use crate::types::{F8E4M3, F8E5M2};
@@ -80,10 +80,7 @@ impl AnyOp for QuantizeDynamic {
             // A program's nodes must be as many whatever its `Length`s, so a level that is not needed adds two that do nothing.
             if level > 0 && left == 1 {
                 for _ in 0..2 {
-                    scale = builder.push(
-                        builder.spec(scale).clone(),
-                        NodeKind::Rearrange { x: scale, stage: None },
-                    )?;
+                    scale = builder.in_order(scale, builder.spec(scale).clone())?;
                 }
                 continue;
             }
@@ -127,7 +124,7 @@ impl AnyOp for QuantizeDynamic {
         let (results, mut extents) =
             (self.lower_all(builder, operands)?, builder.extents(operands[0]));
         let last = extents.len() - 1;
-        if is_live(builder, operands[0], last) {
+        if is_live_along(builder, operands[0], last) {
             return cannot_follow("it would cut a block of the last axis short");
         }
         builder.set_extents(results[0], extents.clone())?;

@@ -43,7 +43,7 @@ impl Op for RaggedIndices {
     fn lower(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {
         let (spec, total) =
             (builder.spec(operands[0]).clone(), builder.count("total", self.total)?);
-        spec.dtype.is_integer().then_some(()).ok_or(Fault::NotIndices { dtype: spec.dtype })?;
+        Fault::check_indices(spec.dtype)?;
         Fault::check_same_rank("x", spec.rank(), 1)?;
         Fault::check_length("x", spec.len(), spec.len().max(1))?;
         check_line(builder, "offsets", spec.len(), spec.dtype.bytes())?;

@@ -21,8 +21,10 @@ impl Batch {
         dtype: DType,
         options: ImageOptions,
     ) -> Result<Value> {
-        let area = ImageArea::new(self, ReadImage::NAME, image, options, false)?;
-        self.add(ReadImage { area, dtype }, [])
+        self.with_images(|batch| {
+            let area = ImageArea::new(batch, ReadImage::NAME, image, options, false)?;
+            batch.add(ReadImage { area, dtype }, [])
+        })
     }
 }
 

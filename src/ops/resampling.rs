@@ -78,7 +78,9 @@ impl Resizing<'_> {
             if at + 1 < passes.len() {
                 resize.dtype = DType::F32;
             }
-            x = match *pass.windows.get_or_init(|| windows(builder, x, axes)) {
+            let windows = *pass.windows.get_or_init(|| windows(builder, x, axes));
+            check_pass(builder, x, axes, &resize, windows)?;
+            x = match windows {
                 Windows::None => self.push(builder, x, axes, resize)?,
                 Windows::FromImage => {
                     let (spec, kind) =
@@ -231,14 +233,45 @@ impl Resizing<'_> {
     }
 }
 
-fn windows(builder: &Builder, x: NodeId, axes: [Option<usize>; 2]) -> Windows {
-    let spec = builder.spec(x);
-    let (dense, most) = (
-        Stage::dense(&spec.shape),
-        DispatchLimits::new(&builder.limits).max_reach(spec.dtype.bytes()),
-    );
+/// The resized axes of a dense `x`, and how far apart the taps of one result may lie.
+fn reach(builder: &Builder, x: NodeId, axes: [Option<usize>; 2]) -> ([Axis; 2], i64) {
+    let (spec, limits) = (builder.spec(x), DispatchLimits::new(&builder.limits));
+    let dense = Stage::dense(&spec.shape);
     let axes = axes.map(|axis| axis.map_or(Axis::new(1, Stride::ZERO), |axis| dense.axes[axis]));
-    if spec.is_empty() || Stage::plain(0, axes.into()).span().len() <= most {
+    (axes, limits.max_reach(spec.dtype.bytes()))
+}
+
+/// Refuses lengths at which `x` has outgrown what was chosen at the bounds, as `bound - n` can make it.
+fn check_pass(
+    builder: &Builder,
+    x: NodeId,
+    axes: [Option<usize>; 2],
+    resize: &Resize,
+    windows: Windows,
+) -> Result<(), Fault> {
+    if builder.is_widest() || builder.spec(x).is_empty() {
+        return Ok(());
+    }
+    for ResizedAxis { from, to, .. } in resize.axes.iter().filter(|_| resize.widens()) {
+        let shrinks = (*from as u64).div_ceil(*to as u64);
+        Fault::check_count("positions for each result of a pass", shrinks, 4 * FINENESS as u64)?;
+    }
+    let (axes, most) = reach(builder, x, axes);
+    let reached = match windows {
+        Windows::None => Stage::plain(0, axes.into()).span().len() as u64,
+        Windows::FromImage => 0,
+        Windows::Cut(counts) => axes
+            .iter()
+            .zip(counts)
+            .map(|(axis, count)| (axis.extent as u64).div_ceil(count as u64))
+            .product(),
+    };
+    Fault::check_count("elements between the taps of a result", reached, most as u64)
+}
+
+fn windows(builder: &Builder, x: NodeId, axes: [Option<usize>; 2]) -> Windows {
+    let (axes, most) = reach(builder, x, axes);
+    if builder.spec(x).is_empty() || Stage::plain(0, axes.into()).span().len() <= most {
         return Windows::None;
     }
     let mut since = builder.graph.nodes[x..].iter().map(|node| &node.kind);

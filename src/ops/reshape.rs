@@ -84,7 +84,7 @@ impl Op for Reshape {
         if result.len() != spec.len() {
             return Err(refuse("the numbers of elements differ"));
         }
-        builder.push(result, NodeKind::Rearrange { x, stage: None })
+        builder.in_order(x, result)
     }
 
     fn follow(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<NodeId, Fault> {

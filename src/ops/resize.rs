@@ -56,7 +56,7 @@ impl ResizeOptions {
             filter: keys.word("filter", FILTERS).unwrap_or_default(),
             align: keys.word("align", ALIGNS).unwrap_or_default(),
             antialias: keys.flag("antialias"),
-            dtype: keys.has("dtype").then(|| keys.dtype("dtype")),
+            dtype: keys.dtype("dtype"),
         }
     }
 }

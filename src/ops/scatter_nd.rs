@@ -6,7 +6,7 @@ use super::prelude::*;
 impl Batch {
     /// `x`, with each element that an index tuple reaches set to the reduction of its updates.
     ///
-    /// `indices` has shape `[..., depth]` and type i32, u32 or i64. `updates` has the shape
+    /// `indices` has shape `[..., depth]` and any integer type. `updates` has the shape
     /// `indices.shape[:-1] + x.shape[depth:]`, or is a scalar that serves for every update.
     /// `options` is a [`Reduce`](crate::Reduce) or [`ScatterOptions`]. The result has the same bits
     /// on every run. To scatter in place, [`write`](Self::write) the result to `x`.

@@ -258,8 +258,8 @@ impl<'a> KeyValues<'a> {
         matches!(self.get(key), Some(KeyValue::Flag(true)))
     }
 
-    pub fn dtype(&self, key: &str) -> DType {
-        if let Some(&KeyValue::DType(dtype)) = self.get(key) { dtype } else { DType::F32 }
+    pub fn dtype(&self, key: &str) -> Option<DType> {
+        if let Some(&KeyValue::DType(dtype)) = self.get(key) { Some(dtype) } else { None }
     }
 
     pub fn float(&self, key: &str) -> Option<f32> {

@@ -115,7 +115,7 @@ struct Where {
     value: Scalar,
 }
 
-/// Along each axis, the extent of the first operand that is not `stretched` there, or else of any.
+/// Along each axis, the extent of the first operand for which `stretches` does not hold there, or else of any.
 fn broadcast<T: Clone>(operands: &[Vec<T>], stretches: impl Fn(usize, usize) -> bool) -> Vec<T> {
     let rank = operands.iter().map(Vec::len).max().unwrap_or(0);
     let along = |from_end: usize| {
@@ -191,12 +191,9 @@ impl Op for Triangle {
         let mut other = None;
         if let Some(&diagonal) = operands.get(1) {
             let own = builder.spec(diagonal).clone();
-            own.dtype.is_integer().then_some(()).ok_or(Fault::NotIndices { dtype: own.dtype })?;
+            Fault::check_indices(own.dtype)?;
             Fault::check_length("diagonal", own.len(), 1)?;
-            let scalar = builder.push(
-                own.with_shape(Vec::new())?,
-                NodeKind::Rearrange { x: diagonal, stage: None },
-            )?;
+            let scalar = builder.in_order(diagonal, own.with_shape(Vec::new())?)?;
             other = Some(*spread(builder, ("diagonal", scalar), &spec.shape, None)?);
         }
 

@@ -1,4 +1,4 @@
-use super::live_axis::{Remap, is_live, live_axes, remap};
+use super::live_axis::{Remap, is_live_along, live_axes, remap};
 use super::prelude::*;
 
 impl Batch {
@@ -89,8 +89,9 @@ impl Op for StridedSlice {
             let (from, to) = if by > 0 { (&lowest, &highest) } else { (&highest, &lowest) };
             let (first, to) =
                 (start[axis].map_or(from.clone(), place), end[axis].map_or(to.clone(), place));
-            let live =
-                ((to - &first) * by.signum()).max(0).divided_up(by.saturating_abs().min(1 << 30));
+            // Any longer step takes one position too.
+            let distance = by.saturating_abs().min(builder.spec(x).shape[axis] as i64);
+            let live = ((to - &first) * by.signum()).max(0).divided_up(distance);
             if by > 0 && start[axis].is_none_or(|at| at >= 0) {
                 extents[axis] = live;
                 continue;
@@ -107,7 +108,7 @@ impl Op for StridedSlice {
             (start[axis], end[axis], step[axis]) = (None, None, 1);
         }
         let y = Self { start, end, step }.lower(builder, operands)?;
-        for axis in (0..extents.len()).filter(|&axis| !is_live(builder, x, axis)) {
+        for axis in (0..extents.len()).filter(|&axis| !is_live_along(builder, x, axis)) {
             extents[axis] = (builder.spec(y).shape[axis] as i64).into();
         }
         let y = builder.set_extents(y, extents)?;

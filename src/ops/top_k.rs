@@ -116,7 +116,7 @@ impl TopK {
 
 fn reshaped(builder: &mut Builder, x: NodeId, shape: &[usize]) -> Result<NodeId, Fault> {
     let spec = Spec::new(builder.spec(x).dtype, shape.to_vec(), Layout::Dense)?;
-    builder.push(spec, NodeKind::Rearrange { x, stage: None })
+    builder.in_order(x, spec)
 }
 
 impl AnyOp for TopK {

@@ -1,7 +1,7 @@
 //! What the ops that sort or scan share. Their routines take dense operands, and work on all that exists at the bounds.
 
 use super::full::Full;
-use super::live_axis::is_live;
+use super::live_axis::is_live_along;
 use super::prelude::*;
 use super::transpose::Transpose;
 use crate::map::Placing;
@@ -11,8 +11,7 @@ pub fn in_layout(builder: &mut Builder, x: NodeId, layout: Layout) -> Result<Nod
     if builder.spec(x).layout == layout {
         return Ok(x);
     }
-    let y = builder
-        .push(builder.spec(x).with_layout(layout), NodeKind::Rearrange { x, stage: None })?;
+    let y = builder.in_order(x, builder.spec(x).with_layout(layout))?;
     builder.set_extents(y, builder.extents(x))
 }
 
@@ -45,7 +44,7 @@ pub fn with_dead_part(
     axis: usize,
     value: impl Into<Scalar>,
 ) -> Result<NodeId, Fault> {
-    if !is_live(builder, x, axis) {
+    if !is_live_along(builder, x, axis) {
         return Ok(x);
     }
     let spec = builder.spec(x).clone();

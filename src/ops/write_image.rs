@@ -21,12 +21,15 @@ impl Batch {
         options: ImageOptions,
     ) -> Result<()> {
         let x = x.into();
-        let mut area = ImageArea::new(self, NAME, image, options, true)?;
-        // A length must not change their number.
+        // The number of channels is fixed at the bounds.
         let from_end = if options.channels_first { 2 } else { 0 };
-        let channels = self.shape(x).ok().and_then(|shape| shape.iter().rev().nth(from_end));
-        area.options.channels = options.channels.or(channels.copied());
-        self.add_any(WriteImage { area }, [x]).map(drop)
+        let channels =
+            self.shape(x).ok().and_then(|shape| shape.iter().rev().nth(from_end).copied());
+        self.with_images(|batch| {
+            let mut area = ImageArea::new(batch, NAME, image, options, true)?;
+            area.options.channels = options.channels.or(channels);
+            batch.add_any(WriteImage { area }, [x]).map(drop)
+        })
     }
 }
 

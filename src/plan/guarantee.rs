@@ -1,12 +1,12 @@
 //! The scratch that suffices for a program at every length, found without trying any.
 
 use super::fuse::{Legality, Write, worst_case};
-use super::ir::{Owner, PlanOptions, STAGING_ALIGNMENT, TensorSlot};
+use super::ir::{Owner, PlanOptions, TensorSlot};
 use super::kernels::{Target, calls, scatter};
 use super::schedule::Reservation;
 use crate::graph::{Graph, NodeKind};
 use crate::map::{Map, Slot, View};
-use crate::types::DispatchLimits;
+use crate::types::{DispatchLimits, MAX_ALIGNMENT};
 
 /// A way to plan any run of a program within [`sizes`](Self::sizes).
 pub struct Guarantee {
@@ -57,7 +57,7 @@ impl Guarantee {
             }
             Write::Call(call) => {
                 let copies = call.bindings.iter().map(|own| match own.slot {
-                    Slot::Scratch(slot) => unowned[slot].next_multiple_of(STAGING_ALIGNMENT),
+                    Slot::Scratch(slot) => unowned[slot].next_multiple_of(MAX_ALIGNMENT),
                     _ => 0,
                 });
                 copies.sum::<u64>() + stand_ins + calls::max_scratch(&call.callee, &target)

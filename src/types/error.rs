@@ -21,6 +21,12 @@ pub enum Error {
     #[non_exhaustive]
     IndexOutOfRange { step: usize, op: &'static str, position: Vec<usize>, is_start: bool },
 
+    /// The [lengths on the device](crate::Batch::device_length) did not suit an op. The run has finished, but the results
+    /// of that step, and of those that use them, are unspecified.
+    #[error("step {step} ({op}): the lengths that the device found do not suit it")]
+    #[non_exhaustive]
+    UnsuitedLengths { step: usize, op: &'static str },
+
     /// An output was used although its batch has not been submitted.
     #[error("this tensor is the output of a batch that has not been submitted")]
     NotComputed,

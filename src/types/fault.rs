@@ -224,10 +224,6 @@ pub enum Fault {
     CannotFollow { reason: &'static str },
     #[error("the length is on the device, so a run cannot set it")]
     LengthIsOnDevice,
-    /// A wait gives this. The results of that step and of those that use them are unspecified.
-    #[error("the lengths that the device found do not suit step {step}")]
-    #[non_exhaustive]
-    UnsuitedLengths { step: usize },
 }
 
 type Checked = Result<(), Fault>;
@@ -260,6 +256,22 @@ impl Fault {
 
     pub(crate) fn check_type(argument: &'static str, dtype: DType, expected: DType) -> Checked {
         if dtype == expected { Ok(()) } else { Err(Self::WrongType { argument, dtype, expected }) }
+    }
+
+    pub(crate) fn check_layout(
+        argument: &'static str,
+        layout: Layout,
+        expected: Layout,
+    ) -> Checked {
+        if layout == expected {
+            Ok(())
+        } else {
+            Err(Self::WrongLayout { argument, layout, expected })
+        }
+    }
+
+    pub(crate) fn check_indices(dtype: DType) -> Checked {
+        if dtype.is_integer() { Ok(()) } else { Err(Self::NotIndices { dtype }) }
     }
 
     pub(crate) fn check_shape(

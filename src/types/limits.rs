@@ -1,5 +1,8 @@
 //! What the planner knows about a device.
 
+/// The largest alignment that a binding needs on any device.
+pub const MAX_ALIGNMENT: u64 = 256;
+
 /// Which kind of device to plan for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -117,7 +120,7 @@ impl DispatchLimits {
         self.max_span(unit) / 2
     }
 
-    /// The most elements that a sort or a scan can take together, where each needs `bytes` of a binding.
+    /// The most elements that one dispatch can take together, where each needs `bytes` of a binding.
     pub fn max_line(&self, bytes: i64) -> i64 {
         self.max_span(bytes).min(self.units)
     }

@@ -24,7 +24,7 @@ pub use filter::{Align, Filter};
 pub use float8::{F8E4M3, F8E5M2};
 pub(crate) use free_ranges::FreeRanges;
 pub use indexing::{Bounds, Reduce};
-pub(crate) use limits::DispatchLimits;
+pub(crate) use limits::{DispatchLimits, MAX_ALIGNMENT};
 pub use limits::{Limits, Profile, Transfers};
 pub use scalar::Scalar;
 pub(crate) use spec::Spec;

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::{DType, Element, F8E4M3, F8E5M2, Fault, Result};
 
-/// A pad or fill value. Make one from any number or `bool` with `into()`.
+/// A pad or fill value. Make one with `into()` from a `bool`, or a number of any element type.
 ///
 /// A float tensor takes the nearest value, or past its range infinity, or for an fp8 its largest. It takes a value of its own
 /// type bit for bit. An integer or `bool` tensor refuses a value that it cannot hold exactly.

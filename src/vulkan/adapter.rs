@@ -113,37 +113,15 @@ impl Instance {
         let heaps = memory.memory_heaps_as_slice().iter();
         let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let memory_bytes = local.map(|heap| heap.size).max()?;
-        let own = properties.limits;
-        let limits = Limits {
-            // Some drivers report no real bound. The last one keeps addresses far from overflow.
-            max_tensor_bytes: maintenance
-                .max_memory_allocation_size
-                .min(buffers.max_buffer_size)
-                .min(memory_bytes)
-                .min(1 << 42),
-            max_binding_bytes: own.max_storage_buffer_range.into(),
-            max_kernel_binding_bytes: own.max_storage_buffer_range.into(),
-            max_workgroups: own.max_compute_work_group_count[0]
-                .min(own.max_compute_work_group_count[1]),
-            max_workgroup_size: own
-                .max_compute_work_group_invocations
-                .min(own.max_compute_work_group_size[0]),
-            binding_alignment: own.min_storage_buffer_offset_alignment,
-            max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
-        };
+        let largest_buffer = maintenance.max_memory_allocation_size.min(buffers.max_buffer_size);
+        let limits = limits_of(&properties.limits, largest_buffer.min(memory_bytes));
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let can_require_subgroup_size =
             control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         let info = DeviceInfo {
             index,
             name: name.to_string_lossy().into_owned(),
-            kind: match properties.device_type {
-                vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
-                vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
-                vk::PhysicalDeviceType::VIRTUAL_GPU => DeviceKind::Virtual,
-                vk::PhysicalDeviceType::CPU => DeviceKind::Software,
-                _ => DeviceKind::Other,
-            },
+            kind: kind_of(properties.device_type),
             vulkan_version: [vk::api_version_major, vk::api_version_minor, vk::api_version_patch]
                 .map(|part| part(version)),
             limits: limits.within(limits),
@@ -171,5 +149,31 @@ impl Instance {
             timestamp_bits,
             has_graphics,
         })
+    }
+}
+
+fn limits_of(own: &vk::PhysicalDeviceLimits, largest_buffer: u64) -> Limits {
+    let [columns, rows, _] = own.max_compute_work_group_count;
+    Limits {
+        // Some drivers report no real bound. This one keeps addresses far from overflow.
+        max_tensor_bytes: largest_buffer.min(1 << 42),
+        max_binding_bytes: own.max_storage_buffer_range.into(),
+        max_kernel_binding_bytes: own.max_storage_buffer_range.into(),
+        max_workgroups: columns.min(rows),
+        max_workgroup_size: own
+            .max_compute_work_group_invocations
+            .min(own.max_compute_work_group_size[0]),
+        binding_alignment: own.min_storage_buffer_offset_alignment,
+        max_bindings: own.max_per_stage_descriptor_storage_buffers as usize,
+    }
+}
+
+fn kind_of(device_type: vk::PhysicalDeviceType) -> DeviceKind {
+    match device_type {
+        vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
+        vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
+        vk::PhysicalDeviceType::VIRTUAL_GPU => DeviceKind::Virtual,
+        vk::PhysicalDeviceType::CPU => DeviceKind::Software,
+        _ => DeviceKind::Other,
     }
 }

@@ -9,7 +9,7 @@ use super::VkResultExt;
 use super::heap::{Heap, Location, Memory};
 use crate::types::Result;
 
-/// The last three are for a host that we lend a tensor to.
+/// Vertex and index are for a host that we lend a tensor to. Indirect also serves grids that follow lengths.
 pub const BUFFER_USAGE: Usage = Usage::from_raw(
     Usage::STORAGE_BUFFER.as_raw()
         | Usage::UNIFORM_BUFFER.as_raw()

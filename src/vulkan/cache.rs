@@ -57,7 +57,8 @@ impl PipelineCache {
     /// Adds a file's data to the cache and returns its keys, unless it is damaged or foreign.
     pub fn load(&self, file: &[u8]) -> Result<Option<Vec<PipelineKey>>> {
         let Some((keys, data)) = self.parse(file) else { return Ok(None) };
-        // SAFETY: by the checksum, the data is what this driver gave `save`.
+        // SAFETY: Vulkan wants the data that this driver gave `save`. The checksum rules out damage and another driver's
+        // file. That nobody forges one is the caller's concern, as `load_pipeline_cache` says.
         let loaded = unsafe { Self::with_data(&self.device, data) }?;
         let own = self.raw.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: both caches are alive, and the lock makes the destination this thread's alone.

@@ -12,8 +12,7 @@ pub struct Features {
     /// The instance extension `VK_EXT_debug_utils`, with which our commands are labelled.
     pub debug_utils: bool,
     /// `shaderBufferFloat32AtomicAdd` of `VK_EXT_shader_atomic_float`, with which an
-    /// [`unordered`](crate::ScatterOptions::unordered) f32 sum needs no sort. An element with a single operand
-    /// may then lose the sign of a zero, a subnormal, or a NaN's payload.
+    /// [`unordered`](crate::ScatterOptions::unordered) f32 sum needs no sort.
     pub float_atomics: bool,
     /// `storageBuffer8BitAccess`.
     pub storage_8bit: bool,

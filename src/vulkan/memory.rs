@@ -9,12 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::buffer::Buffer;
 use super::heap::{Heap, Location};
-
 use super::lock;
-use crate::types::{FreeRanges, Result};
+use crate::types::{FreeRanges, MAX_ALIGNMENT, Result};
 
-/// The largest alignment that any binding needs.
-const ALIGNMENT: u64 = 256;
 const LARGEST_SHARED_BLOCK: u64 = 256 << 10;
 /// Each new shared buffer is as large as all before it, within this range. Moves can share a command
 /// only within a buffer, so there should be few.
@@ -89,36 +86,33 @@ impl Slabs {
         }
     }
 
-    fn add(&mut self, heap: &Arc<Heap>, purpose: Purpose, bytes: u64, shared: bool) -> Result<u64> {
-        let buffer = Arc::new(Buffer::new(heap, bytes, purpose.location())?);
-        self.next_id += 1;
-        self.by_id
-            .insert(self.next_id, Slab { buffer, bytes, purpose, blocks: 0, is_shared: shared });
-        self.idle.push_back(self.next_id);
-        self.idle_bytes += bytes;
-        Ok(self.next_id)
-    }
-
-    /// The slab and offset of a small block.
-    fn find_shared(&mut self, heap: &Arc<Heap>, purpose: Purpose, size: u64) -> Result<(u64, u64)> {
-        if let Some(address) = self.free[purpose as usize].take(size) {
-            return Ok(address);
+    /// The slab and offset of room for a block. Failing that, the bytes of the buffer that it needs.
+    fn find(&mut self, purpose: Purpose, size: u64) -> Result<(u64, u64), u64> {
+        if size <= LARGEST_SHARED_BLOCK {
+            let alike =
+                self.by_id.values().filter(|slab| slab.is_shared && slab.purpose == purpose);
+            let (least, most) = SHARED_BUFFERS;
+            let grown = || alike.map(|slab| slab.bytes).sum::<u64>().clamp(least, most);
+            return self.free[purpose as usize].take(size).ok_or_else(grown);
         }
-        let alike = self.by_id.values().filter(|slab| slab.is_shared && slab.purpose == purpose);
-        let bytes =
-            alike.map(|slab| slab.bytes).sum::<u64>().clamp(SHARED_BUFFERS.0, SHARED_BUFFERS.1);
-        let id = self.add(heap, purpose, bytes, true)?;
-        self.free[purpose as usize].give((id, size), bytes - size);
-        Ok((id, 0))
-    }
-
-    fn find_whole(&mut self, heap: &Arc<Heap>, purpose: Purpose, size: u64) -> Result<(u64, u64)> {
         let suits = |id: &u64| {
             let slab = &self.by_id[id];
             !slab.is_shared && slab.bytes == size && slab.purpose.location() == purpose.location()
         };
-        let idle = self.idle.iter().copied().rfind(suits);
-        Ok((idle.map_or_else(|| self.add(heap, purpose, size, false), Ok)?, 0))
+        self.idle.iter().copied().rfind(suits).map(|id| (id, 0)).ok_or(size)
+    }
+
+    /// Adds a slab, whose first `size` bytes are about to become a block.
+    fn add(&mut self, buffer: Arc<Buffer>, bytes: u64, purpose: Purpose, size: u64) -> u64 {
+        self.next_id += 1;
+        let (id, is_shared) = (self.next_id, size <= LARGEST_SHARED_BLOCK);
+        self.by_id.insert(id, Slab { buffer, bytes, purpose, blocks: 0, is_shared });
+        self.idle.push_back(id);
+        self.idle_bytes += bytes;
+        if is_shared {
+            self.free[purpose as usize].give((id, size), bytes - size);
+        }
+        id
     }
 }
 
@@ -141,9 +135,18 @@ impl MemoryPool {
         let is_small = size <= LARGEST_SHARED_BLOCK;
         let purpose =
             if is_small && purpose == Purpose::Weights { Purpose::Tensor } else { purpose };
-        let find = if is_small { Slabs::find_shared } else { Slabs::find_whole };
-        let slabs = &mut *lock(&self.slabs);
-        let (id, offset) = find(slabs, &self.heap, purpose, size)?;
+        let mut guard = lock(&self.slabs);
+        let (id, offset) = match guard.find(purpose, size) {
+            Ok(place) => place,
+            Err(bytes) => {
+                // A driver may take long over a large allocation, and other threads should not wait for that.
+                drop(guard);
+                let buffer = Arc::new(Buffer::new(&self.heap, bytes, purpose.location())?);
+                guard = lock(&self.slabs);
+                (guard.add(buffer, bytes, purpose, size), 0)
+            }
+        };
+        let slabs = &mut *guard;
         slabs.by_id.entry(id).and_modify(|slab| slab.blocks += 1);
         let slab = &slabs.by_id[&id];
         if slab.blocks == 1 {
@@ -161,17 +164,18 @@ impl MemoryPool {
     }
 
     pub fn usage(&self) -> MemoryUsage {
+        let held_bytes = self.heap.held_bytes();
         let slabs = lock(&self.slabs);
         let all: u64 = slabs.by_id.values().map(|slab| slab.bytes).sum();
         let cached_bytes = slabs.idle_bytes;
-        let (buffers, held_bytes) = (slabs.by_id.len(), self.heap.held_bytes());
+        let buffers = slabs.by_id.len();
         MemoryUsage { used_bytes: all - cached_bytes, cached_bytes, buffers, held_bytes }
     }
 
     /// Large sizes come in few classes, so that buffers can be reused. That wastes at most an eighth.
     fn block_size(&self, purpose: Purpose, bytes: u64) -> u64 {
         if bytes <= LARGEST_SHARED_BLOCK {
-            return bytes.max(1).next_multiple_of(ALIGNMENT);
+            return bytes.max(1).next_multiple_of(MAX_ALIGNMENT);
         }
         let step = if purpose == Purpose::Weights { 16 } else { bytes.next_power_of_two() / 16 };
         let class = bytes.next_multiple_of(step);

@@ -77,7 +77,7 @@ impl<T> VkResultExt<T> for Result<T, vk::Result> {
     }
 }
 
-/// No caller's code runs under these locks, and `drop` must be able to take them while unwinding.
+/// Of a caller's code, only a logger runs under these locks. `drop` must be able to take them while unwinding.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

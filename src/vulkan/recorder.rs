@@ -1,4 +1,4 @@
-//! Writes a plan into a command buffer. Every command of the library goes through here.
+//! Writes a plan into a command buffer. Every command of the library goes through here, but a copy on the transfer queue.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -206,11 +206,21 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// A binding that a shader has no use for gets `size` bytes that are never written.
+    fn range_or_dummy(
+        &self,
+        binding: Option<Binding<Area>>,
+        size: u64,
+    ) -> vk::DescriptorBufferInfo {
+        let (buffer, offset) = self.runtime.dummy.location();
+        binding.map_or(vk::DescriptorBufferInfo { buffer, offset, range: size }, |own| {
+            self.range(&own)
+        })
+    }
+
     fn user_dispatch(&mut self, call: &KernelCall<Binding<Area>>) -> Result<()> {
         let Callee::User(kernel) = call.callee else { return Ok(()) };
-        let (buffer, offset) = self.runtime.dummy.location();
-        let dummy = vk::DescriptorBufferInfo { buffer, offset, range: 16 };
-        let (mut buffers, mut count) = ([dummy; Limits::MAX_BINDINGS], 0);
+        let (mut buffers, mut count) = ([self.range_or_dummy(None, 16); Limits::MAX_BINDINGS], 0);
         let mut pushed = [0; Limits::PUSH_CONSTANT_BYTES];
         pushed[..call.pushed.len()].copy_from_slice(&call.pushed);
         for &(at, register) in &call.pushed_values {
@@ -232,22 +242,16 @@ impl<'a> Recorder<'a> {
     }
 
     fn own_dispatch(&mut self, dispatch: &Dispatch<Area>) -> Result<()> {
-        let (buffer, offset) = self.runtime.dummy.location();
-        let or_dummy = |binding: Option<Binding<Area>>, range| match binding {
-            Some(binding) => self.range(&binding),
-            None => vk::DescriptorBufferInfo { buffer, offset, range },
-        };
         let uniform =
             |offset| Binding { slot: Area::Upload, offset, size: OVERFLOW_BYTES, writes: false };
         let indirect = dispatch.indirect.as_deref();
         let overflow = indirect.and_then(|own| own.words).or(dispatch.overflow_offset.map(uniform));
         let mut pushed = [0; PUSHED_WORDS];
         pushed.iter_mut().zip(&dispatch.parameters).for_each(|(to, &word)| *to = word);
-        let [a, b, c, d] = dispatch.bindings.map(|binding| or_dummy(binding, 16));
-        let buffers = [a, b, c, d, or_dummy(overflow, OVERFLOW_BYTES)];
+        let [a, b, c, d] = dispatch.bindings.map(|binding| self.range_or_dummy(binding, 16));
+        let buffers = [a, b, c, d, self.range_or_dummy(overflow, OVERFLOW_BYTES)];
         for (place, range) in indirect.iter().flat_map(|own| &own.addressed) {
-            let dummy = vk::DescriptorBufferInfo { buffer, offset, range: 16 };
-            let address = self.address(range.map_or(dummy, |range| self.range(&range)));
+            let address = self.address(self.range_or_dummy(*range, 16));
             match *place {
                 AddressPlace::Pushed(at) => {
                     (pushed[at], pushed[at + 1]) = (address as u32, (address >> 32) as u32)

@@ -161,7 +161,8 @@ impl Workspace {
         reserved: &WorkspaceSize,
     ) -> Result<()> {
         let plan = bound.plan;
-        let (own, all) = (WorkspaceSize::of(plan), WorkspaceSize::of(plan).max(*reserved));
+        let own = WorkspaceSize::of(plan);
+        let all = own.max(*reserved);
         match self.make_room(runtime, all, bound.resources) {
             // Room for other runs is not worth failing this one.
             Err(Error::OutOfMemory { .. }) if all.largest_block() > own.largest_block() => {

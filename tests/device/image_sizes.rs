@@ -289,3 +289,27 @@ fn no_size_of_window_falls_to_the_general_kernel() {
         assert!(text.contains("sample_image, workgroups: 1,"), "{columns}x{rows}: {text}");
     }
 }
+
+#[test]
+fn a_refused_read_leaves_the_batch_as_it_was() -> Result<()> {
+    let gpu = strict_driver::open(Profile::Gpu, |_| {});
+    let (image, mut batch) = (gpu.placeholder_image(Format::R8_UNORM, 4, 4)?, gpu.batch());
+    let too_wide = resting().rectangle_varying(0, 0, batch.length(1 << 32), 0);
+    assert!(matches!(fault(batch.read_image(&image, DType::F32, too_wide)), Fault::TooMany { .. }));
+    assert!(batch.export(&Arguments::new())?.image_of(&image).is_none());
+    Ok(())
+}
+
+#[test]
+fn a_resize_refuses_lengths_at_which_its_operand_outgrows_a_binding() -> Result<()> {
+    let gpu = strict_driver::open(Profile::Minimum, |_| {});
+    let (x, mut batch) =
+        (gpu.allocate(DType::U8, [1, 12_000, 12_000], Layout::Dense)?, gpu.batch());
+    let skipped = batch.length(1);
+    let y = batch.shorten(&x, 0, restride::Extent::from(skipped).times(-1).plus(1))?;
+    let y = batch.resize(y, &[1, 2], [64, 64], ResizeOptions::new())?;
+    batch.download(y)?;
+    let refused = batch.prepare()?.run_with(&Arguments::new().length(skipped, 0));
+    assert!(matches!(fault(refused), Fault::TooMany { .. }));
+    Ok(())
+}

@@ -64,7 +64,7 @@ fn unified_memory_is_written_in_place_unless_the_profile_is_a_discrete_gpu() {
 #[test]
 fn a_large_upload_passes_the_work_in_flight() {
     strict_driver::use_hardware(Hardware { has_transfer_queue: true, ..Hardware::default() });
-    strict_driver::allow_races();
+    strict_driver::allow_races(true);
     let (gpu, words) = (strict_driver::open(Profile::Gpu, |_| {}), (3 << 18) + 1);
     let running = gpu.batch().submit().unwrap();
     let (x, parts) = load(&gpu, words);
@@ -77,7 +77,7 @@ fn a_large_upload_passes_the_work_in_flight() {
 #[test]
 fn weights_take_little_more_memory_than_their_size() {
     strict_driver::run_only_the_ends(1);
-    strict_driver::allow_races();
+    strict_driver::allow_races(true);
     let gpu = strict_driver::open(Profile::Gpu, |_| {});
     let layers = [2304, 3000, 70_000, 2_200_000, 4_300_000, 17_000_000].into_iter().cycle();
     let sizes = Vec::from_iter(layers.take(120).chain([135_000_000]));

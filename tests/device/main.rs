@@ -14,6 +14,7 @@ mod export;
 mod fast_paths;
 mod faults;
 mod following;
+mod following_cases;
 mod fusion;
 mod guest;
 mod host;

@@ -12,15 +12,16 @@ mod strict_driver;
 
 #[test]
 fn hostile_numbers_are_refused_or_stay_inside_their_tensors() {
-    let contexts = batches::contexts();
-    let attempt = |seed| {
+    let mut contexts = batches::Contexts::default();
+    let mut attempt = |seed| {
         let mut bytes = [0; 2000];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
         println!("seed {seed}");
-        batches::attempt(&contexts, &bytes)
+        contexts.attempt(&bytes)
     };
     let seeds = seeds::seeds();
     let mut unseen = Vec::from_iter(restride::schema::OPS.iter().map(|op| op.name));
+    unseen.extend(batches::UNLISTED.iter().map(|op| op.0));
     let mut outcomes = Vec::new();
     // With few seeds, it may take more to have each op accepted.
     for seed in 10 * seeds.start..10 * seeds.end + 4000 {

@@ -77,9 +77,9 @@ pub fn mapped_atomics() -> usize {
     functions::DRIVER.with_borrow(|driver| driver.machine.memory.mapped_atomics)
 }
 
-/// From now on, nothing looks for races, which is several times faster.
-pub fn allow_races() {
-    functions::DRIVER.with_borrow_mut(|driver| driver.machine.memory.allows_races = true);
+/// While they are allowed, nothing looks for races, which is several times faster.
+pub fn allow_races(allows: bool) {
+    functions::DRIVER.with_borrow_mut(|driver| driver.machine.memory.allows_races = allows);
 }
 
 /// Runs a batch of `gpu`, and counts what it alone does.

@@ -356,7 +356,7 @@ impl<'a> Warp<'a> {
             // A vector's words after the first are in the same request.
             counts[member] += u32::from(word == 0);
             old[member] = match space {
-                PUSHED => workgroup.pushed[at],
+                PUSHED => panic!("an index into the push constants differs between invocations"),
                 REGISTERS => {
                     let own = &mut self.registers[at][member];
                     std::mem::replace(own, change(*own))

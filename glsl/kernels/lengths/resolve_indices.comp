@@ -19,8 +19,7 @@ void main() {
         uvec2 advances = next_pair();
         advance += advances.x == entry ? coordinate * advances.y : 0;
     }
-    cursor += entry;
-    int length = int(next_word());
+    int length = int(overflow_word(cursor + entry));
     uint result = dead;
     if (is_live) {
         Indices own = load_indices(RARE_INDICES | ONE_LANE, OF_SOURCE, rule, uvec4(at));

@@ -2,6 +2,7 @@
 
 mod operand;
 mod staged;
+mod store;
 mod tensors;
 
 use std::borrow::Cow;
@@ -13,9 +14,8 @@ pub use operand::{Operand, Value};
 pub use staged::{Download, Variable};
 pub(crate) use tensors::TensorTable;
 
-use super::{Context, Kernel, Submission, Tensor};
-use crate::graph::{AnyOp, Builder, Extent, Graph, Length, NodeId, NodeKind, Op, Tape};
-use crate::map::View;
+use super::{Context, Kernel, Submission};
+use crate::graph::{AnyOp, Builder, Extent, Graph, Length, NodeId, Op, Tape};
 use crate::plan::{self, Compiled, Guarantee, Plan, PlanOptions};
 use crate::types::{Error, Fault, Result, Transfers};
 use crate::vulkan::{
@@ -97,29 +97,6 @@ impl Batch {
         self.graph_to_run().map_or_else(|error| format!("refused: {error}\n"), plan)
     }
 
-    /// A new tensor that will hold `x`, and shares memory with no other. Until this batch is
-    /// submitted, only this batch can use it.
-    pub fn output<'a>(&mut self, x: impl Into<Operand<'a>>) -> Result<Tensor> {
-        let value = self.operand("output", x.into())?;
-        let tensor = Tensor::allocate(&self.context, self.graph().spec(value).clone())?;
-        let to = self.tensors.view(&tensor, true);
-        self.tape.add(Store { name: "output", to }, &[value]).map(|_| tensor)
-    }
-
-    /// Writes `x` into an existing tensor or view of the same type and shape, in either layout.
-    ///
-    /// Earlier ops see the destination's old contents and later ones the new. If the two overlap,
-    /// `x` is read before anything is written. A scatter or `update_slice` whose base is the
-    /// destination works in place, without copying it.
-    ///
-    /// Each of the destination's strides must step over all that the smaller ones reach, so that no
-    /// element is written twice.
-    pub fn write<'a>(&mut self, x: impl Into<Operand<'a>>, destination: &Tensor) -> Result<()> {
-        let value = self.operand("write", x.into())?;
-        let to = self.destination(value, destination).map_err(|fault| fault.in_op("write"))?;
-        self.tape.add(Store { name: "write", to }, &[value]).map(drop)
-    }
-
     /// Declares a length that each run of the [`Program`](crate::Program) chooses, from 0 to `bound`.
     ///
     /// Shapes are those at the bounds while the batch is built, and in a run that does not set it. See
@@ -157,8 +134,7 @@ impl Batch {
     /// Compiles the pipelines that submitting the batch now would need, and runs nothing. Any thread can
     /// do this while others use the context.
     pub fn warm(&self) -> Result<()> {
-        let (plan, _) =
-            self.plan(&*self.graph_to_run()?, &self.tensors, &self.plan_options(), (None, None))?;
+        let (plan, _) = self.plan(&*self.graph_to_run()?, &self.tensors, &self.plan_options())?;
         self.context.runtime.compile(plan.pipelines())
     }
 
@@ -176,8 +152,7 @@ impl Batch {
             return Err(Error::NotComputed);
         }
         self.tensors.check_images(graph, true).map_err(|fault| fault.in_op("submit"))?;
-        let (plan, mut buffers) =
-            self.plan(graph, &self.tensors, &self.plan_options(), (None, None))?;
+        let (plan, mut buffers) = self.plan(graph, &self.tensors, &self.plan_options())?;
         let scratch = runtime.allocate_scratch(&plan.scratch)?;
         let images = buffers.images.clone();
         let resources = Resources { images, semaphores, ..self.resources(scratch) };
@@ -233,7 +208,18 @@ impl Batch {
         graph: &Graph,
         table: &TensorTable,
         options: &PlanOptions,
-        (compiled, guarantee): (Compiled, Option<&Guarantee>),
+    ) -> Result<(Plan, Buffers)> {
+        self.plan_within(graph, table, options, None, None)
+    }
+
+    /// The same with only the pipelines that are `compiled`, or only the scratch of a guarantee.
+    pub(crate) fn plan_within(
+        &self,
+        graph: &Graph,
+        table: &TensorTable,
+        options: &PlanOptions,
+        compiled: Compiled,
+        guarantee: Option<&Guarantee>,
     ) -> Result<(Plan, Buffers)> {
         let (buffers, slots) = table.slots();
         let plan = plan::plan(graph, &slots, options, compiled, guarantee);
@@ -300,46 +286,6 @@ impl Batch {
 
     pub(crate) fn check_own(&self, context: &Context) -> Result<(), Fault> {
         if context.is(&self.context) { Ok(()) } else { Err(Fault::ForeignTensor) }
-    }
-
-    fn destination(&mut self, value: NodeId, destination: &Tensor) -> Result<View, Fault> {
-        let spec = self.graph().spec(value);
-        Fault::check_type("destination", destination.dtype(), spec.dtype)?;
-        Fault::check_shape("destination", destination.shape(), &spec.shape)?;
-        self.check_own(destination.context())?;
-        let to = self.tensors.view(destination, false);
-        to.check_writable().map(|()| to)
-    }
-}
-
-/// Puts a value into a tensor.
-struct Store {
-    name: &'static str,
-    to: View,
-}
-
-impl AnyOp for Store {
-    fn name(&self) -> &'static str {
-        self.name
-    }
-
-    fn is_step(&self) -> bool {
-        false
-    }
-
-    fn lower_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
-        let (value, spec) = (operands[0], builder.spec(operands[0]).clone());
-        let room = || self.to.stage.extents().map(|extent| extent as usize);
-        // The shape fitted at the bounds, but a reshape with -1 can lengthen an axis as a length shrinks.
-        if spec.shape.iter().zip(room()).any(|(&length, room)| length > room) {
-            Fault::check_shape("destination", &room().collect::<Vec<_>>(), &spec.shape)?;
-        }
-        builder.graph.push(spec, NodeKind::Store { value, to: self.to.clone() });
-        Ok(Vec::new())
-    }
-
-    fn follow_all(&self, builder: &mut Builder, operands: &[NodeId]) -> Result<Vec<NodeId>, Fault> {
-        self.lower_all(builder, operands)
     }
 }
 

@@ -5,6 +5,9 @@ use crate::graph::{AnyOp, Builder, NodeId, NodeKind, Op, cannot_follow};
 use crate::map::{Slot, View};
 use crate::types::{DType, Element, Fault, Layout, Result, Spec, try_to_vec};
 
+/// How many bytes a device can move in the time that the host copies one.
+const HOST_COPY_SLOWDOWN: i64 = 16;
+
 /// A value whose data each run of a [`Program`](crate::Program) may replace. See [`Batch::variable`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable {
@@ -158,7 +161,7 @@ impl AnyOp for ReadBack {
         }
         let (index, extents) = (builder.graph.downloads.len(), builder.extents(value));
         // The host copies all of it, if it still holds these results when a later run needs their memory.
-        builder.waste_dead_part_times(value, 16);
+        builder.waste_dead_part_times(value, HOST_COPY_SLOWDOWN);
         let value = builder.compact(value)?;
         self.lower_all(builder, &[value])?;
         builder.graph.downloads[index] = spec;

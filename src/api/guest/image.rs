@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 
-use crate::api::Context;
-use crate::types::Result;
+use crate::api::{Batch, Context, ImageOptions};
+use crate::graph::{ImageLayout, ImageWay};
+use crate::types::{Fault, ImageRectangle, Result, TexelFormat};
 use crate::vulkan::{HostImage, ImageFormat, LentImage};
 
 /// A host's image, for [`Batch::read_image`](crate::Batch::read_image) and
@@ -65,6 +66,49 @@ impl Context {
         let lent =
             unsafe { LentImage::new(&self.runtime, host, format, is_placeholder.then_some(id)) }?;
         Ok(Image { id, lent, context: self.clone() })
+    }
+}
+
+/// What an op needs to know of an image that it reads or writes.
+pub(crate) struct Access {
+    pub way: ImageWay,
+    pub layouts: [ImageLayout; 2],
+    pub format: TexelFormat,
+    pub size: [u32; 2],
+}
+
+impl Image {
+    pub(crate) fn check_rectangle(&self, rectangle: &ImageRectangle) -> Result<(), Fault> {
+        self.lent.host.check_rectangle(rectangle)
+    }
+}
+
+impl Batch {
+    /// Refuses another context's image, and a use that its usage or the layouts rule out.
+    pub(crate) fn access(
+        &self,
+        op: &'static str,
+        image: &Image,
+        options: &ImageOptions,
+        writes: bool,
+    ) -> Result<Access> {
+        let in_op = |fault: Fault| fault.in_op(op);
+        self.check_own(&image.context).map_err(in_op)?;
+        let (lent, layouts) = (&image.lent, options.layouts(!writes).map_err(in_op)?);
+        let way = lent.way(writes)?;
+        lent.check_use(way, layouts).map_err(in_op)?;
+        Ok(Access { way, layouts, format: lent.format.texel, size: lent.host.size })
+    }
+
+    /// The number of an image in this batch, and that of its subresource.
+    pub(crate) fn image_numbers(&mut self, image: &Image) -> (usize, usize) {
+        self.tensors.image(&image.lent)
+    }
+
+    /// Runs `add`, and if that fails, forgets the images that it has numbered.
+    pub(crate) fn with_images<T>(&mut self, add: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let count = self.tensors.images.len();
+        add(self).inspect_err(|_| self.tensors.images.truncate(count))
     }
 }
 

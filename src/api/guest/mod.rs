@@ -8,5 +8,6 @@ mod image_options;
 mod recording;
 
 pub use buffer::BufferRange;
+pub(crate) use image::Access;
 pub use image::Image;
 pub use image_options::ImageOptions;

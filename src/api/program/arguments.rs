@@ -131,10 +131,7 @@ impl<'a> Arguments<'a> {
             batch.check_own(new.context())?;
             Fault::check_type("new", new.dtype(), old.dtype())?;
             Fault::check_shape("new", new.shape(), old.shape())?;
-            let (layout, expected) = (new.layout(), old.layout());
-            if layout != expected {
-                return Err(Fault::WrongLayout { argument: "new", layout, expected });
-            }
+            Fault::check_layout("new", new.layout(), old.layout())?;
             let old = batch.tensors.find(old).ok_or(Fault::UnusedTensor)?;
             substitutions.push(Substitution { old, new: table.view(new, false) });
         }

@@ -7,14 +7,14 @@ use crate::plan::{Plan, RunValues};
 use crate::types::{Fault, Result, Spec};
 
 /// What tells whether the plan that follows the lengths serves a run.
-pub struct Following {
+pub struct FollowingPlan {
     values: Arc<RunValues>,
     commands: usize,
     /// Whether a plan for short lengths would take less staging memory.
     has_varying_staging: bool,
 }
 
-impl Following {
+impl FollowingPlan {
     pub fn new(plan: &Plan) -> Self {
         let has_varying_staging =
             plan.report.late.is_needed() || plan.values.has_varying_variables();

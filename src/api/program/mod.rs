@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use arguments::Arguments;
 
 use arguments::in_run;
-use following::Following;
+use following::FollowingPlan;
 use plan_cache::{CachedPlan, PlanCache};
 
 use super::{Batch, Context, Submission};
@@ -37,7 +37,7 @@ pub struct Program {
     /// For a program with lengths, how to plan a run whose fastest plan would need more scratch than is reserved.
     guarantee: Option<Guarantee>,
     /// Set if one plan follows all of its lengths. Otherwise, if it has any, the reason why none can.
-    following: Result<Option<Following>>,
+    following: Result<Option<FollowingPlan>>,
     /// Never locked while a run is planned, so that runs with cached plans go on.
     plans: Mutex<PlanCache>,
     pub(super) replays: Arc<Replays>,
@@ -219,7 +219,7 @@ impl Program {
         let compiled = self.never_compiles().then_some(&is_compiled as _);
         let plan = |(max_early_scratch, guarantee)| {
             let options = PlanOptions { max_early_scratch, ..options };
-            self.batch.plan(graph, table, &options, (compiled, guarantee))
+            self.batch.plan_within(graph, table, &options, compiled, guarantee)
         };
         let reserved = self.plans().scratch_sizes.clone();
         let fits = |(plan, _): &(Plan, _)| scratch::largest(&reserved, &plan.scratch) == reserved;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::arguments::in_run;
 use super::plan_cache::PlanCache;
 use super::scratch::largest;
-use super::{Arguments, Following, Program};
+use super::{Arguments, FollowingPlan, Program};
 use crate::api::Batch;
 use crate::plan::{self, Guarantee, Plan, PlanOptions, Stats};
 use crate::types::Result;
@@ -73,7 +73,7 @@ impl Program {
         let guarantee = (has_lengths && !is_on_device)
             .then(|| Guarantee::new(&batch.tape.widest(), &batch.tensors.slots().1, &options));
         let graph = batch.graph_to_run()?;
-        let at_bounds = batch.plan(&graph, &batch.tensors, &options, (None, None))?.0;
+        let at_bounds = batch.plan(&graph, &batch.tensors, &options)?.0;
         let mut general = plan::general_pipelines(&graph, &options);
         let followed = has_lengths.then(|| {
             let (graph, table) = Arguments::new().graph_at(&batch, None)?;
@@ -82,7 +82,7 @@ impl Program {
             } else {
                 Default::default()
             });
-            batch.plan(&graph, &table, &options, (None, None)).map(|(plan, _)| plan)
+            batch.plan(&graph, &table, &options).map(|(plan, _)| plan)
         });
         let followed = followed.transpose();
         let mut program = Self {
@@ -92,7 +92,7 @@ impl Program {
             guarantee,
             following: followed
                 .as_ref()
-                .map(|plan| plan.as_ref().map(Following::new))
+                .map(|plan| plan.as_ref().map(FollowingPlan::new))
                 .map_err(Clone::clone),
             plans: Mutex::new(plans),
             replays: Replays::new(runtime),
@@ -107,21 +107,8 @@ impl Program {
         if let Ok(Some(followed)) = &followed {
             program.provide_for(followed, &mut needs)?;
         }
-        for lengths in
-            samples(batch.tape.bounds()).into_iter().filter(|_| !is_on_device || followed.is_err())
-        {
-            // Some lengths may not suit the ops. A run that asks for those is refused.
-            if let Ok((graph, table)) = Arguments::new().graph_at(batch, Some(&lengths)) {
-                for is_for_any_size in
-                    [false, true].into_iter().take(1 + usize::from(graph.samples()))
-                {
-                    let options = PlanOptions { is_for_any_size, ..options };
-                    program.provide_for(
-                        &batch.plan(&graph, &table, &options, (None, None))?.0,
-                        &mut needs,
-                    )?;
-                }
-            }
+        if !is_on_device || followed.is_err() {
+            program.provide_for_samples(&mut needs)?;
         }
         let guaranteed = program.guarantee.as_ref().map_or(&[][..], Guarantee::sizes);
         program.plans().reserve(runtime, &largest(&needs.scratch, guaranteed))?;
@@ -154,7 +141,7 @@ impl Program {
         let follows = matches!(self.following, Ok(Some(_)));
         for lengths in [Some(&lengths[..]), None].into_iter().take(1 + usize::from(follows)) {
             let (graph, table) = arguments.graph_at(&self.batch, lengths)?;
-            match self.batch.plan(&graph, &table, &self.batch.plan_options(), (None, None)) {
+            match self.batch.plan(&graph, &table, &self.batch.plan_options()) {
                 Ok((plan, _)) => {
                     self.provide_for(&plan, &mut Needs::default())?;
                     self.plans().reserve(&self.context().runtime, &plan.scratch)?;
@@ -177,6 +164,22 @@ impl Program {
             self.replays.expect(WorkspaceSize::of(bound.plan));
             Ok(())
         })
+    }
+
+    fn provide_for_samples(&self, needs: &mut Needs) -> Result<()> {
+        let batch = &self.batch;
+        for lengths in samples(batch.tape.bounds()) {
+            // Some lengths may not suit the ops. A run that asks for those is refused.
+            let Ok((graph, table)) = Arguments::new().graph_at(batch, Some(&lengths)) else {
+                continue;
+            };
+            for is_for_any_size in [false, true].into_iter().take(1 + usize::from(graph.samples()))
+            {
+                let options = PlanOptions { is_for_any_size, ..batch.plan_options() };
+                self.provide_for(&batch.plan(&graph, &table, &options)?.0, needs)?;
+            }
+        }
+        Ok(())
     }
 
     /// Compiles the kernels of a plan, makes room for it in later workspaces, and adds it to `needs`.

@@ -1,5 +1,8 @@
 //! The guarantee on scratch. Most runs fit without it, so this plans every run by it.
 
+#[path = "../../../tests/device/seeds.rs"]
+mod seeds;
+
 use fastrand::Rng;
 
 use super::{Arguments, Program};
@@ -47,7 +50,7 @@ impl Maker<'_> {
         let (rng, batch) = (&mut self.rng, &mut self.batch);
         let (ids, clamp) =
             (batch.shorten(self.ids, 0, count)?, GatherOptions::new().bounds(Bounds::Clamp));
-        match rng.usize(..26) {
+        match rng.usize(..28) {
             0..3 => batch.shorten(x, along, extent),
             3 => batch.transpose(x, &[[2, 1, 0], [1, 0, 2], [0, 2, 1]][axis]),
             4 => batch.reverse(x, &[along]),
@@ -100,6 +103,16 @@ impl Maker<'_> {
                 batch.cast(sums, DType::F32)
             }
             23 => batch.triangle(x, crate::TriangleOptions::new().diagonal(2)),
+            25 | 26 => {
+                let condition =
+                    batch.slice(x, &[], &[1]).and_then(|y| batch.cast(y, DType::Bool))?;
+                let y = batch.reverse(x, &[along])?;
+                if rng.bool() {
+                    batch.select(condition, x, y)
+                } else {
+                    batch.select_or(condition, x, 3)
+                }
+            }
             24 => batch.resize(
                 x,
                 &[along],
@@ -130,7 +143,7 @@ fn run_guaranteed(program: &Program, arguments: &Arguments) -> Result<Submission
     let ((graph, table), is_compiled) =
         (arguments.graph(batch)?, |key: &_| runtime.pipelines.has(key));
     let (plan, mut buffers) =
-        batch.plan(&graph, &table, &batch.plan_options(), (Some(&is_compiled), guarantee))?;
+        batch.plan_within(&graph, &table, &batch.plan_options(), Some(&is_compiled), guarantee)?;
     let sizes = guarantee.map_or(&[][..], |own| own.sizes());
     assert!(plan.scratch.is_empty() || plan.scratch == sizes, "{sizes:?} for {plan}");
     let resources = batch.resources(runtime.allocate_scratch(&plan.scratch)?);
@@ -150,11 +163,9 @@ fn random_programs_keep_to_their_guarantee_at_any_lengths_and_give_the_same_resu
         .compile_into_spirv(KERNEL, shaderc::ShaderKind::Compute, "", "main", None)
         .unwrap();
     let mut ran = 0;
-    for (seeds, profile, max_binding_bytes) in [
-        (0..60, Profile::Gpu, 1 << 27),
-        (60..90, Profile::Auto, 1 << 27),
-        (90..120, Profile::Gpu, 8192),
-    ] {
+    for (turns, profile, max_binding_bytes) in
+        [(0..2, Profile::Gpu, 1 << 27), (2..3, Profile::Auto, 1 << 27), (3..4, Profile::Gpu, 8192)]
+    {
         let options = ContextOptions::new().profile(profile).validate(true);
         let gpu = Context::with_options(
             options.limits(Limits { max_binding_bytes, ..Limits::GUARANTEED }),
@@ -165,7 +176,7 @@ fn random_programs_keep_to_their_guarantee_at_any_lengths_and_give_the_same_resu
         let values: Vec<_> = (0..SHAPE.iter().product()).map(|at| at as f32).collect();
         let [start, cache] = &[gpu.upload(&values, SHAPE)?, gpu.upload(&values, SHAPE)?];
         let ids = &gpu.upload(&(0..200).map(|at| at * at % 31).collect::<Vec<_>>(), [200])?;
-        for seed in seeds {
+        for seed in seeds::seeds().filter(|seed| turns.contains(&(seed % 4))) {
             let (mut rng, mut batch) = (Rng::with_seed(seed), gpu.batch());
             batch.write(start, cache)?;
             let lengths = [batch.length(40), batch.length(3)];
@@ -188,6 +199,6 @@ fn random_programs_keep_to_their_guarantee_at_any_lengths_and_give_the_same_resu
             }
         }
     }
-    assert!(ran > 800, "only {ran} runs were accepted");
+    assert!(ran > 5 * seeds::seeds().count(), "only {ran} runs were accepted");
     Ok(())
 }

@@ -37,8 +37,10 @@ impl OutputFile {
 
     /// Refuses outputs that the format cannot hold, before anything has run.
     pub fn check(&self, outputs: &[(&str, Tensor)]) -> Result<()> {
-        let checked =
-            if has_extension(&self.0, "npy") { npy::type_of(outputs).map(drop) } else { Ok(()) };
+        let checked = match has_extension(&self.0, "npy") {
+            true => npy::type_of(outputs).map(drop),
+            false => check_names(outputs),
+        };
         checked.with_context(|| self.0.display().to_string())
     }
 
@@ -89,6 +91,15 @@ struct Header {
 }
 
 /// Downloads one tensor at a time. The library's own writer would need all at once, and a named temporary file.
+fn check_names(outputs: &[(&str, Tensor)]) -> Result<()> {
+    let reserved = "__metadata__";
+    ensure!(
+        outputs.iter().all(|own| own.0 != reserved),
+        "safetensors reserves the name `{reserved}`"
+    );
+    Ok(())
+}
+
 fn write_safetensors(
     file: &mut File,
     outputs: &[(&str, Tensor)],
@@ -96,7 +107,6 @@ fn write_safetensors(
 ) -> Result<()> {
     let (mut tensors, mut packed) = (Vec::new(), PackedShapes::new());
     for (name, tensor) in outputs {
-        ensure!(*name != "__metadata__", "safetensors reserves the name `{name}`");
         let dtype = dtypes::to_safetensors(tensor.dtype())
             .with_context(|| format!("safetensors cannot hold {}", tensor.dtype()))?;
         tensors.push((dtype, *name, tensor));

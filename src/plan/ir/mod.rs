@@ -9,5 +9,5 @@ mod words;
 pub use binding::Binding;
 pub use history::AccessHistory;
 pub use options::PlanOptions;
-pub use slots::{Owner, STAGING_ALIGNMENT, SlotTable, TensorSlot};
+pub use slots::{Owner, SlotTable, TensorSlot};
 pub use words::WordTable;

@@ -8,10 +8,7 @@ use rustc_hash::FxHashMap;
 use super::WordTable;
 use crate::graph::{Graph, ImageUse, NodeId};
 use crate::map::{Slot, Span, View};
-use crate::types::Spec;
-
-/// The largest alignment that a device may demand of a binding.
-pub const STAGING_ALIGNMENT: u64 = 256;
+use crate::types::{MAX_ALIGNMENT, Spec};
 
 /// Where the storage of one of the caller's tensors lies.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +44,7 @@ impl StagingLayout {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.last().map_or(0, |last| last.end.next_multiple_of(STAGING_ALIGNMENT))
+        self.0.last().map_or(0, |last| last.end.next_multiple_of(MAX_ALIGNMENT))
     }
 }
 

@@ -5,9 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Binding, STAGING_ALIGNMENT};
+use super::Binding;
 use crate::graph::{Evaluator, Expr, Register};
 use crate::map::Slot;
+use crate::types::MAX_ALIGNMENT;
 
 /// The contents of one [`Slot::Words`].
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl WordTable {
         }
         let number = words.iter().map(Expr::load).max().unwrap_or(0);
         let (group, size) = (self.group(number), 4 * words.len().next_multiple_of(4) as u64);
-        let offset = group.bytes.next_multiple_of(STAGING_ALIGNMENT);
+        let offset = group.bytes.next_multiple_of(MAX_ALIGNMENT);
         group.words.extend((offset as usize / 4..).zip(words.iter().cloned()));
         (group.bytes, group.bound_bytes) = (offset + size, group.bound_bytes.max(offset + size));
         *self.placed.entry(words).or_insert(Binding {

@@ -1,6 +1,6 @@
 //! What nearly every kernel needs.
 
-pub(super) use super::interface::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, REPEATS, WINDOWS};
+pub(super) use super::interface::glsl::stage::{ONE_TUPLE, PADS, PAIRS, REPEATS, WINDOWS};
 pub(super) use super::interface::{CastTypes, Form, MapForm, Parameters, PipelineKey, glsl};
 pub(super) use super::{Bindings, Command, Dispatch, Target, Task};
 pub(super) use crate::map::{Axis, Map, Span, Stage, Stride};

@@ -1,77 +1,17 @@
 //! The device, as kernels see it.
 
-use super::convert::{Bound, encode_blocks};
-use super::interface::glsl::{ShaderConstants, bitonic, partials};
+use super::interface::glsl::{ShaderConstants, partials};
 use super::interface::{Parameters, PipelineKey};
-use super::moves::in_tiles;
-use super::moves::tiles::{Tiling, move_tiles};
-use super::scatter::{BinsKernel, scatter_bins};
-use super::select::RowPicker;
-use super::{Bindings, Command, Dispatch, software};
+use super::tuning::Tuning;
+use super::{Bindings, Dispatch};
 use crate::map::{Slot, Span, Stage};
 use crate::plan::ir::{Binding, PlanOptions, SlotTable};
-use crate::plan::split::Move;
-use crate::types::{BlockFormat, DeviceKind, DispatchLimits};
+use crate::types::DispatchLimits;
 
 /// Tells which pipelines exist already, for a run that must not compile. With `None`, any may be used.
 pub type Compiled<'a> = Option<&'a dyn Fn(&PipelineKey) -> bool>;
 
 const WORKGROUP_SIZE: u32 = partials::MAX_WORKGROUP_SIZE as u32;
-
-/// All that differs between kinds of device. It affects only speed, and the order in which a
-/// scatter adds or multiplies floats.
-pub struct Tuning {
-    /// The shortest contiguous copy or fill that a transfer command does faster than a shader.
-    pub min_transfer_bytes: i64,
-    /// The fewest small tasks that share a dispatch.
-    pub min_table_rows: usize,
-    pub linear_table_workgroup_size: u32,
-    /// The sorted entries of a scatter that one invocation reduces.
-    pub reduce_block: i64,
-    /// The kernel for a transpose, or for short rows. It gives `None` unless it suits.
-    pub uncoalesced: fn(&Move, &Target) -> Option<Dispatch>,
-    /// The same for any move or concat that can go in tiles.
-    pub tiles: fn(Tiling, &Target) -> Option<Dispatch>,
-    /// Whether a conversion that is not coalesced goes through shared memory.
-    pub converts_in_tiles: bool,
-    /// The kernel that makes quantised blocks.
-    pub encode: fn(&Bound, BlockFormat, &Target) -> Dispatch,
-    /// Transfer commands for a move that is not contiguous, if those are faster than a shader.
-    pub copy_regions: fn(&Move, &Target) -> Option<Vec<Command>>,
-    /// Whether a small move should skip its transfer, as long as it may become a row of a table.
-    pub defers_transfer: Option<fn(&Move) -> bool>,
-    /// The kernel for scatters onto few elements.
-    pub bins: BinsKernel,
-    /// A kernel for `top_k` to try first.
-    pub row_picker: Option<RowPicker>,
-    /// The most tuples that one workgroup sorts.
-    pub few_tuples: i64,
-    /// Whether the copy of a scatter's base leaves out the rows that are replaced, which takes a shader.
-    pub skips_replaced_rows: bool,
-}
-
-const GPU: Tuning = Tuning {
-    min_transfer_bytes: 1 << 20,
-    min_table_rows: 2,
-    linear_table_workgroup_size: 64,
-    reduce_block: 16,
-    uncoalesced: in_tiles,
-    tiles: |tiling, target| move_tiles::dispatch(tiling, move_tiles::ANY_SIZE, target),
-    converts_in_tiles: true,
-    encode: encode_blocks::dispatch,
-    copy_regions: |_, _| None,
-    defers_transfer: None,
-    bins: scatter_bins::KERNEL,
-    row_picker: None,
-    few_tuples: bitonic::MAX_PAIRS,
-    skips_replaced_rows: true,
-};
-
-/// Adreno's and Apple's compilers spill with the larger tiles.
-const INTEGRATED: Tuning = Tuning {
-    tiles: |tiling, target| move_tiles::dispatch(tiling, move_tiles::SMALL, target),
-    ..GPU
-};
 
 pub struct Target<'a, 'b> {
     pub slots: &'a mut SlotTable<'b>,
@@ -87,11 +27,7 @@ impl<'a, 'b> Target<'a, 'b> {
         options: &'a PlanOptions,
         compiled: Compiled<'a>,
     ) -> Self {
-        let tuning = match options.tuned_for {
-            DeviceKind::Software => &software::TUNING,
-            DeviceKind::Integrated => &INTEGRATED,
-            _ => &GPU,
-        };
+        let tuning = Tuning::of(options.tuned_for);
         Self { slots, options, limits: DispatchLimits::new(&options.limits), tuning, compiled }
     }
 

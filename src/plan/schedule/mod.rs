@@ -30,9 +30,10 @@ pub use run_values::{LateValues, RunValues};
 
 use crate::graph::{Graph, ImageUse, KernelCall};
 use crate::plan::fuse::{Note, NoteId};
-use crate::plan::ir::{Binding, STAGING_ALIGNMENT};
+use crate::plan::ir::Binding;
 use crate::plan::kernels::{Command, PipelineKey, Target, Tasks};
-use crate::types::Fault;
+use crate::plan::split::Verdict;
+use crate::types::{Fault, MAX_ALIGNMENT};
 
 /// Commands over numbered areas of memory. It is plain data, and names no Vulkan object.
 #[derive(Debug, Default)]
@@ -80,7 +81,7 @@ pub fn schedule(
     for (number, group) in words.groups.iter().enumerate().filter(|_| words.groups.len() > 1) {
         word_starts.push(lengths_bytes);
         let bytes = if number == 0 { loaded_bytes.max(4) } else { group.bound_bytes };
-        lengths_bytes += bytes.next_multiple_of(STAGING_ALIGNMENT);
+        lengths_bytes += bytes.next_multiple_of(MAX_ALIGNMENT);
     }
     let mut merger = Merger {
         target,
@@ -96,7 +97,7 @@ pub fn schedule(
     let timestamps = readback.add(if timed.is_empty() { 0 } else { 8 * (timed.len() as u64 + 1) });
     let scratch_bytes = scratch.sizes.iter().sum::<u64>()
         + (parameters.end() - parameters.offset)
-        + verdicts.len() as u64 * STAGING_ALIGNMENT
+        + verdicts.len() as u64 * Verdict::SPACING
         + lengths_bytes;
     let loaded = readback.add(loaded_bytes);
     let report = Report {

@@ -3,9 +3,10 @@
 use super::scratch::Arenas;
 use crate::graph::ImageCopy;
 use crate::map::Slot;
-use crate::plan::ir::{Binding, STAGING_ALIGNMENT, SlotTable};
+use crate::plan::ir::{Binding, SlotTable};
 use crate::plan::kernels::{Bindings, Command, CopyRegion, Dispatch};
 use crate::plan::split::Verdict;
+use crate::types::MAX_ALIGNMENT;
 
 /// A range of a buffer, which starts on a multiple of 256 bytes. Different areas never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,7 +16,7 @@ pub enum Area {
     Scratch(usize),
     /// What the host writes before a run: variables, then parameters.
     Upload,
-    /// What the host reads after a run: downloads, verdicts and timestamps.
+    /// What the host reads after a run: downloads, verdicts, timestamps and the lengths that the device has read.
     Readback,
     /// Device memory in which checks report, since atomics on staging memory would each cross the bus.
     Verdicts,
@@ -32,7 +33,7 @@ pub struct UploadedWords {
 
 impl UploadedWords {
     pub fn add(&mut self, words: &[u32]) -> Binding<Area> {
-        self.words.resize(self.words.len().next_multiple_of(STAGING_ALIGNMENT as usize / 4), 0);
+        self.words.resize(self.words.len().next_multiple_of(MAX_ALIGNMENT as usize / 4), 0);
         let offset = self.end();
         self.words.extend(words);
         Binding { slot: Area::Upload, offset, size: self.end() - offset, writes: false }

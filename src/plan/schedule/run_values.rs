@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::graph::{Evaluator, Expr, Followed, Graph, Instruction, Register, Step};
 use crate::plan::ir::WordTable;
-use crate::types::{Fault, Result};
+use crate::types::{Error, Result};
 
 /// Planning one command takes about as long as a GPU takes to move this much.
 const PLANNING_BYTES: i64 = 1 << 20;
@@ -122,7 +122,7 @@ impl LateValues {
             if self.conditions.is_empty() { Vec::new() } else { self.at(lengths, readback) };
         let failed = self.conditions.iter().find(|(slack, _)| values[*slack] < 0);
         failed.map_or(Ok(()), |(_, step)| {
-            Err(Fault::UnsuitedLengths { step: step.index }.in_op(step.op))
+            Err(Error::UnsuitedLengths { step: step.index, op: step.op })
         })
     }
 }

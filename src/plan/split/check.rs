@@ -3,8 +3,8 @@
 use super::{Move, Piece, Splitter};
 use crate::graph::Step;
 use crate::map::{Axis, Indexing, Map, Slot, Stage, Stride, View};
-use crate::plan::ir::{Binding, STAGING_ALIGNMENT};
-use crate::types::{DispatchLimits, Error, MAX_RANK};
+use crate::plan::ir::Binding;
+use crate::types::{DispatchLimits, Error, MAX_ALIGNMENT, MAX_RANK};
 
 /// As many of an op's tuples as one dispatch can judge.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub struct Verdict {
 
 impl Verdict {
     /// The distance between two words, on the device and in the readback buffer.
-    pub const SPACING: u64 = STAGING_ALIGNMENT;
+    pub const SPACING: u64 = MAX_ALIGNMENT;
     /// What each word is set to before a run, and what stays there if every index is in range.
     pub const PASSED: u32 = u32::MAX;
 

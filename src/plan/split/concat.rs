@@ -114,7 +114,7 @@ impl Concat {
         let fill = parts
             .iter()
             .flat_map(|(_, map)| &map.stages)
-            .find(|stage| stage.is_masked())
+            .find(|stage| stage.is_padded())
             .map_or(0, |own| own.fill);
         let (mut before, mut collapsed) = (0, whole.clone());
         collapsed.collapse();
@@ -131,7 +131,7 @@ impl Concat {
         if padded
             .iter()
             .flat_map(|own| &own.source.stages)
-            .any(|stage| stage.is_masked() && stage.fill != fill)
+            .any(|stage| stage.is_padded() && stage.fill != fill)
         {
             return None;
         }

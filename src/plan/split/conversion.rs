@@ -235,8 +235,7 @@ fn join(
     conversion: &Arc<Conversion>,
 ) -> ConvertedMove {
     let stored = |Move { source, .. }: Move| {
-        let mut map =
-            Map { dtype: source.cast_from.unwrap_or(source.dtype), cast_from: None, ..source };
+        let mut map = source.without_cast();
         map.simplify();
         map
     };

@@ -23,7 +23,7 @@ pub fn split(splitter: &mut Splitter, mut write: LiveWrite) {
         pieces(splitter, &write)
     });
     for piece in pieces.expect("a dense source can be cut") {
-        if !is_coalesced(&piece) {
+        if !is_along_rows(&piece) {
             let count = piece.live.iter().map(|own| own.results.count()).next().unwrap_or_default();
             splitter.slots.words.get_mut().add_waste(count * piece.dtype.bytes());
         }
@@ -31,7 +31,7 @@ pub fn split(splitter: &mut Splitter, mut write: LiveWrite) {
     }
 }
 
-fn is_coalesced(piece: &ConvertedMove) -> bool {
+fn is_along_rows(piece: &ConvertedMove) -> bool {
     let together =
         piece.conversion.formula.read_together().max(piece.conversion.formula.written_together());
     let is_in_rows = |stage: &Stage| {
@@ -67,7 +67,7 @@ fn pieces(splitter: &Splitter, write: &LiveWrite) -> Result<Vec<ConvertedMove>, 
     let is_plain = write.source.conversion.is_none();
     let together = write.source.conversion.as_ref().map_or(1, |own| own.formula.written_together());
     let is_in_blocks = |(live, &whole): (&Expr, &usize)| {
-        live.content() % together == 0 && whole as i64 % together == 0
+        live.known_divisor() % together == 0 && whole as i64 % together == 0
     };
     if write.source.sampler().is_some()
         || !write.extents.iter().zip(shape).next_back().is_some_and(is_in_blocks)

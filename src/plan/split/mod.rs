@@ -44,7 +44,7 @@ pub enum Piece {
     Concat(Concat),
     Convert(Box<ConvertedMove>),
     Deduplicate(Box<Deduplication>),
-    /// An arithmetic scatter whose destination fits a binding. How many rounds its updates take depends on the
+    /// An arithmetic scatter whose destination fits a binding, or is taken by address. How many rounds its updates take depends on the
     /// kernel.
     Reduce(Box<Move>, Reduction, Option<Box<RowWeights>>),
     Check(Box<IndexCheck>),

@@ -4,7 +4,8 @@ use super::{Move, Piece, Splitter};
 use crate::map::{Map, Span, Stage, View};
 
 pub fn write(splitter: &mut Splitter, to: &View, source: Map) {
-    // A host's tensor may begin inside an aligned texel, which no kernel of texels allows for. None converts.
+    // A host's tensor may begin inside an aligned texel, which no kernel of texels allows for.
+    // Nor does one do a conversion.
     if to.stage.offset % 4 != 0 || source.conversion.is_some() {
         splitter.write(View { is_whole_packed: false, ..to.clone() }, source);
         return zero_spare_lanes(splitter, to);

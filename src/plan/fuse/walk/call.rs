@@ -157,7 +157,7 @@ impl Walk<'_, '_> {
         // A kernel writes whole words, and what follows the live part must stay.
         let live = self.graph.nodes[id].live.as_ref().filter(|_| !passing.is_strided);
         let ends_on_word = live.is_none_or(|live| {
-            (LiveBox::new(live, &spec.shape).count() * spec.dtype.bytes()).content() % 4 == 0
+            (LiveBox::new(live, &spec.shape).count() * spec.dtype.bytes()).known_divisor() % 4 == 0
         });
         if is_bindable && ends_on_word && !view.is_whole_packed && !operands.iter().any(is_bound) {
             self.spill_readers(view);

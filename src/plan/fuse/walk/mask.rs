@@ -12,7 +12,7 @@ impl Walk<'_, '_> {
             Vec::from_iter([condition, x].into_iter().chain(other).map(|own| own.id));
         operands.sort_by_key(|&id| {
             let (value, bytes) = (&self.values[id], self.graph.spec(id).storage_bytes());
-            let counts = value.conversion.as_ref().is_some_and(|own| own.counts());
+            let counts = value.conversion.as_ref().is_some_and(|own| own.is_iota());
             // Most often the obstacle is a conversion, and hardly ever a value that needs no binding.
             (counts, value.as_mask_operand().is_some(), bytes)
         });

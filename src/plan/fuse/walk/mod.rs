@@ -190,7 +190,7 @@ impl Walk<'_, '_> {
     fn apply(&mut self, stage: &Stage, x: NodeId) -> Map {
         let map = &self.values[x];
         let reads: i64 = stage.axes.iter().map(Axis::positions).product();
-        let computes = map.conversion.as_ref().is_some_and(|own| !own.counts())
+        let computes = map.conversion.as_ref().is_some_and(|own| !own.is_iota())
             && map.sampler().is_none_or(|own| own.tap_count() > 1);
         let is_slower = self.options.forced.is_none()
             && (map.stages.len() > 1 || computes)

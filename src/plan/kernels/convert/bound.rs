@@ -13,9 +13,9 @@ use glsl::traits::{COUNTS, DATA_IN_FOURTH, DATA_IN_THIRD, FILLS_FIRST, INDICES_I
 const OPERAND_FORMS: &[MapForm] = &[
     Form::new(2, 0).times(1),
     Form::new(3, 0).with_lookup(1).times(1),
-    Form::new(4, MASKS).times(1),
-    Form::new(5, MASKS).with_lookup(1).times(1),
-    Form::new(4, MASKS).times(2),
+    Form::new(4, PADS).times(1),
+    Form::new(5, PADS).with_lookup(1).times(1),
+    Form::new(4, PADS).times(2),
 ];
 const DESTINATION_FORMS: &[Form] = &[
     Form::new(1, 0),
@@ -141,14 +141,14 @@ impl Bound {
             is_by_address,
             live,
         };
-        bound.bind_the_rest(target);
+        bound.bind_spare_bindings(target);
         bound
     }
 
-    /// Shares the last two bindings among the coefficients and all indices.
-    fn bind_the_rest(&mut self, target: &Target) {
+    /// Shares the last two bindings among the coefficients, the masks' operands and all indices.
+    fn bind_spare_bindings(&mut self, target: &Target) {
         let mut exact = Vec::new();
-        self.visit_the_rest(
+        self.visit_spare_ranges(
             |range| {
                 exact.push(range);
                 (0, range.offset)
@@ -171,7 +171,7 @@ impl Bound {
         });
         self.bindings[2..].copy_from_slice(&shared);
         let mut numbers = numbers.into_iter();
-        self.visit_the_rest(
+        self.visit_spare_ranges(
             |_| {
                 let number = numbers.next().unwrap_or(0);
                 (number, shared[number].map_or(0, |own| own.offset))
@@ -182,7 +182,11 @@ impl Bound {
 
     /// Calls `place` with the bytes of each coefficient and index tensor. With `rebases`, `place` gives the number of
     /// their binding and its first byte, and their addresses become relative to that.
-    fn visit_the_rest(&mut self, mut place: impl FnMut(Binding) -> (usize, u64), rebases: bool) {
+    fn visit_spare_ranges(
+        &mut self,
+        mut place: impl FnMut(Binding) -> (usize, u64),
+        rebases: bool,
+    ) {
         let mut stages =
             vec![(&mut self.destination_traits, std::slice::from_mut(&mut self.destination), None)];
         let unbound = [Some(&mut self.x), self.positions.as_mut(), self.source.as_mut()];

@@ -5,7 +5,7 @@
 
 use super::glsl::cast::{ANY_CAST, CAST_TO_SHIFT, NO_CAST};
 use super::glsl::stage::{
-    DEPTH_SHIFT, MASKS, ONE_TUPLE, PAIRS, PLANES, RARE_INDICES, REPEATS, WIDE, WINDOWS,
+    DEPTH_SHIFT, ONE_TUPLE, PADS, PAIRS, PLANES, RARE_INDICES, REPEATS, WIDE, WINDOWS,
 };
 use super::glsl::{self, Constant};
 use crate::map::{Axis, Map, Stage, Stride};
@@ -22,7 +22,7 @@ pub struct Form {
 }
 
 impl Form {
-    pub const GENERAL: Self = Self::new(0, MASKS | PAIRS | REPEATS | WINDOWS);
+    pub const GENERAL: Self = Self::new(0, PADS | PAIRS | REPEATS | WINDOWS);
 
     pub const fn new(rank: usize, features: i64) -> Self {
         Self { rank, depth: 0, features }
@@ -46,9 +46,9 @@ impl Form {
         let has_pairs = stage.axes.iter().any(Axis::has_pairs)
             || coordinates.iter().any(|entry| entry.stride.odd != 0);
         let needs = [
-            (MASKS, stage.is_masked()),
+            (PADS, stage.is_padded()),
             (PAIRS, has_pairs),
-            (MASKS | REPEATS, stage.axes.iter().any(Axis::repeats)),
+            (PADS | REPEATS, stage.axes.iter().any(Axis::repeats)),
             (WINDOWS, stage.lookup.as_ref().is_some_and(|lookup| lookup.is_windowed())),
         ];
         let index_type = match stage.lookup.as_ref().map(|lookup| lookup.dtype) {

@@ -1,7 +1,7 @@
 //! Writes stages as `apply_stage` in `glsl/common/stage.glsl` reads them.
 
 use super::glsl::gather_nd::{CLAMP, INDEX_SIZE_SHIFT, INDICES_SIGNED, WRAP_NEGATIVE};
-use super::glsl::stage::{MASKS, ONE_TUPLE, PAIRS, PLANES, REPEATS, WINDOWS};
+use super::glsl::stage::{ONE_TUPLE, PADS, PAIRS, PLANES, REPEATS, WINDOWS};
 use super::{Form, MapForm, Parameters};
 use crate::map::{Axis, Border, BorderMode, Coordinate, IndexRule, Lookup, Map, Stage, Stride};
 use crate::types::DType;
@@ -39,7 +39,7 @@ impl Parameters {
             if at + 1 < rank {
                 self.divisor(axis.extent);
             }
-            if form.has(MASKS) {
+            if form.has(PADS) {
                 self.mask(axis.border);
             }
             if form.has(REPEATS) {
@@ -55,7 +55,7 @@ impl Parameters {
             }
         }
 
-        if form.has(MASKS) {
+        if form.has(PADS) {
             self.wide(stage.fill as i64);
         }
         if let Some(lookup) = lookup {

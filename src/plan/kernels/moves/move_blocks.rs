@@ -7,7 +7,7 @@ use glsl::move_blocks::Constants;
 
 /// For the stage that locates a plane, without a border anywhere and with one.
 const FORMS: &[Form] = &[Form::new(1, 0), Form::new(3, PAIRS)];
-const PADDED_FORMS: &[Form] = &[Form::new(1, MASKS), Form::new(3, MASKS | PAIRS)];
+const PADDED_FORMS: &[Form] = &[Form::new(1, PADS), Form::new(3, PADS | PAIRS)];
 
 pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dispatch> {
     let ([_, height, width], [stage]) = (piece.packed_shape?, &piece.source.stages[..]) else {
@@ -20,7 +20,7 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     let mut planes = suits.then(|| stage.clone())?;
     let columns = take_axis(&mut planes.axes, width)?;
     let rows = take_axis(&mut planes.axes, height)?;
-    let form = Form::choose(if stage.is_masked() { PADDED_FORMS } else { FORMS }, &planes);
+    let form = Form::choose(if stage.is_padded() { PADDED_FORMS } else { FORMS }, &planes);
     if form.is_general() {
         return None;
     }
@@ -34,7 +34,7 @@ pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dis
     words.push([2 * rows.stride.linear, 2 * columns.stride.linear]);
     let lane = |lane: i64| rows.stride.at(lane / 2 - top) + columns.stride.at(lane % 2 - left);
     words.push([0, 1, 2, 3].map(lane));
-    if stage.is_masked() {
+    if stage.is_padded() {
         words.push([top, rows.positions() - 1, left, columns.positions() - 1, stage.fill as i64]);
     }
     words.stage(form, &planes);

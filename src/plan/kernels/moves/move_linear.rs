@@ -5,22 +5,22 @@ use crate::plan::kernels::prelude::*;
 use glsl::{move_linear::Constants, units::LANES};
 
 const FORMS: &[MapForm] = &[
-    Form::new(3, MASKS).times(1),
-    Form::new(5, MASKS).times(1),
-    Form::new(4, MASKS | PAIRS).times(1),
-    Form::new(3, MASKS | REPEATS).times(1),
+    Form::new(3, PADS).times(1),
+    Form::new(5, PADS).times(1),
+    Form::new(4, PADS | PAIRS).times(1),
+    Form::new(3, PADS | REPEATS).times(1),
     Form::new(2, 0).with_lookup(1).times(1),
     Form::new(3, ONE_TUPLE).with_lookup(4).times(1),
     Form::new(2, 0).with_lookup(2).times(1),
-    Form::new(4, MASKS).with_lookup(1).times(1),
+    Form::new(4, PADS).with_lookup(1).times(1),
     Form::new(4, PAIRS).with_lookup(1).times(1),
     Form::new(3, PAIRS).with_lookup(2).times(1),
     Form::new(2, PAIRS).with_lookup(3).times(1),
-    Form::new(4, MASKS).times(2),
+    Form::new(4, PADS).times(2),
     Form::new(3, 0).with_lookup(1).times(2),
-    Form::new(4, MASKS).with_lookup(1).times(2),
-    Form::new(6, MASKS | PAIRS).times(2),
-    Form::new(5, MASKS | REPEATS).times(3),
+    Form::new(4, PADS).with_lookup(1).times(2),
+    Form::new(6, PADS | PAIRS).times(2),
+    Form::new(5, PADS | REPEATS).times(3),
 ];
 
 pub fn dispatch(piece: &Move, bindings: Bindings, target: &Target) -> Option<Dispatch> {

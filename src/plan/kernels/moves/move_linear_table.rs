@@ -10,7 +10,7 @@ use glsl::{
     move_linear_table::{CHUNKS_PER_WORKGROUP, Constants},
 };
 
-const FORMS: [Form; 3] = [Form::new(2, 0), Form::new(3, MASKS), Form::new(5, MASKS)];
+const FORMS: [Form; 3] = [Form::new(2, 0), Form::new(3, PADS), Form::new(5, PADS)];
 
 /// Whether the kernel can do a small move both in the move's own unit and in words. One table has one unit,
 /// so it falls back to words if any row needs that.

@@ -7,7 +7,7 @@ use glsl::move_long_rows::{CHUNKS_AT_ONCE, Constants};
 
 const SOURCES: &[Form] = &[
     Form::new(2, 0),
-    Form::new(4, MASKS),
+    Form::new(4, PADS),
     Form::new(2, WINDOWS).with_lookup(1),
     Form::new(2, WINDOWS).with_lookup(2),
 ];

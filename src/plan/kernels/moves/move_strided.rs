@@ -5,7 +5,7 @@ use crate::plan::kernels::prelude::*;
 use glsl::move_strided::Constants;
 
 pub const SOURCES: &[MapForm] = &[
-    Form::new(3, MASKS).times(1),
+    Form::new(3, PADS).times(1),
     Form::new(3, WINDOWS).with_lookup(1).times(1),
     Form::new(2, WINDOWS).with_lookup(2).times(1),
 ];

@@ -7,7 +7,7 @@ use glsl::move_table::Constants;
 
 /// Enough for dense slices, pads and transposes. Rows differ in their units, so that is a parameter.
 const SIMPLE: RunsForm = RunsForm {
-    source: Form::new(4, MASKS).times(1),
+    source: Form::new(4, PADS).times(1),
     starts: Form::new(2, 0),
     unit: None,
     cast: CastTypes::None,

@@ -6,9 +6,9 @@ use glsl::move_texels::{Constants, MAX_CHUNKS_PER_INVOCATION};
 
 const FORMS: &[MapForm] = &[
     Form::new(3, PAIRS | glsl::stage::PLANES).times(1),
-    Form::new(3, MASKS | PAIRS).times(1),
+    Form::new(3, PADS | PAIRS).times(1),
     Form::new(5, PAIRS).times(1),
-    Form::new(5, MASKS | PAIRS).times(1),
+    Form::new(5, PADS | PAIRS).times(1),
     Form::new(3, PAIRS).with_lookup(1).times(1),
     Form::new(3, PAIRS).times(2),
 ];

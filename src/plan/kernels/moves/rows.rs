@@ -8,14 +8,14 @@ use glsl::rows::{Constants, FILLED, NO_BORDER, WRAPPED};
 const FORMS: &[Form] = &[Form::new(1, 0), Form::new(2, 0), Form::new(4, 0)];
 /// For rows that may be the fill value.
 const FILLED_FORMS: &[Form] = &[
-    Form::new(2, MASKS),
-    Form::new(4, MASKS),
-    Form::new(3, MASKS | REPEATS),
+    Form::new(2, PADS),
+    Form::new(4, PADS),
+    Form::new(3, PADS | REPEATS),
     Form::new(1, 0).with_lookup(1),
     Form::new(1, ONE_TUPLE).with_lookup(2),
     Form::new(3, ONE_TUPLE).with_lookup(4),
-    Form::new(4, MASKS).with_lookup(1),
-    Form::new(2, MASKS).with_lookup(2),
+    Form::new(4, PADS).with_lookup(1),
+    Form::new(2, PADS).with_lookup(2),
 ];
 
 /// The constants, the parameters and the number of chunks for a kernel that counts in `kernel_unit`s. `None`

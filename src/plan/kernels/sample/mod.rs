@@ -2,6 +2,7 @@
 //! in whether each side is a buffer or an image.
 
 mod blit_image;
+mod general;
 mod pixels;
 mod resize;
 mod sample_buffer;
@@ -9,14 +10,15 @@ mod sample_image;
 mod store_image;
 mod texels;
 
-use super::ImageBinding;
-use super::convert::{Bound, GENERAL, Operand, is_aligned, write_numbers};
+use super::convert::{Bound, Operand, is_aligned, write_numbers};
 use super::interface::Traits;
 use super::prelude::*;
-use crate::graph::{Graph, ImageWay, NodeKind};
+use super::{Bindings, ImageBinding};
+use crate::graph::ImageWay;
 use crate::map::{Arithmetic, Formula, Sampler, TexelMemory, Texels};
 use crate::plan::split::ConvertedMove;
 use crate::types::{DType, Filter, ImageRectangle, TexelFormat};
+pub use general::general_pipelines;
 use glsl::pixel_stores::{EACH, TEXELS};
 use glsl::sampled::{Constants, IN_ONE_ROW, RESULT_TYPE_SHIFT, ROUNDS_RESULT};
 use glsl::taps::COMPUTES;
@@ -27,13 +29,13 @@ use pixels::Pixels;
 const OPERAND_FORMS: &[MapForm] = &[
     Form::new(1, 0).times(1),
     Form::new(2, 0).times(1),
-    Form::new(2, MASKS).times(1),
+    Form::new(2, PADS).times(1),
     Form::new(4, 0).times(1),
-    Form::new(4, MASKS).times(1),
-    Form::new(4, MASKS | PAIRS | REPEATS).times(1),
-    Form::new(4, MASKS).with_lookup(1).times(1),
-    Form::new(4, MASKS).with_lookup(2).times(1),
-    Form::new(4, MASKS).times(2),
+    Form::new(4, PADS).times(1),
+    Form::new(4, PADS | PAIRS | REPEATS).times(1),
+    Form::new(4, PADS).with_lookup(1).times(1),
+    Form::new(4, PADS).with_lookup(2).times(1),
+    Form::new(4, PADS).times(2),
 ];
 /// The first of those that takes borders and any of the usual ranks.
 const ANY_SIZE: usize = 4;
@@ -131,8 +133,24 @@ impl Kernel<'_> {
             sampling,
         };
 
-        let mut bindings = bound.bindings;
-        if let Some(Texels { memory, .. }) = to {
+        let pipeline = pipeline(constants, sampled.is_some(), stored.is_some(), target);
+        let images = [(sampled, ImageWay::Sample), (stored, ImageWay::Store)]
+            .map(|(rectangle, way)| Some(ImageBinding::new(rectangle?.image, way)));
+        let words = Parameters(std::mem::take(&mut words.0));
+        Dispatch {
+            images,
+            ..target.dispatch(
+                pipeline,
+                self.bindings(target),
+                words,
+                (bound.destination.size() + 3) / 4,
+            )
+        }
+    }
+
+    fn bindings(&self, target: &Target) -> Bindings {
+        let mut bindings = self.pixels.bound.bindings;
+        if let Some(Texels { memory, .. }) = self.to {
             bindings[1] = match memory {
                 TexelMemory::Buffer(view) => {
                     Some(target.bind(view.slot, view.stage.span(), 1).for_writing())
@@ -140,14 +158,7 @@ impl Kernel<'_> {
                 TexelMemory::Image(_) => None,
             };
         }
-        let pipeline = pipeline(constants, sampled.is_some(), stored.is_some(), target);
-        let images = [(sampled, ImageWay::Sample), (stored, ImageWay::Store)]
-            .map(|(rectangle, way)| Some(ImageBinding::new(rectangle?.image, way)));
-        let words = Parameters(std::mem::take(&mut words.0));
-        Dispatch {
-            images,
-            ..target.dispatch(pipeline, bindings, words, (bound.destination.size() + 3) / 4)
-        }
+        bindings
     }
 
     fn sampling(&self, is_stored_next: bool) -> Traits {
@@ -279,69 +290,4 @@ fn pipeline(
         (false, true) => store_image::pipeline(constants, target),
         (true, true) => blit_image::pipeline(constants, target),
     }
-}
-
-/// A general pipeline for each source, arithmetic and destination that fusion may bring together in `graph`.
-pub fn general_pipelines(graph: &Graph, target: &Target) -> Vec<PipelineKey> {
-    let general = |(samples_image, arithmetic), stores: pixel_stores::Constants| {
-        let (form, traits) = (MapForm::GENERAL, Traits::ANY);
-        let constants = Constants {
-            converted: GENERAL,
-            coefficients: coefficients::Constants {
-                arithmetic,
-                scale_traits: traits,
-                shift_traits: traits,
-            },
-            taps: taps::Constants { read_traits: traits, source_form: form, source_traits: traits },
-            pixel_stores: stores,
-            scale_form: form,
-            shift_form: form,
-            position_form: form,
-            position_traits: traits,
-            box_form: form,
-            box_traits: traits,
-            sampling: traits,
-        };
-        pipeline(constants, samples_image, stores.storage_format != 0, target)
-    };
-    let to_tensor = store_constants(1, EACH, Traits::NUMBER, None);
-    let (mut pipelines, spilled) = (Vec::new(), (false, Arithmetic::Cast));
-    // For each node, whether its map may sample an image or else a buffer, and with what arithmetic.
-    let mut samplers: Vec<Vec<(bool, Arithmetic)>> = Vec::with_capacity(graph.nodes.len());
-    let mut arithmetics: Vec<Option<Arithmetic>> = Vec::with_capacity(graph.nodes.len());
-    for node in &graph.nodes {
-        let (mut own, mut arithmetic) = (Vec::new(), None);
-        match node.kind {
-            NodeKind::ReadTexels { ref memory, .. } => {
-                own.push((matches!(memory, TexelMemory::Image(_)), Arithmetic::Cast))
-            }
-            NodeKind::Resize { x, .. } => {
-                own.push(spilled);
-                own.extend(samplers[x].iter().filter(|&&other| other == (true, Arithmetic::Cast)));
-            }
-            NodeKind::Convert {
-                x, formula: Formula::Elementwise { arithmetic: next, .. }, ..
-            } => {
-                let open = samplers[x].iter().filter(|other| other.1 == Arithmetic::Cast);
-                (own, arithmetic) = (open.map(|other| (other.0, next)).collect(), Some(next));
-            }
-            NodeKind::Rearrange { x, .. } | NodeKind::Gather { x, .. } | NodeKind::Cast { x } => {
-                (own, arithmetic) = (samplers[x].clone(), arithmetics[x])
-            }
-            NodeKind::WriteTexels { x, ref conversion, image } => {
-                let (channels, format) =
-                    (graph.spec(x).shape[2] as i64, image.map(|_| conversion.format));
-                let stores = store_constants(channels, TEXELS, Traits::ANY, format);
-                let unsampled = arithmetics[x].map(|own| (false, own)).into_iter().chain([spilled]);
-                pipelines.extend(
-                    samplers[x].iter().copied().chain(unsampled).map(|own| general(own, stores)),
-                );
-            }
-            _ => {}
-        }
-        pipelines.extend(own.iter().map(|&own| general(own, to_tensor)));
-        samplers.push(own);
-        arithmetics.push(arithmetic);
-    }
-    pipelines
 }

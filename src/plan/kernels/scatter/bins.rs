@@ -48,7 +48,7 @@ impl BinsKernel {
         };
         let blocks: Vec<_> = parts.iter().map(blocks).collect();
         let copies: i64 = blocks.iter().map(|(copies, _)| copies).sum();
-        let (bytes, mut tasks) = (copies * bins * (tree.value_bytes + 4), Vec::new());
+        let (bytes, mut tasks) = (copies * bins * tree.total_bytes(), Vec::new());
         if bytes > target.limits.binding_bytes.min(Self::max_scratch(&tree, count)) {
             return None;
         }
@@ -90,7 +90,7 @@ impl BinsKernel {
 
     /// All copies together never have more bins than there are updates, or than `MAX_TOTALS`.
     pub fn max_scratch(tree: &Tree, updates: i64) -> i64 {
-        updates.min(MAX_TOTALS) * (tree.value_bytes + 4)
+        updates.min(MAX_TOTALS) * tree.total_bytes()
     }
 
     fn serves(&self, dtype: DType, reduction: Reduction) -> bool {

@@ -7,7 +7,7 @@ use crate::plan::kernels::sort;
 use crate::plan::split::{Keys, is_one_move};
 use crate::types::Reduce;
 
-/// Room to align each of a scatter's slots.
+/// TileBudget to align each of a scatter's slots.
 const PADDING_BYTES: i64 = 4096;
 
 pub fn max_scratch(
@@ -49,7 +49,7 @@ pub fn max_scratch(
         && Binding::fits(updates.last().span(), unit, &limits)
         && Binding::of_indices(destination, limits.alignment)
             .is_none_or(|own| own.size as i64 <= limits.binding_bytes);
-    let totals = (addresses * (tree.value_bytes + 4)).min(limits.binding_bytes);
+    let totals = (addresses * tree.total_bytes()).min(limits.binding_bytes);
     // A later round may find the memory of an earlier one in pieces that are too small.
     (if is_one_round { round } else { 2 * round + totals }) as u64
 }

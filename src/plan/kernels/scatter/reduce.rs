@@ -50,6 +50,11 @@ impl Tree {
         }
     }
 
+    /// The bytes of a running total: a value and a count.
+    pub fn total_bytes(&self) -> i64 {
+        self.value_bytes + size_of::<u32>() as i64
+    }
+
     /// The parameters for the reduction, and for whether it includes the base.
     pub fn rule(&self) -> [i64; 2] {
         [self.reduction.reduce.bits().into(), self.reduction.include_base.into()]
@@ -182,8 +187,8 @@ fn rounds(
     }
     // Rounding to 16 bits, dividing and including the base must each happen once. So the rounds add to a
     // total and a count for every address, and a last dispatch finishes those.
-    let total_bytes = tree.value_bytes + 4;
-    let max_totals = limits.max_span(total_bytes).min(limits.units);
+    let total_bytes = tree.total_bytes();
+    let max_totals = limits.max_line(total_bytes);
     for mut part in whole.split(|piece| piece.cut_for_destination_span(max_totals)) {
         let destination =
             target.bind_data(part.slot, &mut part.destination, part.unit).for_writing();

@@ -52,7 +52,7 @@ pub fn tasks(piece: &Move, reduction: Reduction, target: &mut Target) -> Option<
     }
 
     let tree = Tree::new(dtype, false, reduction, target);
-    let bytes = span.len() * (tree.value_bytes + 4);
+    let bytes = span.len() * tree.total_bytes();
     // Totals for more elements than there are updates would cost more than the sort.
     let max_bytes =
         BinsKernel::max_scratch(&tree, piece.destination.size().min(target.limits.units));

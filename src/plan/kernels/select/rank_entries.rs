@@ -25,9 +25,5 @@ pub(super) fn add(ranking: &Ranking, target: &mut Target, tasks: &mut Vec<Task>)
 }
 
 pub fn pipelines(target: &Target) -> Vec<PipelineKey> {
-    [false, true]
-        .map(|is_sorted| target.pipeline(Constants { is_sorted }))
-        .into_iter()
-        .chain(sort::pipelines())
-        .collect()
+    sort::pipelines_with(|is_sorted| target.pipeline(Constants { is_sorted }))
 }

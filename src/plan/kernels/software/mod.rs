@@ -11,7 +11,7 @@ mod regions;
 mod scatter_private_bins;
 
 use super::moves::in_tiles;
-use super::target::Tuning;
+use super::tuning::Tuning;
 
 pub const TUNING: Tuning = Tuning {
     min_transfer_bytes: 0,

@@ -1,6 +1,6 @@
 //! `move_patterns.comp`: a move in tiles that loads each element straight from its source.
 
-use crate::plan::kernels::moves::tiles::{Grid, Room, Tiling, shape};
+use crate::plan::kernels::moves::tiles::{Grid, TileBudget, Tiling, shape};
 use crate::plan::kernels::prelude::*;
 use glsl::move_patterns::Constants;
 
@@ -22,7 +22,7 @@ pub fn dispatch(mut tiling: Tiling, target: &Target) -> Option<Dispatch> {
     let workgroup_size = target.workgroup_size();
     let (mut tile, _) = shape::cheapest(
         &tiling.affine,
-        Room { workgroup_size, stores: 1, loads: workgroup_size, slot_cost: SLOT_COST },
+        TileBudget { workgroup_size, stores: 1, loads: workgroup_size, slot_cost: SLOT_COST },
     )?;
     tiling.pad_to_form(&mut tile)?;
     let affine = &tiling.affine;

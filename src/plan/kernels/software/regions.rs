@@ -28,7 +28,7 @@ pub fn has_short_rows(piece: &Move) -> bool {
 /// A copy, after a fill of the whole destination if the move has a border.
 pub fn commands(piece: &Move, target: &Target) -> Option<Vec<Command>> {
     let stages = &piece.source.stages;
-    let mut patterns = stages.iter().filter(|stage| stage.is_masked()).map(|stage| stage.fill);
+    let mut patterns = stages.iter().filter(|stage| stage.is_padded()).map(|stage| stage.fill);
     let mut commands = match patterns.next() {
         Some(first) if patterns.all(|other| other == first) => vec![fill(piece, first, target)?],
         Some(_) => return None,

@@ -44,6 +44,11 @@ impl Digit {
     }
 }
 
+/// Those of a sort, and of a kernel that runs before it and, with `is_sorted`, after it.
+pub fn pipelines_with(kernel: impl Fn(bool) -> PipelineKey) -> Vec<PipelineKey> {
+    [false, true].map(kernel).into_iter().chain(pipelines()).collect()
+}
+
 pub fn sort(entries: Entries, target: &mut Target, tasks: &mut Vec<Task>) -> Entries {
     sort_rows(entries, entries.count, target, tasks)
 }

@@ -42,7 +42,7 @@ impl Affine {
         let moves = moves.iter().map(in_words_at_most).collect::<Option<Vec<_>>>()?;
         let Move { destination, source, unit, packed_shape, .. } = moves.first()?;
         let mut fills =
-            moves.iter().flat_map(|own| &own.source.stages).filter(|stage| stage.is_masked());
+            moves.iter().flat_map(|own| &own.source.stages).filter(|stage| stage.is_padded());
         let fill = fills.next().map_or(0, |stage| stage.fill);
         let agrees = |own: &Move| (own.unit, own.source.cast_from) == (*unit, source.cast_from);
         let read = moves.iter().filter(|own| own.source.slot.is_some());

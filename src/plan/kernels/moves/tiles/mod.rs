@@ -12,6 +12,6 @@ mod tile;
 mod tiling;
 
 pub use grid::Grid;
-pub use shape::Room;
+pub use shape::TileBudget;
 pub use tile::SECTOR_BYTES;
 pub use tiling::{SOURCE_BINDINGS, Tiling, is_coalesced};

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::layout::TileLayout;
 use super::tile::Tile;
-use super::{Grid, Room, Tiling, shape};
+use super::{Grid, TileBudget, Tiling, shape};
 use crate::plan::kernels::moves::last_word;
 use crate::plan::kernels::prelude::*;
 use glsl::ShaderConstants;
@@ -43,7 +43,7 @@ pub fn dispatch_as<C: ShaderConstants>(
     let with_stores = |&(stores, penalty): &(i64, f64)| {
         // One more leaves room for runs that begin inside a word.
         let loads = MAX_LOADS.min(stores * (affine.source_unit / affine.unit).max(1) + 1);
-        shape::cheapest(affine, Room { workgroup_size, stores, loads, slot_cost: SLOT_COST })
+        shape::cheapest(affine, TileBudget { workgroup_size, stores, loads, slot_cost: SLOT_COST })
             .map(|(tile, cost)| (tile, stores, cost * penalty))
     };
     let (mut tile, stores, _) =

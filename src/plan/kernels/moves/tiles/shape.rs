@@ -17,7 +17,7 @@ const UNREPEATED_PLACES: i64 = 32;
 
 /// The words that each invocation of a workgroup can store and load.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct TileBudget {
     pub workgroup_size: i64,
     pub stores: i64,
     pub loads: i64,
@@ -26,7 +26,7 @@ pub struct Room {
 }
 
 /// The tile, and its cost for each of the move's elements.
-pub fn cheapest(affine: &Affine, room: Room) -> Option<(Tile, f64)> {
+pub fn cheapest(affine: &Affine, room: TileBudget) -> Option<(Tile, f64)> {
     let shaper = Shaper { affine, room, extents: affine.extents().collect() };
     let all_words = room.stores * room.workgroup_size;
     let run_words = std::iter::successors(Some(WARP / 4), |words| Some(2 * words))
@@ -59,7 +59,7 @@ pub fn cheapest(affine: &Affine, room: Room) -> Option<(Tile, f64)> {
 
 struct Shaper<'a> {
     affine: &'a Affine,
-    room: Room,
+    room: TileBudget,
     extents: Vec<i64>,
 }
 
@@ -96,7 +96,7 @@ impl Shaper<'_> {
     }
 
     fn longest(&self, tile: Tile, axis: usize) -> Tile {
-        let Room { workgroup_size, stores, .. } = self.room;
+        let TileBudget { workgroup_size, stores, .. } = self.room;
         let least = tile.steps[axis];
         let mut step =
             self.extents[axis].min(least * stores * workgroup_size / tile.destination.slots());
@@ -130,7 +130,7 @@ impl Shaper<'_> {
     }
 
     fn fits(&self, tile: &Tile) -> bool {
-        let Room { workgroup_size, stores, loads, .. } = self.room;
+        let TileBudget { workgroup_size, stores, loads, .. } = self.room;
         tile.destination.slots() <= stores * workgroup_size && tile.loads(workgroup_size) <= loads
     }
 

@@ -3,21 +3,27 @@
 //! The ops come from the library's list, and their arguments from the kinds of their keys. So a new op needs
 //! nothing here, unless it takes few shapes.
 
+mod choices;
+mod unlisted;
+
 use std::collections::BTreeSet;
 
 use restride::schema::{KeyKind, KeyValue, Number, OPS, OpSchema};
 use restride::{
-    Arguments, Batch, Bounds, Context, DType, Error, Fault, Layout, Operand, Profile, Result,
-    Tensor, Value,
+    Arguments, Batch, Context, DType, Error, Fault, Layout, Length, Limits, Operand, Profile,
+    Program, Result, Tensor, Value,
 };
 
 use crate::strict_driver;
+use choices::Choices;
+pub use unlisted::UNLISTED;
 
 const MAX_TENSOR_BYTES: u64 = 1 << 36;
 /// A batch with more commands is planned, but not run.
 const MAX_COMMANDS: usize = 40;
 /// Keys are chosen one by one, so it may take several tries before they agree with each other.
 const MAX_TRIES: usize = 12;
+const ATTEMPTS_PER_CONTEXT: usize = 300;
 
 /// What became of a batch that did not go wrong.
 #[derive(Debug, Default)]
@@ -29,19 +35,41 @@ pub struct Outcome {
     pub ops: BTreeSet<&'static str>,
 }
 
-/// Only the ends of each dispatch run on these, since that is where addresses are largest.
-pub fn contexts() -> [Context; 3] {
-    strict_driver::run_only_the_ends(1);
-    [Profile::Auto, Profile::Gpu, Profile::Minimum].map(|profile| {
-        strict_driver::open(profile, |limits| limits.max_tensor_bytes = MAX_TENSOR_BYTES)
-    })
+/// The contexts that attempts run on. Each keeps the pipelines that it has compiled, and those are large on this driver, so
+/// they are opened anew from time to time.
+#[derive(Default)]
+pub struct Contexts {
+    open: Vec<Context>,
+    attempts: usize,
 }
 
-/// Panics unless each op is accepted, or refused as invalid, and the batch then runs.
-pub fn attempt(contexts: &[Context], bytes: &[u8]) -> Outcome {
+impl Contexts {
+    /// Panics unless each op is accepted, or refused as invalid, and the batch then runs.
+    pub fn attempt(&mut self, bytes: &[u8]) -> Outcome {
+        if self.attempts.is_multiple_of(ATTEMPTS_PER_CONTEXT) {
+            self.open = contexts().into();
+        }
+        self.attempts += 1;
+        attempt(&self.open, bytes)
+    }
+}
+
+/// Only the ends of each dispatch run on these, since that is where addresses are largest. The last is a guest.
+fn contexts() -> [Context; 4] {
+    strict_driver::run_only_the_ends(1);
+    let shrink = |limits: &mut Limits| limits.max_tensor_bytes = MAX_TENSOR_BYTES;
+    let [auto, gpu, minimum] = [Profile::Auto, Profile::Gpu, Profile::Minimum]
+        .map(|profile| strict_driver::open(profile, shrink));
+    [auto, gpu, minimum, strict_driver::guest(shrink)]
+}
+
+fn attempt(contexts: &[Context], bytes: &[u8]) -> Outcome {
     let mut choices = Choices(bytes.iter());
-    let gpu = &contexts[choices.below(contexts.len())];
-    let mut maker = Maker { gpu, batch: gpu.batch(), choices, outcome: Outcome::default() };
+    let at = choices.below(contexts.len());
+    let (gpu, is_guest) = (&contexts[at], at + 1 == contexts.len());
+    let (lengths, was_large, outcome) = Default::default();
+    let mut maker =
+        Maker { gpu, is_guest, batch: gpu.batch(), choices, lengths, was_large, outcome };
     let input = maker.tensor().and_then(|x| maker.batch.reverse(&x, &[]));
     let Some(mut x) = maker.count(input) else { return maker.outcome };
     let fuses = !maker.choices.one_in(8);
@@ -51,87 +79,52 @@ pub fn attempt(contexts: &[Context], bytes: &[u8]) -> Outcome {
     }
     let output = maker.batch.output(x);
     maker.count(output);
-    let (program, mut outcome) = match maker.batch.prepare() {
-        Err(Error::Invalid { fault: Fault::CannotFollow { .. }, .. }) => return maker.outcome,
-        prepared => (prepared.unwrap(), maker.outcome),
+    // A filter may have thousands of taps, and looking for races among those takes gigabytes.
+    let resizes =
+        ["resize", "letterbox", "crop_resize"].iter().any(|op| maker.outcome.ops.contains(op));
+    strict_driver::allow_races(resizes);
+    let Maker { batch, mut choices, lengths, mut outcome, .. } = maker;
+    let program = match batch.prepare() {
+        Err(Error::Invalid { fault: Fault::CannotFollow { .. }, .. }) => return outcome,
+        prepared => prepared.unwrap(),
     };
-    outcome.ran = program.stats().dispatches + program.stats().transfers <= MAX_COMMANDS;
-    if outcome.ran {
-        let waited = program.run_with(&Arguments::new()).unwrap().wait();
-        let is_unsuited =
-            matches!(waited, Err(Error::Invalid { fault: Fault::UnsuitedLengths { .. }, .. }));
-        assert!(
-            is_unsuited || matches!(waited, Ok(()) | Err(Error::IndexOutOfRange { .. })),
-            "{waited:?}"
-        );
+    outcome.ran = run(&program, &Arguments::new()).unwrap_or_else(|fault| {
+        // Only these can be wrong with a batch's own lengths.
+        assert!(matches!(fault, Fault::PlaceholderImage | Fault::WindowOutside { .. }), "{fault}");
+        false
+    });
+    for _ in 0..lengths.len().min(2) {
+        let other = |all: Arguments<'static>, &(length, bound): &(Length, usize)| {
+            let usual = choices.pick(&[0, 1, bound / 2, bound.saturating_sub(1), bound]);
+            all.length(length, choices.number(usual as i64, bound) as usize)
+        };
+        _ = run(&program, &lengths.iter().fold(Arguments::new(), other));
     }
     outcome
 }
 
-struct Choices<'a>(std::slice::Iter<'a, u8>);
-
-impl Choices<'_> {
-    fn below(&mut self, end: usize) -> usize {
-        self.0.next().map_or(0, |&byte| usize::from(byte) % end)
-    }
-
-    fn one_in(&mut self, count: usize) -> bool {
-        self.below(count) == count - 1
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-
-    /// It wraps, so -1 is also the largest `usize`.
-    fn edge(&mut self, length: usize) -> i64 {
-        let power =
-            1i64 << self.pick(&[8, 15, 16, 24, 27, 29, 30, 31, 31, 32, 32, 33, 55, 62, 63, 63]);
-        let size = self.pick(&[power, power, length as i64, length as i64 / 2]);
-        size.wrapping_mul(self.pick(&[1, 1, 1, -1])).wrapping_add(self.pick(&[0, -1, 1]))
-    }
-
-    fn number(&mut self, usual: i64, length: usize) -> i64 {
-        match self.below(8) {
-            0..5 => usual,
-            5 => self.below(7) as i64 - 2,
-            _ => self.edge(length),
-        }
-    }
-
-    fn numbers(&mut self, shape: &[usize], usual: impl Fn(usize) -> i64) -> Vec<i64> {
-        shape.iter().map(|&length| self.number(usual(length), length)).collect()
-    }
-
-    /// A list with an entry for each axis. It strays from one of the patterns that ops accept.
-    fn per_axis(&mut self, shape: &[usize]) -> Vec<i64> {
-        let whole = |length: usize| length as i64;
-        match self.below(12) {
-            0..3 => self.numbers(shape, |_| 0),
-            3..5 => self.numbers(shape, |_| 1),
-            5 => self.numbers(shape, |_| -1),
-            6 => self.numbers(shape, whole),
-            7 => self.numbers(shape, |length| whole(length) / 2),
-            8 => self.numbers(shape, |length| whole(length) - 1),
-            9 => [vec![self.edge(3)], self.numbers(shape, whole)].concat(),
-            10 => [vec![-1], self.numbers(&shape[shape.len().min(1)..], whole)].concat(),
-            _ => {
-                let mut perm: Vec<_> = (0..shape.len() as i64).collect();
-                (1..shape.len()).for_each(|at| perm.swap(at, self.below(at + 1)));
-                perm
-            }
-        }
-    }
-
-    fn lengths(&mut self, shape: &[usize], usual: impl Fn(usize) -> i64) -> Vec<usize> {
-        self.numbers(shape, usual).into_iter().map(|number| number as usize).collect()
+/// Whether it was small enough to run, unless its arguments were refused.
+fn run(program: &Program, arguments: &Arguments) -> Result<bool, Fault> {
+    let ran = program.stats_with(arguments).and_then(|stats| {
+        let is_small = stats.dispatches + stats.transfers <= MAX_COMMANDS;
+        is_small.then(|| program.run_with(arguments)?.wait()).transpose().map(|_| is_small)
+    });
+    match ran {
+        Err(Error::Invalid { fault, .. }) => Err(fault),
+        Err(Error::IndexOutOfRange { .. } | Error::UnsuitedLengths { .. }) => Ok(true),
+        other => Ok(other.unwrap()),
     }
 }
 
-struct Maker<'a> {
+pub struct Maker<'a> {
     gpu: &'a Context,
+    is_guest: bool,
     batch: Batch,
     choices: Choices<'a>,
+    /// The host's, with their bounds.
+    lengths: Vec<(Length, usize)>,
+    /// Whether a large value has been shortened, so that at other lengths any may be large.
+    was_large: bool,
     outcome: Outcome,
 }
 
@@ -186,21 +179,26 @@ impl Maker<'_> {
         self.batch.unpack(&self.gpu.upload_bytes(&bytes, dtype, shape, Layout::Dense)?)
     }
 
-    /// One of the listed ops on `x`, or `shorten`, which plan files lack. `None` if every try is refused.
+    /// Any op on `x`. `None` if every try is refused.
     fn op(&mut self, x: Value) -> Option<Value> {
-        let op = OPS.get(self.choices.below(OPS.len() + 1));
-        let x = match op.map(|op| op.name) {
-            Some("decode") => self.in_blocks(x, DType::U8, 34 * 90).unwrap_or(x),
-            Some("encode" | "quantize") => self.in_blocks(x, DType::F16, 32).unwrap_or(x),
-            Some("resize" | "crop_resize" | "letterbox") if !self.choices.one_in(3) => {
+        let number = self.choices.below(OPS.len() + UNLISTED.len());
+        let op = OPS.get(number);
+        let name = op.map_or_else(|| UNLISTED[number - OPS.len()].0, |op| op.name);
+        self.was_large |= name == "shorten" && self.is_large(x);
+        let x = match name {
+            "decode" => self.in_blocks(x, DType::U8, 34 * 90).unwrap_or(x),
+            "encode" | "quantize" => self.in_blocks(x, DType::F16, 32).unwrap_or(x),
+            "resize" | "crop_resize" | "letterbox" if !self.choices.one_in(3) => {
                 self.batch.cast(x, DType::F16).unwrap_or(x)
             }
             // A sort needs all of its workgroups to run, so it gets a few elements.
-            Some("top_k" | "compress" | "group_by" | "ragged_indices") if self.is_large(x) => {
+            "top_k" | "compress" | "group_by" | "ragged_indices"
+                if self.was_large || self.is_large(x) =>
+            {
                 self.indices(&[5], 4).unwrap_or(x)
             }
-            Some("cumsum" | "top_k") => self.batch.cast(x, DType::I32).unwrap_or(x),
-            Some("group_by" | "ragged_indices") if !self.choices.one_in(4) => {
+            "cumsum" | "top_k" => self.batch.cast(x, DType::I32).unwrap_or(x),
+            "group_by" | "ragged_indices" if !self.choices.one_in(4) => {
                 self.indices(&[5], 4).unwrap_or(x)
             }
             _ => x,
@@ -215,10 +213,10 @@ impl Maker<'_> {
             let axis = self.choices.number(axis as i64, shape.len());
             let y = match op {
                 Some(op) => self.listed(op, x, &shape, axis, length),
-                None => self.shorten(x, axis, length),
+                None => UNLISTED[number - OPS.len()].1(self, x, &shape),
             };
             let y = self.count(y)?;
-            self.outcome.ops.extend(op.map(|op| op.name));
+            self.outcome.ops.insert(name);
             Some(y)
         })
     }
@@ -226,24 +224,6 @@ impl Maker<'_> {
     fn is_large(&self, x: Value) -> bool {
         self.batch.shape(x).unwrap().iter().fold(1usize, |all, &length| all.saturating_mul(length))
             > 128
-    }
-
-    fn shorten(&mut self, x: Value, axis: i64, length: usize) -> Result<Value> {
-        let bound = self.choices.number(length as i64, length) as usize;
-        let bound = match self.choices.one_in(3) {
-            true => self
-                .indices(&[1], length)
-                .and_then(|at| self.batch.device_length(at, bound, Bounds::Clamp))?,
-            false => self.batch.length(bound),
-        };
-        let [numerator, denominator, factor, offset, term] =
-            [1, 1, 1, 0, 0].map(|usual| self.choices.number(usual, length));
-        let extent = bound.scaled(numerator as u32, denominator as u32).times(factor).plus(offset);
-        if self.choices.one_in(2) {
-            return self.batch.shorten(x, axis, extent);
-        }
-        let sum = self.batch.sum_lengths([extent, term.into()])?;
-        self.batch.shorten(x, axis, sum)
     }
 
     /// `length` is that of the axis which the op is likely to work along.

@@ -1,11 +1,13 @@
 //! A step that runs one of the caller's kernels.
 
+mod call;
+
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::api::{Kernel, Tensor};
 use crate::graph::{Callee, KernelCall, KernelOperand, LiveCall, Passing};
 use crate::types::{Error, Limits};
+pub use call::{Call, OperandOptions};
 
 #[derive(Clone, Debug)]
 enum Role {
@@ -29,152 +31,6 @@ struct DispatchKernel {
     /// All of the above that may follow a length, gathered when the call is added.
     extents: Vec<Extent>,
     measures_bindings: bool,
-}
-
-/// How a [`Call`] hands an operand to its kernel. By default that is a binding with the whole tensor from its first byte.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[must_use]
-pub struct OperandOptions {
-    strided: bool,
-    by_address: bool,
-    forbid_copy: bool,
-}
-
-impl OperandOptions {
-    /// A plain binding.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Takes a dense view as it lies. The push constants then gain a `uint` with the place of its first element in the
-    /// binding, and an `int` stride for each axis, all in elements. An axis shorter than 2 may have any stride.
-    ///
-    /// The kernel must write no byte but those of the view's elements.
-    pub fn strided(self, strided: bool) -> Self {
-        Self { strided, ..self }
-    }
-
-    /// Takes no binding, and has no limit on its size. The push constants gain the 64-bit address of the first element,
-    /// and if it is [`strided`](Self::strided), a 64-bit stride for each axis.
-    ///
-    /// That needs [`Features::device_addresses`](crate::Features::device_addresses).
-    pub fn by_address(self, by_address: bool) -> Self {
-        Self { by_address, ..self }
-    }
-
-    /// Refuses to submit, prepare or run, with [`Fault::OperandCopied`], rather than copy or compute the operand for this
-    /// call. It means nothing for a result, which is filled in scratch if it cannot be filled at its destination.
-    pub fn forbid_copy(self, forbid_copy: bool) -> Self {
-        Self { forbid_copy, ..self }
-    }
-}
-
-/// The operands, push constants and workgroups of one [`Batch::dispatch`].
-///
-/// Bindings are numbered from 0 in the order that they are added. Unless its [`OperandOptions`] say otherwise, each holds
-/// one whole tensor from its first byte, row-major or packed, and rounded up to a multiple of 4 bytes. An operand that
-/// does not lie like that in memory is copied for the call.
-///
-/// Push constants also follow each other in the order that they are added. An operand's begin on a multiple of their size.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Call<'a> {
-    kernel: &'a Kernel,
-    operands: Vec<Operand<'a>>,
-    /// For each operand and result, with the number of bytes that were pushed before it.
-    options: Vec<(OperandOptions, usize)>,
-    op: DispatchKernel,
-}
-
-impl<'a> Call<'a> {
-    /// One workgroup of `kernel`, with no bindings yet.
-    pub fn new(kernel: &'a Kernel) -> Self {
-        let (roles, passings, pushed, pushed_extents, extents) = Default::default();
-        let (name, workgroups, measures_bindings) =
-            (kernel.name.clone(), [1.into(); 3], kernel.measures_bindings);
-        let op = DispatchKernel {
-            kernel: 0,
-            name,
-            roles,
-            passings,
-            workgroups,
-            pushed,
-            pushed_extents,
-            extents,
-            measures_bindings,
-        };
-        Self { kernel, operands: Vec::new(), options: Vec::new(), op }
-    }
-
-    /// The number of workgroups along each axis. If one is 0, the kernel does not run. For a grid that lies in a tensor,
-    /// give the [`device_lengths`](Batch::device_lengths) of that.
-    pub fn workgroups(
-        mut self,
-        x: impl Into<Extent>,
-        y: impl Into<Extent>,
-        z: impl Into<Extent>,
-    ) -> Self {
-        self.op.workgroups = [x.into(), y.into(), z.into()];
-        self
-    }
-
-    /// Binds something that the kernel only reads.
-    pub fn read(self, x: impl Into<Operand<'a>>) -> Self {
-        self.read_with(x, OperandOptions::new())
-    }
-
-    /// [`read`](Self::read) with options.
-    pub fn read_with(mut self, x: impl Into<Operand<'a>>, options: OperandOptions) -> Self {
-        self.operands.push(x.into());
-        self.add(Role::Read, options)
-    }
-
-    /// Binds a tensor or view that the kernel writes, and may read as well.
-    pub fn write(self, destination: &'a Tensor) -> Self {
-        self.write_with(destination, OperandOptions::new())
-    }
-
-    /// [`write`](Self::write) with options.
-    pub fn write_with(mut self, destination: &'a Tensor, options: OperandOptions) -> Self {
-        self.operands.push(destination.into());
-        self.add(Role::Written, options)
-    }
-
-    /// Binds a new dense value for the kernel to fill. Its memory is shared with other middle results.
-    pub fn result(self, dtype: DType, shape: impl IntoIterator<Item = impl Into<Extent>>) -> Self {
-        self.result_with(dtype, shape, OperandOptions::new())
-    }
-
-    /// [`result`](Self::result) with options.
-    pub fn result_with(
-        self,
-        dtype: DType,
-        shape: impl IntoIterator<Item = impl Into<Extent>>,
-        options: OperandOptions,
-    ) -> Self {
-        self.add(Role::Result(dtype, Extent::collect(shape)), options.forbid_copy(false))
-    }
-
-    fn add(mut self, role: Role, options: OperandOptions) -> Self {
-        self.op.roles.push(role);
-        self.options.push((options, self.op.pushed.len()));
-        self
-    }
-
-    /// Adds the bytes of `constants` to the push constants, which hold 128 bytes and are otherwise zero.
-    pub fn push(mut self, constants: impl bytemuck::NoUninit) -> Self {
-        self.op.pushed.extend(bytemuck::bytes_of(&constants));
-        self
-    }
-
-    /// Adds a `uint` to the push constants that has each run's value of `extent`.
-    ///
-    /// A run with another value is recorded again, and a length on the device cannot be pushed. A kernel that reads
-    /// [`Batch::extents`] has neither limit.
-    pub fn push_extent(mut self, extent: impl Into<Extent>) -> Self {
-        self.op.pushed_extents.push((self.op.pushed.len(), extent.into()));
-        self.push(0u32)
-    }
 }
 
 impl Batch {
@@ -333,10 +189,10 @@ impl DispatchKernel {
         Fault::check_count("bytes of push constants", pushed.len() as u64, room)?;
         for &(offset, extent) in &self.pushed_extents {
             pushed[offset..][..4]
-                .copy_from_slice(&word(builder, "elements", extent, u32::MAX)?.to_ne_bytes());
+                .copy_from_slice(&builder.word("push_extent", extent, u32::MAX)?.to_ne_bytes());
         }
         let max = builder.limits.max_workgroups;
-        let [x, y, z] = self.workgroups.map(|count| word(builder, "workgroups", count, max));
+        let [x, y, z] = self.workgroups.map(|count| builder.word("workgroups", count, max));
         let workgroups = [x?, y?, z?];
 
         let (mut operands, mut bindings) = (operands.iter(), Vec::new());
@@ -357,9 +213,8 @@ impl DispatchKernel {
                 let most = builder.limits.max_kernel_binding_bytes;
                 Fault::check_count("bytes in one binding", spec.storage_bytes(), most)?;
             }
-            if passing.is_strided && spec.layout != Layout::Dense {
-                let (layout, expected) = (spec.layout, Layout::Dense);
-                return Err(Fault::WrongLayout { argument: "a strided operand", layout, expected });
+            if passing.is_strided {
+                Fault::check_layout("a strided operand", spec.layout, Layout::Dense)?;
             }
             if let (NodeKind::Input(view), true) = (&builder.graph.nodes[id].kind, writes) {
                 view.check_writable()?;
@@ -369,9 +224,4 @@ impl DispatchKernel {
         let call = KernelCall::new(Callee::User(self.kernel), bindings, self.passings.clone());
         Ok(KernelCall { name: self.name.clone(), pushed, workgroups, ..call })
     }
-}
-
-fn word(builder: &Builder, what: &'static str, extent: Extent, limit: u32) -> Result<u32, Fault> {
-    let count = builder.count(what, extent)?;
-    Fault::check_count(what, count as u64, limit.into()).map(|()| count as u32)
 }
