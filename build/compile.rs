@@ -1,7 +1,8 @@
 //! Compiles the kernels with shaderc. A shader warning fails the build.
 
-use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs, thread};
 
 use shaderc::{
     CompileOptions, Compiler, EnvVersion, OptimizationLevel, ResolvedInclude, ShaderKind, TargetEnv,
@@ -9,8 +10,22 @@ use shaderc::{
 
 use crate::{Result, Shader};
 
-/// Writes `NAME.spv` in `out` for each shader.
+/// Writes `NAME.spv` in `out` for each shader, on as many threads as Cargo has jobs.
 pub fn compile(root: &Path, shaders: &[Shader], out: &Path) -> Result<()> {
+    let (jobs, taken) = (env::var("NUM_JOBS")?.parse()?, AtomicUsize::new(0));
+    let next = || shaders.get(taken.fetch_add(1, Ordering::Relaxed));
+    thread::scope(|scope| {
+        let work = || compile_each(root, std::iter::from_fn(next), out);
+        let workers = Vec::from_iter((0..jobs).map(|_: usize| scope.spawn(work)));
+        workers.into_iter().try_for_each(|worker| worker.join().or(Err("a thread panicked"))?)
+    })
+}
+
+fn compile_each<'a>(
+    root: &Path,
+    shaders: impl Iterator<Item = &'a Shader<'a>>,
+    out: &Path,
+) -> Result<()> {
     let compiler = Compiler::new()?;
     let mut options = CompileOptions::new()?;
     options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_1 as u32);

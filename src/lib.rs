@@ -9,6 +9,8 @@
 //! In a game engine, [`Context::adopt`] works on the host's own device, and [`Program::record`] writes
 //! into its command buffer.
 //!
+//! The guides are in the repository's `docs/` folder, and its README lists them.
+//!
 //! ```
 //! let gpu = restride::Context::new()?;
 //! let table = gpu.upload(&[0.0f32, 0.5, 1.0, 1.5, 2.0, 2.5], [3, 2])?;

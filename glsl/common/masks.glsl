@@ -11,12 +11,9 @@ EXPORT const uint OTHER_TRAITS_SHIFT = 16;
 layout(constant_id = 10) const uint FIRST_TRAITS = 0;
 layout(constant_id = 11) const uint SECOND_TRAITS = 0;
 layout(constant_id = 12) const uint THIRD_TRAITS = 0;
-layout(constant_id = 13) const MapForm FIRST_CONDITION = 0;
-layout(constant_id = 14) const MapForm SECOND_CONDITION = 0;
-layout(constant_id = 15) const MapForm THIRD_CONDITION = 0;
-layout(constant_id = 19) const MapForm FIRST_OTHER = 0;
-layout(constant_id = 20) const MapForm SECOND_OTHER = 0;
-layout(constant_id = 21) const MapForm THIRD_OTHER = 0;
+// All masks have the same forms. Drivers unroll inner loops first, so one that depended on the mask would not be constant in time.
+layout(constant_id = 13) const MapForm CONDITION_FORM = 0;
+layout(constant_id = 14) const MapForm OTHER_FORM = 0;
 
 struct MaskOperand {
     Traits traits;
@@ -49,22 +46,16 @@ ivec4 saturated(Elements number, DType type) {
     return mix(mix(ivec4(0x7fffffff), ivec4(-0x7fffffff), is_negative), ivec4(number.low), fits);
 }
 
-uint of_mask(uint number, uint first, uint second, uint third) {
-    return LATE_MASKS == ANY_MASKS || number == 0 ? first : number == 1 ? second : third;
-}
-
 Mask next_mask(uint number, DType type, uvec4 index, inout bvec4 written) {
-    uint traits = LATE_MASKS == ANY_MASKS ? next_word() : of_mask(number, FIRST_TRAITS, SECOND_TRAITS, THIRD_TRAITS);
+    uint traits = LATE_MASKS == ANY_MASKS ? next_word() : number == 0 ? FIRST_TRAITS : number == 1 ? SECOND_TRAITS : THIRD_TRAITS;
     uvec2 value = next_pair() & uvec2(bits_of(type), ~0u), threshold = next_pair();
     Mask own;
     own.keeps_above = next_word() != 0;
     own.origin = int(threshold.x);
     own.limits = ivec4(threshold.y);
     own.is_triangle = type_of(traits) != Bool;
-    own.condition = next_mask_operand(
-        of_mask(number, FIRST_CONDITION, SECOND_CONDITION, THIRD_CONDITION), traits & 0xffff, uvec2(0), index, written);
-    own.other = next_mask_operand(
-        of_mask(number, FIRST_OTHER, SECOND_OTHER, THIRD_OTHER), traits >> OTHER_TRAITS_SHIFT, value, index, written);
+    own.condition = next_mask_operand(CONDITION_FORM, traits & 0xffff, uvec2(0), index, written);
+    own.other = next_mask_operand(OTHER_FORM, traits >> OTHER_TRAITS_SHIFT, value, index, written);
     if (own.is_triangle && has(own.other.traits, IS_TENSOR)) {
         own.limits = saturated(own.other.each, type_of(own.other.traits));
         own.other = MaskOperand(0, own.other.lanes, Elements(value.xxxx, value.yyyy));

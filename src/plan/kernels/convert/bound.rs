@@ -240,10 +240,13 @@ impl Bound {
     }
 
     pub fn form_of(&self, operand: Option<&Operand>) -> MapForm {
-        match operand {
-            _ if self.is_general => MapForm::GENERAL,
-            Some(own) => MapForm::choose(OPERAND_FORMS, &own.map),
-            None => OPERAND_FORMS[0],
+        self.form_of_all(operand.into_iter())
+    }
+
+    pub fn form_of_all<'a>(&self, operands: impl Iterator<Item = &'a Operand> + Clone) -> MapForm {
+        match self.is_general {
+            true => MapForm::GENERAL,
+            false => MapForm::choose_for_all(OPERAND_FORMS, operands.map(|own| &own.map)),
         }
     }
 

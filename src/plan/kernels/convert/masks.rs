@@ -8,60 +8,54 @@ use glsl::Constant;
 use glsl::masks::{ANY_MASKS, Constants, OTHER_TRAITS_SHIFT};
 use glsl::traits::ADVANCES;
 
-/// The traits of a mask's two operands, and their forms.
-type Specialised = (u32, [MapForm; 2]);
-
-const UNSPECIALISED: Specialised = (0, [MapForm::GENERAL; 2]);
-
-fn constants(counts: [usize; 2], masks: [Specialised; MAX_MASKS]) -> Constants {
-    let [first, second, third] = masks;
+fn constants(counts: [usize; 2], traits: [u32; MAX_MASKS], forms: [MapForm; 2]) -> Constants {
+    let ([early_masks, late_masks], [condition_form, other_form]) =
+        (counts.map(|own| own as u32), forms);
+    let [first_traits, second_traits, third_traits] = traits;
     Constants {
-        early_masks: counts[0] as u32,
-        late_masks: counts[1] as u32,
-        first_traits: first.0,
-        second_traits: second.0,
-        third_traits: third.0,
-        first_condition: first.1[0],
-        second_condition: second.1[0],
-        third_condition: third.1[0],
-        first_other: first.1[1],
-        second_other: second.1[1],
-        third_other: third.1[1],
+        early_masks,
+        late_masks,
+        first_traits,
+        second_traits,
+        third_traits,
+        condition_form,
+        other_form,
     }
 }
 
 /// For any masks, or for none.
 pub fn general(has_masks: bool) -> Constants {
-    constants([if has_masks { ANY_MASKS as usize } else { 0 }; 2], [UNSPECIALISED; MAX_MASKS])
+    let count = if has_masks { ANY_MASKS as usize } else { 0 };
+    constants([count; 2], [0; MAX_MASKS], [MapForm::GENERAL; 2])
 }
 
 /// Adds the parameters of `masks`, whose operands `bound` has.
 pub fn write(masks: &[Mask], bound: &Bound, words: &mut Parameters) -> Constants {
-    let early = masks.partition_point(|mask| mask.is_early);
-    let (mut specialised, is_general) =
-        ([UNSPECIALISED; MAX_MASKS], bound.is_general && !masks.is_empty());
+    if masks.is_empty() {
+        return general(false);
+    }
+    let forms = [0, 1].map(|at| bound.form_of_all(bound.masks.iter().flat_map(|both| &both[at])));
+    let (early, mut traits) = (masks.partition_point(|mask| mask.is_early), [0; MAX_MASKS]);
     for numbers in [0..early, early..masks.len()] {
-        words.push(is_general.then_some(numbers.len() as i64));
+        words.push(bound.is_general.then_some(numbers.len() as i64));
         for at in numbers {
-            specialised[at] = write_one(masks[at].rule, &bound.masks[at], bound, words);
+            let (operands, MaskRule { origin, limit, keeps_above, value }) =
+                (&bound.masks[at], masks[at].rule);
+            let [condition, other] = operands
+                .each_ref()
+                .map(|own| own.as_ref().map_or(Traits::NUMBER, |own| own.traits).bits());
+            traits[at] = condition | other << OTHER_TRAITS_SHIFT;
+            words.push(bound.is_general.then_some(traits[at].into()));
+            words.wide(value as i64);
+            words.push([origin.into(), limit.into(), keeps_above.into()]);
+            operands.iter().flatten().zip(forms).for_each(|(own, form)| words.map(form, &own.map));
         }
     }
-    if is_general { general(true) } else { constants([early, masks.len() - early], specialised) }
-}
-
-fn write_one(
-    MaskRule { origin, limit, keeps_above, value }: MaskRule,
-    operands: &[Option<Operand>; 2],
-    bound: &Bound,
-    words: &mut Parameters,
-) -> Specialised {
-    let [condition, other] =
-        operands.each_ref().map(|own| own.as_ref().map_or(Traits::NUMBER, |own| own.traits).bits());
-    let traits = condition | other << OTHER_TRAITS_SHIFT;
-    words.push(bound.is_general.then_some(traits.into()));
-    words.wide(value as i64);
-    words.push([origin.into(), limit.into(), keeps_above.into()]);
-    (traits, operands.each_ref().map(|own| bound.write_map(own.as_ref(), words)))
+    if bound.is_general {
+        general(true)
+    } else {
+        constants([early, masks.len() - early], traits, forms)
+    }
 }
 
 /// Within a group, an operand has one element, or neighbouring ones. Those that it counts need not be aligned.

@@ -104,14 +104,27 @@ impl MapForm {
     pub const GENERAL: Self = Form::GENERAL.times(0);
 
     pub fn choose(forms: &[Self], map: &Map) -> Self {
-        let fitted = |&Self { stages, form }: &Self| {
-            let (last, others) = map.stages.split_last()?;
-            let fits = |stage| Form { depth: 0, ..form }.fits(stage);
-            let form =
-                form.fitted(last).filter(|_| others.len() < stages && others.iter().all(fits))?;
-            Some(Self { stages, form })
+        forms.iter().find_map(|own| own.fitted(map)).unwrap_or(Self::GENERAL)
+    }
+
+    /// The first that can do the work of each map, with one type of index.
+    pub fn choose_for_all<'a>(forms: &[Self], maps: impl Iterator<Item = &'a Map> + Clone) -> Self {
+        let for_all = |&own: &Self| {
+            let mut fitted = maps.clone().map(|map| own.fitted(map));
+            let first = fitted.next().unwrap_or(Some(own))?;
+            fitted.all(|other| other.map(Self::bits) == Some(first.bits())).then_some(first)
         };
-        forms.iter().find_map(fitted).unwrap_or(Self::GENERAL)
+        forms.iter().find_map(for_all).unwrap_or(Self::GENERAL)
+    }
+
+    fn fitted(self, map: &Map) -> Option<Self> {
+        let (last, others) = map.stages.split_last()?;
+        let fits = |stage| Form { depth: 0, ..self.form }.fits(stage);
+        let form = self
+            .form
+            .fitted(last)
+            .filter(|_| others.len() < self.stages && others.iter().all(fits))?;
+        Some(Self { form, ..self })
     }
 
     /// The constants of `fetch.glsl`. With a `unit` of `None`, the kernel reads that as a parameter.
