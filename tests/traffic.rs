@@ -248,11 +248,11 @@ fn classes_stay_within_the_limits(odd: usize) {
 }
 
 #[test]
-fn classes_stay_within_the_limits_with_even_lengths() {
+fn exhaustive_classes_stay_within_the_limits_with_even_lengths() {
     classes_stay_within_the_limits(0);
 }
 
 #[test]
-fn classes_stay_within_the_limits_with_odd_lengths() {
+fn exhaustive_classes_stay_within_the_limits_with_odd_lengths() {
     classes_stay_within_the_limits(1);
 }

@@ -48,7 +48,7 @@ ivec4 saturated(Elements number, DType type) {
 
 Mask next_mask(uint number, DType type, uvec4 index, inout bvec4 written) {
     uint traits = LATE_MASKS == ANY_MASKS ? next_word() : number == 0 ? FIRST_TRAITS : number == 1 ? SECOND_TRAITS : THIRD_TRAITS;
-    uvec2 value = next_pair() & uvec2(bits_of(type), ~0u), threshold = next_pair();
+    uvec2 value = next_pair() & uvec2(bits_of(type), bytes_of(type) == 8 ? ~0u : 0), threshold = next_pair();
     Mask own;
     own.keeps_above = next_word() != 0;
     own.origin = int(threshold.x);

@@ -75,33 +75,7 @@ impl AnyOp for QuantizeDynamic {
         let padded = builder.rearrange(x, whole.clone(), |own| {
             own.surround(last, 0, whole[last] as i64, BorderMode::Constant)
         })?;
-        let (blocks, mut left, mut scale) = (with_last(count).iter().product(), length, padded);
-        for level in 0..LEVELS {
-            // A program's nodes must be as many whatever its `Length`s, so a level that is not needed adds two that do nothing.
-            if level > 0 && left == 1 {
-                for _ in 0..2 {
-                    scale = builder.in_order(scale, builder.spec(scale).clone())?;
-                }
-                continue;
-            }
-            let (part, parts) = (left.min(most), left.div_ceil(most));
-            let in_parts = builder.rearrange(scale, vec![blocks, parts * part], |own| {
-                *own = Stage::dense(&[blocks, left]);
-                own.surround(1, 0, (parts * part) as i64, BorderMode::Constant);
-            })?;
-            let formula = Formula::BlockScales {
-                length: part as i64,
-                factor: if parts == 1 { factor } else { 1.0 },
-            };
-            let scales = Spec::new(DType::F32, with_last(count * parts), spec.layout)?;
-            (left, scale) = (
-                parts,
-                builder.push(
-                    scales,
-                    NodeKind::Convert { x: in_parts, coefficients: [None, None], formula },
-                )?,
-            );
-        }
+        let scale = block_scales(builder, padded, [length, most], factor)?;
 
         // Neither result then waits for the other, so each can go straight to a cache, and one dispatch can do both.
         let (formula, given) = if length <= most {
@@ -131,4 +105,41 @@ impl AnyOp for QuantizeDynamic {
         extents[last] = (builder.spec(results[1]).shape[last] as i64).into();
         builder.set_extents(results[1], extents).map(|_| results)
     }
+}
+/// The scale of each `length` elements of `x`, from the greatest of each `most`, of each `most` of those, and so on.
+fn block_scales(
+    builder: &mut Builder,
+    x: NodeId,
+    [length, most]: [usize; 2],
+    factor: f32,
+) -> Result<NodeId, Fault> {
+    let Spec { mut shape, layout, .. } = builder.spec(x).clone();
+    let count = shape.pop().unwrap_or(0) / length;
+    let (blocks, mut left, mut scale) = (shape.iter().product::<usize>() * count, length, x);
+    for level in 0..LEVELS {
+        // A program's nodes must be as many whatever its `Length`s, so a level that is not needed adds two that do nothing.
+        if level > 0 && left == 1 {
+            for _ in 0..2 {
+                scale = builder.in_order(scale, builder.spec(scale).clone())?;
+            }
+            continue;
+        }
+        let (part, parts) = (left.min(most), left.div_ceil(most));
+        let in_parts = builder.rearrange(scale, vec![blocks, parts * part], |own| {
+            *own = Stage::dense(&[blocks, left]);
+            own.surround(1, 0, (parts * part) as i64, BorderMode::Constant);
+        })?;
+        // If `x` must be stored first, the scales and the elements then share that copy.
+        let x = if parts == 1 { scale } else { in_parts };
+        let formula = Formula::BlockScales {
+            length: part as i64,
+            factor: if parts == 1 { factor } else { 1.0 },
+        };
+        let scales = Spec::new(DType::F32, [&shape[..], &[count * parts]].concat(), layout)?;
+        (left, scale) = (
+            parts,
+            builder.push(scales, NodeKind::Convert { x, coefficients: [None, None], formula })?,
+        );
+    }
+    Ok(scale)
 }

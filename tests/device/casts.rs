@@ -58,7 +58,7 @@ fn values_of(dtype: DType) -> Vec<u64> {
 }
 
 #[test]
-fn every_cast_is_as_defined() {
+fn exhaustive_casts_are_as_defined() {
     for &from in DType::ALL {
         let data = values_of(from);
         let x = Host { dtype: from, shape: vec![data.len()], layout: Layout::Dense, data };

@@ -278,7 +278,7 @@ fn jobs_match_fixed_shapes(gpu: &Context, runs: &[[usize; 2]]) {
 }
 
 #[test]
-fn jobs_follow_their_lengths() {
+fn exhaustive_jobs_follow_their_lengths() {
     // Other tests compile pipelines on the shared contexts.
     jobs_match_fixed_shapes(
         &open(Profile::Gpu, |_| {}),

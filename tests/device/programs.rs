@@ -83,7 +83,7 @@ const VARYING: &[Varying] = &[
 
 /// The reference is a plain batch of that length, on another context, since it does compile.
 #[test]
-fn every_length_gives_what_a_batch_of_that_length_does_and_compiles_nothing() {
+fn exhaustive_lengths_give_what_a_batch_of_each_length_does_and_compile_nothing() {
     const BOUND: usize = 300;
     let settings = [
         (Profile::Gpu, 1 << 27, DType::F16, Layout::Dense),

@@ -8,7 +8,8 @@ use restride::{
 use crate::case::{Case, Pair};
 use crate::random_routing::{self as random, ROUTING};
 use crate::{
-    GPU, MINIMUM, SMALL_BINDINGS, SOFTWARE, fault, iota, property, rules, run, run_with_stats,
+    GPU, MINIMUM, SMALL_BINDINGS, SOFTWARE, fault, iota, number_reference, property,
+    random_conversions, rules, run, run_with_stats,
 };
 
 #[test]
@@ -269,6 +270,32 @@ fn masks_fuse_with_each_other_and_with_a_conversion() {
         });
         assert!(stats.dispatches == 1 && stats.scratch_bytes < 1024, "{stats:?}");
     }
+}
+
+#[test]
+fn a_cast_after_a_mask_sees_just_the_masks_value() {
+    let gpu = &rules::contexts()[1];
+    for (&from, length) in DType::ALL.iter().flat_map(|own| [(own, 3), (own, 8)]) {
+        let mut case = Case::new(gpu, 0, 0);
+        let host = case.host(from, &[1, length], |_, _| 0);
+        let (x, one) = (case.input(host), number_reference::from_real(1.0, from));
+        let y = case.batch.triangle(x.operand(), TriangleOptions::new().value(1));
+        let y = Pair::of(y, x.host.tabulate(&[1, length], |at| if at[1] == 0 { 0 } else { one }));
+        for to in [DType::Bool, DType::I8, F16, F32, I64, DType::F64] {
+            let cast = random_conversions::cast_to(&mut case, &y, to);
+            case.expect(&cast);
+        }
+        case.check();
+    }
+}
+
+#[test]
+fn scales_and_elements_share_an_operand_that_must_be_stored() {
+    let quantised = stats(F32, &[64, 128], |batch, x| {
+        let x = batch.triangle(x, TriangleOptions::new())?;
+        batch.quantize_dynamic(x, 32, DType::I8).map(|both| vec![both.0, both.1])
+    });
+    assert_eq!((quantised.dispatches, quantised.scratch_bytes), (2, 64 * 128 * 4));
 }
 
 #[test]

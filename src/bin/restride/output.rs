@@ -90,7 +90,6 @@ struct Header {
     infos: Metadata,
 }
 
-/// Downloads one tensor at a time. The library's own writer would need all at once, and a named temporary file.
 fn check_names(outputs: &[(&str, Tensor)]) -> Result<()> {
     let reserved = "__metadata__";
     ensure!(
@@ -100,6 +99,7 @@ fn check_names(outputs: &[(&str, Tensor)]) -> Result<()> {
     Ok(())
 }
 
+/// Downloads one tensor at a time. The library's own writer would need all at once, and a named temporary file.
 fn write_safetensors(
     file: &mut File,
     outputs: &[(&str, Tensor)],

@@ -40,7 +40,7 @@ impl Parameters {
                 self.divisor(axis.extent);
             }
             if form.has(PADS) {
-                self.mask(axis.border);
+                self.constant_border(axis.border);
             }
             if form.has(REPEATS) {
                 self.repeat(axis.border);
@@ -70,7 +70,7 @@ impl Parameters {
         }
     }
 
-    fn mask(&mut self, border: Option<Border>) {
+    fn constant_border(&mut self, border: Option<Border>) {
         self.push(match border {
             None => [0, UNBOUNDED],
             // An empty source becomes one position at 2^31, which no coordinate reaches.

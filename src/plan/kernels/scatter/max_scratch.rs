@@ -7,7 +7,7 @@ use crate::plan::kernels::sort;
 use crate::plan::split::{Keys, is_one_move};
 use crate::types::Reduce;
 
-/// TileBudget to align each of a scatter's slots.
+/// Room to align each of a scatter's slots.
 const PADDING_BYTES: i64 = 4096;
 
 pub fn max_scratch(

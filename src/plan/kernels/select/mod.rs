@@ -16,7 +16,7 @@ use crate::graph::{ENTRY_BYTES, Grouping, TopK};
 use crate::map::IndexRule;
 use crate::types::DType;
 
-/// TileBudget to align the slots of one part.
+/// Room to align the slots of one part.
 const PADDING_BYTES: i64 = 4096;
 
 /// Binds `count` elements of a whole operand, from `first` on.

@@ -26,9 +26,9 @@ pub struct TileBudget {
 }
 
 /// The tile, and its cost for each of the move's elements.
-pub fn cheapest(affine: &Affine, room: TileBudget) -> Option<(Tile, f64)> {
-    let shaper = Shaper { affine, room, extents: affine.extents().collect() };
-    let all_words = room.stores * room.workgroup_size;
+pub fn cheapest(affine: &Affine, budget: TileBudget) -> Option<(Tile, f64)> {
+    let shaper = Shaper { affine, budget, extents: affine.extents().collect() };
+    let all_words = budget.stores * budget.workgroup_size;
     let run_words = std::iter::successors(Some(WARP / 4), |words| Some(2 * words))
         .take_while(|&words| words <= all_words);
     let priced = |tile: Tile| {
@@ -39,7 +39,7 @@ pub fn cheapest(affine: &Affine, room: TileBudget) -> Option<(Tile, f64)> {
         let repeats = |axis: usize| {
             tile.steps[axis] < shaper.extents[axis] && moves_by_words(affine, &tile, axis)
         };
-        let slot_cost = room.slot_cost
+        let slot_cost = budget.slot_cost
             * if (0..tile.steps.len()).any(repeats) {
                 1
             } else if affine.lookup == OF_PLACES {
@@ -59,7 +59,7 @@ pub fn cheapest(affine: &Affine, room: TileBudget) -> Option<(Tile, f64)> {
 
 struct Shaper<'a> {
     affine: &'a Affine,
-    room: TileBudget,
+    budget: TileBudget,
     extents: Vec<i64>,
 }
 
@@ -96,7 +96,7 @@ impl Shaper<'_> {
     }
 
     fn longest(&self, tile: Tile, axis: usize) -> Tile {
-        let TileBudget { workgroup_size, stores, .. } = self.room;
+        let TileBudget { workgroup_size, stores, .. } = self.budget;
         let least = tile.steps[axis];
         let mut step =
             self.extents[axis].min(least * stores * workgroup_size / tile.destination.slots());
@@ -117,8 +117,8 @@ impl Shaper<'_> {
                     longer
                 };
             }
-            let loads = longer.loads(workgroup_size).max(self.room.loads);
-            step = (longer.steps[axis] - 1 - step / 32).min(step * (self.room.loads + 1) / loads);
+            let loads = longer.loads(workgroup_size).max(self.budget.loads);
+            step = (longer.steps[axis] - 1 - step / 32).min(step * (self.budget.loads + 1) / loads);
         }
         tile
     }
@@ -130,7 +130,7 @@ impl Shaper<'_> {
     }
 
     fn fits(&self, tile: &Tile) -> bool {
-        let TileBudget { workgroup_size, stores, loads, .. } = self.room;
+        let TileBudget { workgroup_size, stores, loads, .. } = self.budget;
         tile.destination.slots() <= stores * workgroup_size && tile.loads(workgroup_size) <= loads
     }
 
