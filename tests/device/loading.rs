@@ -113,7 +113,12 @@ fn a_run_waits_on_and_signals_the_hosts_semaphores() {
         // SAFETY: the value is above the semaphore's, and below the pending signal's.
         unsafe { timeline.signal_semaphore(&signal) }.unwrap();
         run.wait().unwrap();
+        // Lavapipe may signal the run's fence a moment before the semaphore.
+        let (semaphores, values) = ([semaphore], [value + 1]);
+        let wanted = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: the semaphore is alive.
+        assert_eq!(unsafe { timeline.wait_semaphores(&wanted, 10_000_000_000) }, Ok(()));
+        // SAFETY: the same.
         assert_eq!(unsafe { timeline.get_semaphore_counter_value(semaphore) }, Ok(value + 1));
         assert!(!is_program || run.to_vec::<i32>(y).unwrap() == [2, 1]);
     }
