@@ -85,9 +85,8 @@ fn long_rows_take_several_passes_or_a_radix_sort() {
 
 #[test]
 fn a_software_driver_picks_from_short_rows_in_registers() {
-    let cases =
-        [(12, 4), (8, 8), (256, 8), (60, 3), (1024, 1)].into_iter().flat_map(|own| [own; 12]);
-    for (seed, (length, k)) in cases.enumerate() {
+    let cases = [(12, 4), (8, 8), (32, 8), (36, 8), (256, 8), (60, 3), (1024, 1)];
+    for (seed, (length, k)) in cases.into_iter().flat_map(|own| [own; 12]).enumerate() {
         check(&SOFTWARE, [F32, I32, DType::U32][seed % 3], &[37, length], seed, |case, x| {
             let y = random::picked(case, x, (1, -1), k);
             case.expect(&y);
