@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use restride::DType::{F32, I32};
+use restride::DType::{Bool, F32, I32};
 use restride::Layout::Dense;
-use restride::{Batch, Extent, Result, TriangleOptions};
+use restride::{AffineOptions, Batch, Extent, Result, TriangleOptions};
 
 use super::workloads::Workload;
 use super::{Case, Data, Inputs};
@@ -74,6 +74,27 @@ fn causal_mask(inputs: &mut Inputs) -> Result<Case> {
     Case::new(scores, op, move |x, at| if at[2] <= at[1] { x.at(at) } else { masked })
 }
 
+/// The most masks that one dispatch takes: padding, the future and a sliding window, on scaled scores.
+fn attention_mask(inputs: &mut Inputs) -> Result<Case> {
+    const WINDOW: usize = 128;
+    let sequences = inputs.scaled(12);
+    let data = [
+        inputs.data(F32, &[sequences, 512, 512], Dense)?,
+        inputs.edited(Bool, &[sequences, 1, 512], |all| all.iter_mut().for_each(|it| *it &= 1))?,
+    ];
+    let op = |batch: &mut Batch, [scores, is_token]: &[Data; 2]| {
+        let causal = TriangleOptions::new().value(f32::NEG_INFINITY);
+        let y = batch.affine(&scores.tensor, AffineOptions::new().scale(0.125))?;
+        let y = batch.select_or(&is_token.tensor, y, f32::NEG_INFINITY)?;
+        let y = batch.triangle(y, causal)?;
+        batch.triangle(y, causal.upper(true).diagonal(1 - WINDOW as i64))
+    };
+    Case::new(data, op, |[scores, is_token], at| {
+        let sees = (at[2]..at[2] + WINDOW).contains(&at[1]) && is_token.at(&[at[0], 0, at[2]]) == 1;
+        if sees { f32::from_bits(scores.at(at)) * 0.125 } else { f32::NEG_INFINITY }.to_bits()
+    })
+}
+
 pub const SELECTIONS: &[(&str, Workload)] = &[
     ("top_k", |inputs| top_k(inputs, [8, 150_000], 40)),
     ("top_k_experts", |inputs| top_k(inputs, [4096, 256], 8)),
@@ -85,4 +106,5 @@ pub const SELECTIONS: &[(&str, Workload)] = &[
     ("group_by_few", |inputs| group_by(inputs, 128, 64)),
     ("ragged_indices", ragged_indices),
     ("causal_mask", causal_mask),
+    ("attention_mask", attention_mask),
 ];

@@ -279,6 +279,17 @@ void lengths_on_the_device(const RestrideContext *gpu) {
   CHECK(rank == 2 && shape[0] == 3 && shape[1] == 1);
   restride_submission_destroy(run);
   restride_batch_destroy(b);
+
+  // Only the device finds that two elements are too few for the slice.
+  b = new_batch(gpu);
+  OK(restride_device_lengths(b, upload(b, {2}, INTS(1)), 1, 4, RESTRIDE_BOUNDS_CLAMP, lengths));
+  OK(restride_shorten(b, upload(b, {5, 6, 7, 8}, INTS(4)), 0, lengths[0], &y));
+  OK(restride_slice(b, y, INTS(0), INTS(3), &y));
+  OK(restride_download(b, y, &y));
+  OK(restride_batch_submit(b, &run));
+  CHECK(restride_submission_wait(run) == RESTRIDE_UNSUITED_LENGTHS);
+  restride_submission_destroy(run);
+  restride_batch_destroy(b);
 }
 
 void resizes(const RestrideContext *gpu) {

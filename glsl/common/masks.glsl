@@ -15,28 +15,12 @@ layout(constant_id = 12) const uint THIRD_TRAITS = 0;
 layout(constant_id = 13) const MapForm CONDITION_FORM = 0;
 layout(constant_id = 14) const MapForm OTHER_FORM = 0;
 
-struct MaskOperand {
-    Traits traits;
-    Lanes lanes;
-    // One for each lane, unless it advances within a group.
-    Elements each;
-};
-
 struct Mask {
-    MaskOperand condition, other;
+    Operand condition, other;
     bool is_triangle, keeps_above;
     int origin;
     ivec4 limits;
 };
-
-MaskOperand next_mask_operand(MapForm form, Traits traits, uvec2 number, uvec4 index, inout bvec4 written) {
-    MaskOperand own = MaskOperand(traits, start_lanes(index, written), Elements(number.xxxx, number.yyyy));
-    if (has(traits, IS_TENSOR)) own.lanes = follow(form, traits, index, written);
-    if (has(traits, IS_TENSOR) && !has(traits, ADVANCES)) {
-        own.each = or_fill(load_each(traits, own.lanes.index), own.lanes, type_of(traits));
-    }
-    return own;
-}
 
 // A diagonal that does not fit a word lies outside the matrix either way.
 ivec4 saturated(Elements number, DType type) {
@@ -54,24 +38,13 @@ Mask next_mask(uint number, DType type, uvec4 index, inout bvec4 written) {
     own.origin = int(threshold.x);
     own.limits = ivec4(threshold.y);
     own.is_triangle = type_of(traits) != Bool;
-    own.condition = next_mask_operand(CONDITION_FORM, traits & 0xffff, uvec2(0), index, written);
-    own.other = next_mask_operand(OTHER_FORM, traits >> OTHER_TRAITS_SHIFT, value, index, written);
+    own.condition = next_operand(CONDITION_FORM, traits & 0xffff, uvec2(0), index, written);
+    own.other = next_operand(OTHER_FORM, traits >> OTHER_TRAITS_SHIFT, value, index, written);
     if (own.is_triangle && has(own.other.traits, IS_TENSOR)) {
         own.limits = saturated(own.other.each, type_of(own.other.traits));
-        own.other = MaskOperand(0, own.other.lanes, Elements(value.xxxx, value.yyyy));
+        own.other = Operand(0, own.other.lanes, Elements(value.xxxx, value.yyyy));
     }
     return own;
-}
-
-uvec4 load_advancing(MaskOperand own, uint lane) {
-    return has(own.traits, ADVANCES) && !has(own.traits, COUNTS) ? load_group(own.traits, own.lanes.index[lane]) : uvec4(0);
-}
-
-uvec4 elements_of(MaskOperand own, uvec4 group, uint lane, uint quad) {
-    if (!has(own.traits, ADVANCES)) return uvec4(own.each.low[lane]);
-    DType type = type_of(own.traits);
-    uvec4 read = has(own.traits, COUNTS) ? own.lanes.index[lane] + 4 * quad + LANE : quad_of(group, quad, type);
-    return own.lanes.pending[lane] ? read : uvec4(own.lanes.fill_low[lane] & bits_of(type));
 }
 
 // What a mask puts in may be stored as another float, or counted. Either way an f32 holds it exactly.

@@ -2,13 +2,13 @@
 
 // The low bits are its type.
 EXPORT const uint TYPE_BITS = 15;
-// A scale or a shift that lacks this is a number.
+// An operand that lacks this is a number.
 EXPORT const uint IS_TENSOR = 1 << 4;
 // Where its data lies, if not in the first binding. Its indices lie in the third unless they lie in the fourth.
 EXPORT const uint DATA_IN_THIRD = 1 << 5;
 EXPORT const uint DATA_IN_FOURTH = 1 << 6;
 EXPORT const uint INDICES_IN_FOURTH = 1 << 7;
-// Each element of a group has a scale or a shift of its own.
+// It has an element for each of a group's, and not one for all.
 EXPORT const uint ADVANCES = 1 << 8;
 // Its fill values are converted like its data. Otherwise they are results.
 EXPORT const uint FILLS_FIRST = 1 << 9;
@@ -17,7 +17,7 @@ EXPORT const uint ANY_TRAITS = 1 << 10;
 // The four lanes have one address, or addresses that are a fixed step apart, so one walk through the map serves them.
 EXPORT const uint ONE_FOR_ALL_LANES = 1 << 11;
 EXPORT const uint IN_STEP = 1 << 12;
-// It has no data: each element is its own address, as a u32.
+// It has no data, and nothing is loaded: each element is its own address, as a u32. A constant's are all fill.
 EXPORT const uint COUNTS = 1 << 13;
 
 Traits next_traits(Traits fixed_traits) {

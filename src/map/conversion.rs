@@ -226,12 +226,16 @@ impl Map {
         Some(())
     }
 
+    pub(super) fn addresses_fit_f32(&self) -> bool {
+        self.last().span().high <= 1 << f32::MANTISSA_DIGITS
+    }
+
     /// Whether its values are addresses, which its type holds exactly.
     pub(super) fn is_exact_iota(&self) -> bool {
         self.conversion.as_ref().is_some_and(|own| {
             own.is_iota()
                 && (self.dtype.is_integer() && self.dtype.size() >= 4
-                    || self.dtype == DType::F32 && own.x.last().span().high <= 1 << 24)
+                    || self.dtype == DType::F32 && own.x.addresses_fit_f32())
         })
     }
 

@@ -106,7 +106,7 @@ impl Map {
             let counts = stored.slot.is_none() && stored.dtype == DType::U32;
             stored.dtype == self.dtype
                 || self.widens(stored.dtype)
-                || counts && self.dtype == DType::F32 && stored.last().span().high <= 1 << 24
+                || counts && self.dtype == DType::F32 && stored.addresses_fit_f32()
         };
         let late = own.masks.iter().filter(|mask| !mask.is_early);
         late.filter_map(Mask::replacements).all(holds)

@@ -13,7 +13,7 @@ use crate::random_ops::CORE;
 use crate::seeds::seeds;
 use crate::{
     GPU, SMALL_BINDINGS, iota, options, property, random_conversions, random_family, random_ops,
-    rules, run_with_stats,
+    random_routing, rules, run_with_stats,
 };
 
 /// It has the bindings of `SMALL_BINDINGS`.
@@ -45,6 +45,9 @@ fn random_cases_are_right_by_address() {
     check(1, 4000, |case| property::chain(case, &indexed));
     check(4, 3000, |case| property::chain(case, &[CORE, FAMILY].concat()));
     check(4, 3000, random_conversions::chain);
+    check(2, 3000, random_routing::masks);
+    let masked = [&indexed[..], &[random_routing::select, random_routing::triangle]].concat();
+    check(2, 4000, |case| property::chain(case, &masked));
     check(10, 300, property::many_small_ops);
 }
 

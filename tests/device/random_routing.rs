@@ -38,6 +38,7 @@ pub fn masks(case: &mut Case) {
     if case.one_in(6) {
         x = iota(case, &x);
     }
+    x = sometimes_constant(case, x);
     for _ in 0..case.rng.usize(2..=6) {
         if x.host.shape.iter().map(|&length| length.max(1)).product::<usize>() > 3 * case.size {
             break;
@@ -105,6 +106,17 @@ fn conditions(case: &mut Case, shape: &[usize]) -> Pair {
     case.input(host)
 }
 
+/// `x`, or one time in six a constant like it, which has no memory.
+fn sometimes_constant(case: &mut Case, x: Pair) -> Pair {
+    if !case.one_in(6) {
+        return x;
+    }
+    let Host { dtype, shape, layout, .. } = &x.host;
+    let (value, bits) = random_ops::scalar(case, *dtype);
+    case.log.push(format!("full of {bits:#x}"));
+    Pair::of(case.batch.full(*dtype, shape, *layout, value), x.host.tabulate(shape, |_| bits))
+}
+
 /// The `y` of a `where`, which may have to be computed.
 fn alternative(case: &mut Case, dtype: DType, shape: &[usize]) -> Pair {
     let stored = case.pick(&[F32, F16, DType::I8]);
@@ -116,6 +128,7 @@ fn alternative(case: &mut Case, dtype: DType, shape: &[usize]) -> Pair {
             case.input(host)
         }
     };
+    let y = sometimes_constant(case, y);
     let y = sometimes_gathered(case, y);
     if y.host.dtype == dtype { y } else { conversions::cast_to(case, &y, dtype) }
 }
@@ -136,6 +149,7 @@ pub fn select(case: &mut Case, x: &Pair) -> Pair {
     let (of_condition, of_y) = (stretched(case), stretched(case));
     let (condition, (value, bits)) =
         (conditions(case, &of_condition), random_ops::scalar(case, x.host.dtype));
+    let condition = sometimes_constant(case, condition);
     let condition = sometimes_gathered(case, condition);
     let y = case.one_in(2).then(|| alternative(case, x.host.dtype, &of_y));
     case.log.push(format!("where, or {bits:#x}"));
@@ -190,7 +204,8 @@ pub fn triangle(case: &mut Case, x: &Pair) -> Pair {
     let tensor = case
         .one_in(2)
         .then(|| case.host(dtype, &shape, |_, _| given as u64))
-        .map(|host| case.input(host));
+        .map(|host| case.input(host))
+        .map(|own| sometimes_constant(case, own));
     let diagonal = tensor.as_ref().map_or(given.into(), |own| integer(own.host.data[0], dtype));
     case.log.push(format!("triangle {diagonal}, upper: {upper}, or {bits:#x}"));
     let options = TriangleOptions::new().diagonal(given).upper(upper).value(value);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use restride::vk::{self, Handle};
 use restride::{
     Arguments, Context, ContextOptions, DType, Error, HostBuffer, HostDevice, Layout, Profile,
-    ScatterOptions, f16,
+    Result, ScatterOptions, Tensor, TriangleOptions, f16,
 };
 
 use crate::case::Case;
@@ -172,9 +172,9 @@ fn a_pad_writes_its_last_row_past_two_gibibytes() {
     assert!(last == [[1; 32_768], [2; 32_768]].concat());
 }
 
-/// The host may read its mapped buffer after nothing but its fence.
-#[test]
-fn a_guest_shows_its_writes_to_the_host() {
+/// What a host finds in its mapped buffer of `N` words, after `job` has had it as a tensor.
+fn as_guest<const N: usize>(job: impl FnOnce(&Context, &Tensor) -> Result<()>) -> [i32; N] {
+    let bytes = 4 * N as u64;
     let (get_instance_proc_addr, usage) =
         (strict_driver::instance_function as _, vk::BufferUsageFlags::STORAGE_BUFFER);
     let (instance, physical, queue) =
@@ -183,8 +183,9 @@ fn a_guest_shows_its_writes_to_the_host() {
     unsafe {
         let device = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr }, instance);
         let device = device.create_device(physical, &Default::default(), None).unwrap();
-        let buffer = device.create_buffer(&vk::BufferCreateInfo::default().size(12), None).unwrap();
-        let info = vk::MemoryAllocateInfo::default().allocation_size(12).memory_type_index(2);
+        let buffer =
+            device.create_buffer(&vk::BufferCreateInfo::default().size(bytes), None).unwrap();
+        let info = vk::MemoryAllocateInfo::default().allocation_size(bytes).memory_type_index(2);
         let memory = device.allocate_memory(&info, None).unwrap();
         device.bind_buffer_memory(buffer, memory, 0).unwrap();
         let host = HostDevice::new(
@@ -197,16 +198,38 @@ fn a_guest_shows_its_writes_to_the_host() {
         );
         let gpu = Context::adopt(host.queue(queue, |submit| submit()), Default::default()).unwrap();
 
-        let y = gpu
-            .borrow_buffer(HostBuffer::new(buffer, 12, usage), 0, DType::I32, [3], Layout::Dense)
-            .unwrap();
-        let mut batch = gpu.batch();
-        batch
-            .reverse(&gpu.upload(&iota(3), [3]).unwrap(), &[0])
-            .and_then(|x| batch.write(x, &y))
-            .unwrap();
-        batch.submit().unwrap().wait().unwrap();
-        let mapped = device.map_memory(memory, 0, 12, Default::default()).unwrap();
-        assert_eq!(*mapped.cast::<[i32; 3]>(), [2, 1, 0]);
+        let lent = HostBuffer::new(buffer, bytes, usage);
+        job(&gpu, &gpu.borrow_buffer(lent, 0, DType::I32, [N], Layout::Dense).unwrap()).unwrap();
+        *device.map_memory(memory, 0, bytes, Default::default()).unwrap().cast()
     }
+}
+
+/// The host may read its mapped buffer after nothing but its fence.
+#[test]
+fn a_guest_shows_its_writes_to_the_host() {
+    let found = as_guest(|gpu, y| {
+        let mut batch = gpu.batch();
+        let x = batch.reverse(&gpu.upload(&iota(3), [3])?, &[0])?;
+        batch.write(x, y)?;
+        batch.submit()?.wait()
+    });
+    assert_eq!(found, [2, 1, 0]);
+}
+
+/// A host's buffer may end after one word, which is less than the constant's element.
+#[test]
+fn a_constant_operand_is_not_loaded_from_the_binding_of_another() {
+    let found = as_guest(|gpu, lent| {
+        let (x, mut batch) = (lent.reshape([1, 1])?, gpu.batch());
+        batch.write(&gpu.upload(&[5], [1])?, lent)?;
+        batch.submit()?.wait()?;
+
+        let mut batch = gpu.batch();
+        let diagonal = batch.full(DType::I64, [1], Layout::Dense, -1)?;
+        let y = batch.triangle(&x, TriangleOptions::new().diagonal_at(diagonal).value(9))?;
+        let y = batch.download(y)?;
+        assert_eq!(batch.submit()?.to_vec::<i32>(y)?, [9]);
+        Ok(())
+    });
+    assert_eq!(found, [5]);
 }

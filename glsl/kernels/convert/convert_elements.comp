@@ -4,39 +4,16 @@
 #define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/converted.glsl"
+#include "common/converted_operand.glsl"
 #include "common/coefficients.glsl"
 #include "common/masks.glsl"
 
 layout(constant_id = 6) const MapForm SCALE_FORM = 0;
 layout(constant_id = 7) const MapForm SHIFT_FORM = 0;
 
-struct Coefficient {
-    Traits traits;
-    Lanes lanes;
-    // One for each lane, unless it advances within a group.
-    vec4 values;
-};
-
-Coefficient next_coefficient(MapForm form, Traits traits, float number, uvec4 index, inout bvec4 written) {
-    Coefficient own = Coefficient(traits, start_lanes(index, written), vec4(number));
-    if (has(traits, IS_TENSOR)) own.lanes = follow(form, traits, index, written);
-    if (has(traits, IS_TENSOR) && !has(traits, ADVANCES)) {
-        DType type = type_of(traits);
-        own.values = widen_to_f32(or_fill(load_each(traits, own.lanes.index), own.lanes, type).low, type);
-    }
-    return own;
-}
-
-uvec4 group_or_fill(uvec4 group, Lanes lanes, uint lane) {
-    return lanes.pending[lane] ? group : uvec4(lanes.fill_low[lane]);
-}
-
-uvec4 load_advancing(Coefficient own, uint lane) {
-    return has(own.traits, ADVANCES) ? group_or_fill(load_group(own.traits, own.lanes.index[lane]), own.lanes, lane) : uvec4(0);
-}
-
-vec4 values_of(Coefficient own, uvec4 group, uint quad) {
-    return widen_to_f32(quad_of(group, quad, type_of(own.traits)), type_of(own.traits));
+// A scale's or a shift's. A number is an f32 already.
+vec4 values_of(Operand own, uvec4 elements) {
+    return has(own.traits, IS_TENSOR) ? widen_to_f32(elements, type_of(own.traits)) : uintBitsToFloat(elements);
 }
 
 // A mask alone must keep every bit, even of a NaN.
@@ -52,9 +29,9 @@ void main() {
     bvec4 written = places.pending;
     Lanes x = follow(X_FORM, source, index, written);
     Coefficients given = next_coefficients();
-    Coefficient scale = next_coefficient(SCALE_FORM, given.scale_traits, given.scale, index, written);
-    Coefficient shift = next_coefficient(SHIFT_FORM, given.shift_traits, given.shift, index, written);
-    vec4 factors = factor_of(ARITHMETIC, scale.values);
+    Operand scale = next_operand(SCALE_FORM, given.scale_traits, uvec2(floatBitsToUint(given.scale), 0), index, written);
+    Operand shift = next_operand(SHIFT_FORM, given.shift_traits, uvec2(floatBitsToUint(given.shift), 0), index, written);
+    vec4 factors = factor_of(ARITHMETIC, values_of(scale, scale.each.low)), addends = values_of(shift, shift.each.low);
     bool fills_first = has(source, FILLS_FIRST);
 
     // With no groups, each lane has one element.
@@ -68,13 +45,14 @@ void main() {
     }
     if (EARLY_MASKS != 0) apply_masks(true, from, index, written, each, groups);
 
-    if (QUADS == 0) each = converted(each, from, to, factors, shift.values, given.range);
+    if (QUADS == 0) each = converted(each, from, to, factors, addends, given.range);
     if (QUADS == 0 && !fills_first) each = or_fill(each, x, to);
     [[unroll]] for (uint lane = 0; lane < GROUPS; lane++) {
         uvec4 scales = load_advancing(scale, lane), shifts = load_advancing(shift, lane), results = uvec4(0);
         [[unroll]] for (uint quad = 0; quad < QUADS; quad++) {
-            vec4 factor = has(scale.traits, ADVANCES) ? factor_of(ARITHMETIC, values_of(scale, scales, quad)) : vec4(factors[lane]);
-            vec4 added = has(shift.traits, ADVANCES) ? values_of(shift, shifts, quad) : vec4(shift.values[lane]);
+            vec4 factor = vec4(factors[lane]), added = vec4(addends[lane]);
+            if (has(scale.traits, ADVANCES)) factor = factor_of(ARITHMETIC, values_of(scale, elements_of(scale, scales, lane, quad)));
+            if (has(shift.traits, ADVANCES)) added = values_of(shift, elements_of(shift, shifts, lane, quad));
             Elements elements = Elements(quad_of(groups[lane], quad, from), uvec4(0));
             set_quad(results, quad, converted(elements, from, to, factor, added, given.range).low, to);
         }

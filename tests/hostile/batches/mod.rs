@@ -197,7 +197,11 @@ impl Maker<'_> {
             {
                 self.indices(&[5], 4).unwrap_or(x)
             }
-            "cumsum" | "top_k" => self.batch.cast(x, DType::I32).unwrap_or(x),
+            "cumsum" => self.batch.cast(x, DType::I32).unwrap_or(x),
+            "top_k" => {
+                let dtype = self.choices.pick(&[DType::I32, DType::F32, DType::F16]);
+                self.batch.cast(x, dtype).unwrap_or(x)
+            }
             "group_by" | "ragged_indices" if !self.choices.one_in(4) => {
                 self.indices(&[5], 4).unwrap_or(x)
             }

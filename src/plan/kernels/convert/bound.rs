@@ -87,8 +87,7 @@ impl Bound {
         destination.collapse();
         let operand = |mut map: Map| {
             map.stages.iter_mut().for_each(Stage::collapse_fully);
-            let counts =
-                map.slot.is_none() && map.dtype == DType::U32 && conversion.sampler.is_none();
+            let counts = map.slot.is_none() && conversion.sampler.is_none();
             Operand { traits: Traits::of(map.dtype).with_each([(COUNTS, counts)]), map }
         };
         let (mut x, coefficients) = (operand(x), coefficients.map(|own| own.map(operand)));

@@ -36,19 +36,22 @@ pub fn dispatch(
 
 fn in_groups(mut bound: Bound, length: i64) -> Option<Bound> {
     bound.x.map = bound.x.map.in_groups(length)?;
-    for Operand { map, traits } in bound.coefficients.iter_mut().flatten() {
-        (*map, *traits) = match map.starts_of(length, Stride::ZERO) {
-            Some(shared) => (shared, *traits),
-            None => (
-                map.in_groups(length).filter(|_| length * map.dtype.bytes() <= 16)?,
-                traits.with(ADVANCES),
-            ),
-        };
-    }
-    for operand in bound.masks.as_flattened_mut().iter_mut().flatten() {
-        *operand = masks::in_groups(operand, length)?;
+    for operand in bound.coefficients.iter_mut().chain(bound.masks.as_flattened_mut()).flatten() {
+        *operand = operand_in_groups(operand, length)?;
     }
     Some(bound)
+}
+
+/// Within a group, an operand has one element, or neighbouring ones. Those that it counts need not be aligned.
+fn operand_in_groups(Operand { map, traits }: &Operand, length: i64) -> Option<Operand> {
+    let advancing = || match map.slot {
+        None => map.starts_of(length, Stride::UNIT),
+        Some(_) => map.in_groups(length).filter(|_| length * map.dtype.bytes() <= 16),
+    };
+    Some(match map.starts_of(length, Stride::ZERO) {
+        Some(map) => Operand { map, traits: *traits },
+        None => Operand { map: advancing()?, traits: traits.with(ADVANCES) },
+    })
 }
 
 /// What `next_coefficients` reads after the traits.

@@ -1,12 +1,11 @@
 //! The masks of `glsl/common/masks.glsl`.
 
-use super::bound::{Bound, Operand};
+use super::bound::Bound;
 use crate::map::{MAX_MASKS, Mask, MaskRule};
 use crate::plan::kernels::interface::Traits;
 use crate::plan::kernels::prelude::*;
 use glsl::Constant;
 use glsl::masks::{ANY_MASKS, Constants, OTHER_TRAITS_SHIFT};
-use glsl::traits::ADVANCES;
 
 fn constants(counts: [usize; 2], traits: [u32; MAX_MASKS], forms: [MapForm; 2]) -> Constants {
     let ([early_masks, late_masks], [condition_form, other_form]) =
@@ -56,16 +55,4 @@ pub fn write(masks: &[Mask], bound: &Bound, words: &mut Parameters) -> Constants
     } else {
         constants([early, masks.len() - early], traits, forms)
     }
-}
-
-/// Within a group, an operand has one element, or neighbouring ones. Those that it counts need not be aligned.
-pub fn in_groups(Operand { map, traits }: &Operand, length: i64) -> Option<Operand> {
-    let advancing = || match map.slot {
-        None => map.starts_of(length, Stride::UNIT),
-        Some(_) => map.in_groups(length).filter(|_| length * map.dtype.bytes() <= 16),
-    };
-    Some(match map.starts_of(length, Stride::ZERO) {
-        Some(map) => Operand { map, traits: *traits },
-        None => Operand { map: advancing()?, traits: traits.with(ADVANCES) },
-    })
 }

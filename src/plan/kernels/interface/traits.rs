@@ -8,7 +8,7 @@ use crate::types::DType;
 pub struct Traits(i64);
 
 impl Traits {
-    /// A scale or a shift that is no tensor.
+    /// An operand that is no tensor.
     pub const NUMBER: Self = Self(0);
     /// The kernel reads them as a parameter.
     pub const ANY: Self = Self(ANY_TRAITS);
