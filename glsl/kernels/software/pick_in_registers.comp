@@ -5,6 +5,8 @@
 #include "common/ranking.glsl"
 
 EXPORT const uint KEPT = 8;
+// Each turn of a loop is costly on lavapipe.
+const uint QUADS_PER_TURN = 4;
 
 layout(binding = 0) readonly buffer Quads { uvec4 quads[]; };
 
@@ -51,7 +53,13 @@ void main() {
     [[unroll]] for (uint at = 0; at < KEPT; at++) chosen[at] = at;
     if (count > KEPT) {
         [[unroll]] for (uint at = 0; at < KEPT; at++) insert(least_key(quads[first + at]), at, at);
-        for (uint at = KEPT; at < count; at++) insert(least_key(quads[first + at]), at, KEPT);
+        for (uint at = KEPT; at < count; at += QUADS_PER_TURN) {
+            uvec4 loaded[QUADS_PER_TURN];
+            [[unroll]] for (uint nth = 0; nth < QUADS_PER_TURN; nth++) loaded[nth] = quads[first + min(at + nth, count - 1)];
+            [[unroll]] for (uint nth = 0; nth < QUADS_PER_TURN; nth++) {
+                insert(at + nth < count ? least_key(loaded[nth]) : NO_ENTRY.x, at + nth, KEPT);
+            }
+        }
         chosen = places;
     }
 
