@@ -55,9 +55,10 @@ def growths(results: Results) -> str:
     for name, row in results["rows"].items():
         if {"tenth", "auto", "tenfold"} <= row["ours"].keys():
             a, b, c = (row["ours"][it] for it in ["tenth", "auto", "tenfold"])
-            scratch = ", ".join(cell(it["scratch_bytes"] / 2**20) for it in [a, b, c])
+            sizes = [it["scratch_bytes"] / 2**20 for it in [a, b, c]]
+            scratch = ", ".join(cell(it) if it else "0" for it in sizes) if any(sizes) else None
             ratios = [*growth(a, b), *growth(b, c)]
-            lines.append([f"`{name}`", *ratios, scratch if "scatter" in name else None])
+            lines.append([f"`{name}`", *ratios, scratch])
     heads = ["workload", "all over a tenth", "copy", "tenfold over all", "copy", "scratch, MiB"]
     return table("Growth", heads, lines)
 

@@ -6,7 +6,18 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from results import CLASSES, WORKLOADS, Results, Row, fastest, growth, lead, over_slice, size
+from results import (
+    CLASSES,
+    SELECTIONS,
+    WORKLOADS,
+    Results,
+    Row,
+    fastest,
+    growth,
+    lead,
+    over_slice,
+    size,
+)
 
 LEAST_LEAD = {"small_ops": 8.0, "new_shapes": 3.0}
 REDUCTIONS = ["count_bins", "scatter_1024_bins", "scatter_few"]
@@ -67,7 +78,7 @@ def on_software(rows: dict[str, Row]) -> Iterator[Target]:
         ours = rows[name]["ours"]
         if "tenth" in ours:
             yield Target(f"`{name}` over a tenth of it", growth(ours["tenth"], whole)[0], 12, True)
-            if "scatter" in name:
+            if "scatter" in name or name in SELECTIONS:
                 most = max(it["scratch_bytes"] / size(it) for it in ours.values())
                 yield Target(f"`{name}`'s scratch over its operands, at worst", most, 4, True)
 

@@ -16,7 +16,7 @@ layout(constant_id = 13) const MapForm CONDITION_FORM = 0;
 layout(constant_id = 14) const MapForm OTHER_FORM = 0;
 
 struct Mask {
-    Operand condition, other;
+    GroupedOperand condition, other;
     bool is_triangle, keeps_above;
     int origin;
     ivec4 limits;
@@ -38,11 +38,11 @@ Mask next_mask(uint number, DType type, uvec4 index, inout bvec4 written) {
     own.origin = int(threshold.x);
     own.limits = ivec4(threshold.y);
     own.is_triangle = type_of(traits) != Bool;
-    own.condition = next_operand(CONDITION_FORM, traits & 0xffff, uvec2(0), index, written);
-    own.other = next_operand(OTHER_FORM, traits >> OTHER_TRAITS_SHIFT, value, index, written);
+    own.condition = next_grouped_operand(CONDITION_FORM, traits & 0xffff, uvec2(0), index, written);
+    own.other = next_grouped_operand(OTHER_FORM, traits >> OTHER_TRAITS_SHIFT, value, index, written);
     if (own.is_triangle && has(own.other.traits, IS_TENSOR)) {
         own.limits = saturated(own.other.each, type_of(own.other.traits));
-        own.other = Operand(0, own.other.lanes, Elements(value.xxxx, value.yyyy));
+        own.other = GroupedOperand(0, own.other.lanes, Elements(value.xxxx, value.yyyy));
     }
     return own;
 }

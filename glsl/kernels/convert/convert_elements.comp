@@ -4,7 +4,7 @@
 #define CAN_TAKE_ADDRESSES
 #include "common/kernel.glsl"
 #include "common/converted.glsl"
-#include "common/converted_operand.glsl"
+#include "common/grouped_operand.glsl"
 #include "common/coefficients.glsl"
 #include "common/masks.glsl"
 
@@ -12,7 +12,7 @@ layout(constant_id = 6) const MapForm SCALE_FORM = 0;
 layout(constant_id = 7) const MapForm SHIFT_FORM = 0;
 
 // A scale's or a shift's. A number is an f32 already.
-vec4 values_of(Operand own, uvec4 elements) {
+vec4 values_of(GroupedOperand own, uvec4 elements) {
     return has(own.traits, IS_TENSOR) ? widen_to_f32(elements, type_of(own.traits)) : uintBitsToFloat(elements);
 }
 
@@ -29,8 +29,8 @@ void main() {
     bvec4 written = places.pending;
     Lanes x = follow(X_FORM, source, index, written);
     Coefficients given = next_coefficients();
-    Operand scale = next_operand(SCALE_FORM, given.scale_traits, uvec2(floatBitsToUint(given.scale), 0), index, written);
-    Operand shift = next_operand(SHIFT_FORM, given.shift_traits, uvec2(floatBitsToUint(given.shift), 0), index, written);
+    GroupedOperand scale = next_grouped_operand(SCALE_FORM, given.scale_traits, uvec2(floatBitsToUint(given.scale), 0), index, written);
+    GroupedOperand shift = next_grouped_operand(SHIFT_FORM, given.shift_traits, uvec2(floatBitsToUint(given.shift), 0), index, written);
     vec4 factors = factor_of(ARITHMETIC, values_of(scale, scale.each.low)), addends = values_of(shift, shift.each.low);
     bool fills_first = has(source, FILLS_FIRST);
 
