@@ -131,7 +131,7 @@ fn writes_to_caches_in_separate_buffers_share_a_dispatch_by_address() -> Result<
 
 #[test]
 fn copying_pages_within_a_cache_takes_scratch_for_just_those() -> Result<()> {
-    for gpu in [&*BY_ADDRESS, &GPU] {
+    for gpu in [&*BY_ADDRESS, &GPU, &SMALL_BINDINGS] {
         let (cache, pages) =
             (gpu.upload(&iota(64 * 256), [64, 256])?, gpu.upload(&[5, 60, 60, 7], [2, 2])?);
         let mut batch = gpu.batch();
@@ -153,7 +153,9 @@ fn copying_pages_within_a_cache_takes_scratch_for_just_those() -> Result<()> {
             cache.to_vec::<i32>()?
                 == Vec::from_iter((0..64 * 256).map(|at| source(at / 256) * 256 + at % 256))
         );
-        assert!(stats.scratch_bytes <= 3 * 1024, "{stats:?}");
+        // Two pages, and the parameters of each dispatch. In windows there are many of those.
+        assert!(stats.scratch_bytes <= 2 * 1024 + 512 * stats.dispatches as u64, "{stats:?}");
+        assert!(stats.scratch_bytes < 16 * 1024, "{stats:?}");
         assert!(
             stats.dispatches == 2
                 || !(gpu.features().device_addresses || gpu.limits() == GPU.limits()),
